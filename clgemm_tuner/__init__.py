@@ -1,0 +1,41 @@
+"""An OpenCL kernel tuner, and the BLAS layer that launches its winners."""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+# In a checkout, kernels/, tuners/ and database/ lie beside the package instead of inside it.
+_CHECKOUT = Path(__file__).resolve().parent.parent
+if (_CHECKOUT / "setup.cfg").is_file() and (_CHECKOUT / "tuners").is_dir():
+    __path__.append(str(_CHECKOUT))
+
+__version__ = "0.1.0"
+__all__ = ["Database", "ReferenceKernel", "TunerError", "blas", "tune", "tune_kernel"]
+
+if TYPE_CHECKING:
+    from clgemm_tuner import blas
+    from clgemm_tuner.model.errors import TunerError
+    from clgemm_tuner.store.database import Database
+    from clgemm_tuner.tuning.library import tune
+    from clgemm_tuner.tuning.user_kernel import ReferenceKernel, tune_kernel
+
+# Loaded on first use, so that a database look-up needs neither pyopencl nor pandas.
+_HOMES = {
+    "Database": "store.database",
+    "ReferenceKernel": "tuning.user_kernel",
+    "TunerError": "model.errors",
+    "tune": "tuning.library",
+    "tune_kernel": "tuning.user_kernel",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "blas":
+        return importlib.import_module(f"{__name__}.blas")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

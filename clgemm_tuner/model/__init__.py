@@ -1,0 +1,1 @@
+"""The nouns of the tuner, as plain data. Nothing here loads OpenCL."""

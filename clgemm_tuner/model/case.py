@@ -1,0 +1,56 @@
+"""A call with known right results, on which candidates are checked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Problem
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A buffer's flat contents before the call, and what it must hold afterwards."""
+
+    initial: NDArray[Any]
+    expected: NDArray[Any] | None = None
+    atol: float = 0.0
+    rtol: float = 0.0
+    read_only: bool = False  # must come back unchanged; otherwise no `expected` means no check
+
+
+class Case(ABC):
+    """A recipe rather than the data: it is pickled to the worker, which makes the arrays."""
+
+    problem: Problem
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Changes whenever the inputs, the right results or the tolerances do."""
+
+    @property
+    @abstractmethod
+    def values(self) -> Mapping[str, Any]:
+        """The call's scalar arguments: sizes, strides, offsets, alpha and beta."""
+
+    @property
+    @abstractmethod
+    def buffer_bytes(self) -> tuple[int, ...]:
+        """The size of each operand, known without making it."""
+
+    @abstractmethod
+    def operands(self) -> dict[str, Operand]: ...
+
+    @property
+    def reference(self) -> Plan | None:
+        """A trusted plan whose output is expected of every operand that has no `expected`."""
+        return None
+
+    @property
+    def description(self) -> str:
+        """Names the case in the log of a wrong result."""
+        return "the given arguments"

@@ -1,0 +1,99 @@
+"""Small integer expressions of a call's sizes, which both evaluate and print as C.
+
+Values are never negative and stay below 2**63, so Python and C agree on every result.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+_OPERATORS: dict[str, tuple[Callable[..., int], str]] = {
+    "add": (operator.add, "({0} + {1})"),
+    "multiply": (operator.mul, "({0} * {1})"),
+    "divide": (operator.floordiv, "({0} / {1})"),
+    "ceil_divide": (lambda a, b: (a + b - 1) // b, "(({0} + {1} - 1) / {1})"),
+    "remainder": (operator.mod, "({0} % {1})"),
+    "minimum": (min, "({0} < {1} ? {0} : {1})"),
+    "at_most": (operator.le, "({0} <= {1})"),
+    "and": (lambda a, b: bool(a and b), "({0} && {1})"),
+    "or": (lambda a, b: bool(a or b), "({0} || {1})"),
+    "not": (operator.not_, "(!{0})"),
+}
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A named argument of the call if it has no operands, else an operation on them."""
+
+    name: str
+    operands: tuple[Integer, ...] = ()
+
+    def __add__(self, other: Integer) -> Expression:
+        return Expression("add", (self, other))
+
+    def __mul__(self, other: Integer) -> Expression:
+        return Expression("multiply", (self, other))
+
+    def __floordiv__(self, other: Integer) -> Expression:
+        return Expression("divide", (self, other))
+
+    def __mod__(self, other: Integer) -> Expression:
+        return Expression("remainder", (self, other))
+
+    def __le__(self, other: Integer) -> Expression:
+        return Expression("at_most", (self, other))
+
+    def __ge__(self, other: Integer) -> Expression:
+        return Expression("at_most", (other, self))
+
+    def __and__(self, other: Integer) -> Expression:
+        return Expression("and", (self, other))
+
+    def __or__(self, other: Integer) -> Expression:
+        return Expression("or", (self, other))
+
+    def __invert__(self) -> Expression:
+        return Expression("not", (self,))
+
+    def __bool__(self) -> bool:
+        raise TypeError("an expression has no value before the call; combine with &, | and ~")
+
+
+Integer = Expression | int
+Condition = Expression | bool
+
+
+def ceil_div(dividend: Integer, divisor: Integer) -> Expression:
+    return Expression("ceil_divide", (dividend, divisor))
+
+
+def round_up(value: Integer, step: Integer) -> Expression:
+    return ceil_div(value, step) * step
+
+
+def minimum(first: Integer, second: Integer) -> Expression:
+    return Expression("minimum", (first, second))
+
+
+def is_multiple(value: Expression, step: int) -> Expression:
+    return ~(value % step)
+
+
+def evaluate(term: Integer, values: Mapping[str, Any]) -> Any:
+    if not isinstance(term, Expression):
+        return term
+    if not term.operands:
+        return values[term.name]
+    return _OPERATORS[term.name][0](*(evaluate(operand, values) for operand in term.operands))
+
+
+def to_c(term: Integer) -> str:
+    """C source for `term`, in which each named argument is a `long long` variable."""
+    if not isinstance(term, Expression):
+        return f"{int(term)}LL"
+    if not term.operands:
+        return term.name
+    return _OPERATORS[term.name][1].format(*map(to_c, term.operands))

@@ -1,0 +1,72 @@
+"""Options that mean the same on the command line and as keywords in Python."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clgemm_tuner.model.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    default: Any
+    parse: Callable[[Any], Any]  # takes text or a value; its ValueError says what would be right
+    help: str
+
+    def read(self, given: Any) -> Any:
+        if given is None:
+            return self.default
+        try:
+            return self.parse(given)
+        except ValueError as error:
+            raise UsageError(f"{self.name} cannot be {given!r}: give {error}") from None
+
+
+def read_flags(flags: Sequence[Flag], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The value of each flag, whether given or not."""
+    return {flag.name: flag.read(given.get(flag.name)) for flag in flags}
+
+
+def refuse_unknown(flags: Sequence[Flag], given: Mapping[str, Any]) -> None:
+    names = [flag.name for flag in flags]
+    if unknown := [name for name in given if name not in names]:
+        raise UsageError(f"there is no option {unknown[0]!r}; the options are {', '.join(names)}")
+
+
+def whole_number(least: int, most: int | None = None) -> Callable[[Any], int]:
+    def parse(given: Any) -> int:
+        is_whole = isinstance(given, numbers.Integral) or str(given).strip().isdecimal()
+        if not is_whole or int(given) < least or (most is not None and int(given) > most):
+            upwards = "upwards" if most is None else f"to {most:,}"
+            raise ValueError(f"a whole number from {least} {upwards}")
+        return int(given)
+
+    return parse
+
+
+def real_number(
+    wanted: str = "a finite number", holds: Callable[[float], bool] = lambda _: True
+) -> Callable[[Any], float]:
+    def parse(given: Any) -> float:
+        try:
+            number = float(given)
+        except (TypeError, ValueError):
+            raise ValueError(wanted) from None
+        if not (math.isfinite(number) and holds(number)):
+            raise ValueError(wanted)
+        return number
+
+    return parse
+
+
+def one_of(*choices: int | str) -> Callable[[Any], Any]:
+    def parse(given: Any) -> Any:
+        for choice in choices:
+            if str(choice).casefold() == str(given).casefold():
+                return choice
+        raise ValueError(f"one of {', '.join(map(str, choices))}")
+
+    return parse

@@ -1,0 +1,60 @@
+"""The valid configurations of a space, numbered so that searches can draw from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clgemm_tuner.model.trial import Config, Value
+
+Indices = NDArray[np.int64]
+
+
+class Listing:
+    """Keeps each configuration as one integer: its cell in the grid of all combinations.
+
+    A configuration's *ranks* are the positions of its values in their parameters' lists.
+    """
+
+    def __init__(self, parameters: Mapping[str, Sequence[Value]], sorted_cells: Indices) -> None:
+        self.parameters = parameters
+        self._cells = sorted_cells
+        self._shape = np.array([len(values) for values in parameters.values()], dtype=np.int64)
+        self._strides = grid_strides(parameters)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def ranks(self, indices: Indices) -> Indices:
+        """One row for each index."""
+        return self._cells[indices, None] // self._strides % self._shape
+
+    def find(self, ranks: Indices) -> Indices:
+        """The indices of those rows of `ranks` that are valid configurations."""
+        cells = ranks @ self._strides
+        found = np.searchsorted(self._cells, cells)
+        inside = found < len(self)
+        return found[inside][self._cells[found[inside]] == cells[inside]]
+
+    def config(self, index: int) -> dict[str, Value]:
+        ranks = self.ranks(np.array([index]))[0]
+        return {
+            name: values[rank]
+            for (name, values), rank in zip(self.parameters.items(), ranks, strict=True)
+        }
+
+    def index(self, config: Config) -> int | None:
+        if config.keys() != self.parameters.keys():
+            return None
+        if any(config[name] not in values for name, values in self.parameters.items()):
+            return None
+        ranks = [values.index(config[name]) for name, values in self.parameters.items()]
+        found = self.find(np.array([ranks], dtype=np.int64))
+        return int(found[0]) if len(found) else None
+
+
+def grid_strides(parameters: Mapping[str, Sequence[Value]]) -> Indices:
+    """What one step of each parameter adds to a cell's number."""
+    shape = [len(values) for values in parameters.values()]
+    return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], dtype=np.int64)

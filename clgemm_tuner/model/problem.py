@@ -1,0 +1,32 @@
+"""What a winner is stored under."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A routine with its sizes and options (types, transposes). Always column-major."""
+
+    routine: str
+    size_items: tuple[tuple[str, int], ...]
+    option_items: tuple[tuple[str, int | str], ...]
+
+    @classmethod
+    def of(
+        cls, routine: str, sizes: Mapping[str, int], options: Mapping[str, int | str]
+    ) -> Problem:
+        return cls(routine, tuple(sorted(sizes.items())), tuple(sorted(options.items())))
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict(self.size_items)
+
+    @property
+    def options(self) -> dict[str, int | str]:
+        return dict(self.option_items)
+
+    def to_json(self) -> dict[str, int | str]:
+        return {"routine": self.routine, **self.sizes, **self.options}

@@ -1,0 +1,106 @@
+"""The mathematics of a routine, and the formulations that compute it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, evaluate
+from clgemm_tuner.model.flag import Flag
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.trial import Candidate, Config
+
+
+class Variant(ABC):
+    """One formulation: a template, its parameters, and how to launch it."""
+
+    name: str
+
+    def applies(self, device: Device, problem: Problem) -> Condition:
+        """Whether it gives the right result for a call."""
+        return True
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        """Whether it could win here. One that could not is searched only when pinned."""
+        return True
+
+    @abstractmethod
+    def space(self, device: Device, problem: Problem) -> Space:
+        """Sizes and transposes must not narrow it, since a winner serves its neighbours too."""
+
+    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+        """Configurations known to be good. Those outside the space are passed over."""
+        return ()
+
+    @abstractmethod
+    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+        """Reads the problem's options only: sizes reach the kernels as arguments."""
+
+
+class Routine(ABC):
+    """What the tuning loop needs to know of a computation."""
+
+    name: str
+    variants: Mapping[str, Variant]
+
+    def spot_checks(self, problem: Problem) -> Sequence[Case]:
+        """Other calls that a winner will serve, and must pass before it is stored."""
+        return ()
+
+    def rates(self, problem: Problem, time_ms: float) -> dict[str, float]:
+        """The speed of a call as `gflops`, `gbps` or both."""
+        return {}
+
+    def misfit(
+        self, device: Device, problem: Problem, candidate: Candidate, values: Mapping[str, Any]
+    ) -> str | None:
+        """Why `candidate` cannot serve a call with these arguments, if it cannot."""
+        variant = self.variants.get(candidate.variant)
+        if variant is None:
+            return f"{self.name} has no variant {candidate.variant!r}"
+        if not evaluate(variant.applies(device, problem), values):
+            return f"{variant.name} does not apply to this call"
+        return variant.space(device, problem).violation(candidate.parameters)
+
+    def plan(self, device: Device, problem: Problem, candidate: Candidate) -> Plan:
+        return self.variants[candidate.variant].plan(device, problem, candidate.parameters)
+
+
+class LibraryRoutine(Routine):
+    """A routine with a command of its own, whose winners the database keeps."""
+
+    summary: str
+    problem_flags: Sequence[Flag]
+    scalar_flags: Sequence[Flag] = ()  # part of the timed call, but not of the problem
+    default_fraction: float = 1
+
+    @abstractmethod
+    def problem(self, **flags: Any) -> Problem:
+        """The problem that the values of all `problem_flags` describe."""
+
+    @abstractmethod
+    def cases(self, problem: Problem, **scalars: Any) -> Sequence[Case]:
+        """The calls on which every candidate is checked. The first is also timed."""
+
+    @abstractmethod
+    def dense_values(self, problem: Problem) -> dict[str, int]:
+        """The sizes, strides and offsets of a call on whole, tightly packed operands."""
+
+    @abstractmethod
+    def require(self, device: Device, problem: Problem) -> None:
+        """Raises UsageError if the device lacks a feature that the problem needs."""
+
+    @abstractmethod
+    def defaults(self, device: Device, problem: Problem) -> Sequence[tuple[Condition, Candidate]]:
+        """What an untuned call runs: the first whose condition holds and that fits the device."""
+
+    @abstractmethod
+    def distance(self, problem: Problem, other: Problem) -> float | None:
+        """How unlike two problems are, or None if a winner of one must not serve the other."""
+
+    @abstractmethod
+    def describe(self, problem: Problem) -> str:
+        """The problem in a few words."""

@@ -1,0 +1,134 @@
+"""Parameter spaces with named constraints."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.listing import Listing
+from clgemm_tuner.model.trial import Config, Value
+
+MAX_COMBINATIONS = 50_000_000
+_WORTH_VECTORISING = 50_000
+_SPOT_CHECKS = 2000
+
+
+class Formula:
+    """A function whose arguments are named after the parameters that it reads."""
+
+    def __init__(self, label: str, function: Callable[..., Any], parameters: Iterable[str]) -> None:
+        self.label = label
+        known = list(parameters)
+        arguments = inspect.signature(function).parameters.values()
+        for argument in arguments:
+            optional = argument.default is not argument.empty
+            if argument.name not in known and not optional and argument.kind != argument.VAR_KEYWORD:
+                raise UsageError(
+                    f"{label} reads {argument.name!r}, which is no parameter; "
+                    f"the parameters are {', '.join(known)}"
+                )
+        takes_all = any(argument.kind == argument.VAR_KEYWORD for argument in arguments)
+        self.names = known if takes_all else [a.name for a in arguments if a.name in known]
+        leading = [a.name for a in arguments if a.kind != a.KEYWORD_ONLY][: len(self.names)]
+        # Listing a space makes millions of calls, and positional ones are three times as quick.
+        self.by_position: Callable[..., Any] = (
+            function
+            if leading == self.names and not takes_all
+            else lambda *values: function(**dict(zip(self.names, values, strict=True)))
+        )
+
+    def __call__(self, config: Config) -> Any:
+        return self.by_position(*(config[name] for name in self.names))
+
+
+class Space:
+    """Every combination of the parameters' values that meets all constraints.
+
+    A constraint's name says what must hold. Each sees only what the ones before it let through.
+    """
+
+    def __init__(
+        self,
+        parameters: Mapping[str, Sequence[Value]],
+        constraints: Mapping[str, Callable[..., Any]],
+    ) -> None:
+        self.parameters = {name: tuple(values) for name, values in parameters.items()}
+        self._constraints = [Formula(name, rule, parameters) for name, rule in constraints.items()]
+
+    def violation(self, config: Config) -> str | None:
+        """Why `config` lies outside the space, if it does."""
+        if odd := config.keys() ^ self.parameters.keys():
+            return f"its parameters differ from today's in {', '.join(sorted(odd))}"
+        for name, values in self.parameters.items():
+            # 8.0 equals 8, but a template would print it differently.
+            if not any(config[name] == v and type(config[name]) is type(v) for v in values):
+                return f"{name}={config[name]!r} is not one of {', '.join(map(str, values))}"
+        broken = next((rule for rule in self._constraints if not rule(config)), None)
+        return broken and f"it breaks the constraint '{broken.label}'"
+
+    def listing(self, pins: Config | None = None) -> Listing:
+        """The valid configurations in which each pinned parameter has its pinned value."""
+        parameters = self.parameters | {name: (value,) for name, value in (pins or {}).items()}
+        combinations = math.prod(map(len, parameters.values()))
+        if combinations > MAX_COMBINATIONS:
+            raise UsageError(
+                f"the space has {combinations:,} combinations before constraints, over the limit "
+                f"of {MAX_COMBINATIONS:,}; give fewer values, or tune some parameters separately"
+            )
+        axes = [name for name, values in parameters.items() if len(values) > 1]
+        valid = np.ones([len(parameters[name]) for name in axes], dtype=bool)
+        for rule in self._constraints:
+            # A constraint is evaluated on the grid of its own parameters only, then broadcast.
+            own = [axes.index(name) for name in rule.names if name in axes]
+            alive = valid.any(axis=tuple(set(range(len(axes))) - set(own)), keepdims=True)
+            view = np.moveaxis(alive, own, range(len(own))) if axes else np.asarray(alive)
+            view[...] = _holds(rule, parameters, view.ravel()).reshape(view.shape)
+            valid &= alive if axes else view
+        return Listing(parameters, np.flatnonzero(valid))
+
+
+def _holds(
+    rule: Formula, parameters: Mapping[str, Sequence[Value]], alive: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Which of the `alive` cells of the rule's own grid, flattened, meet it."""
+    columns = [parameters[name] for name in rule.names]
+    try:
+        if len(alive) >= _WORTH_VECTORISING:
+            at_once = _holds_on_arrays(rule, columns, alive)
+            if at_once is not None:
+                return at_once
+        rows = itertools.compress(itertools.product(*columns), alive.tobytes())
+        result = alive.copy()
+        result[alive] = np.fromiter(itertools.starmap(rule.by_position, rows), dtype=bool)
+    except Exception as error:
+        raise UsageError(f"{rule.label} raised {error!r}; mend it") from error
+    return result
+
+
+def _holds_on_arrays(
+    rule: Formula, columns: Sequence[Sequence[Value]], alive: NDArray[np.bool_]
+) -> NDArray[np.bool_] | None:
+    """One call on broadcast arrays, or None if the rule does not mean the same there."""
+    shape = [len(values) for values in columns]
+    try:
+        with np.errstate(all="raise"):
+            grids = np.meshgrid(*map(np.array, columns), indexing="ij", sparse=True)
+            answer = np.broadcast_to(rule.by_position(*grids), shape)
+            result: NDArray[np.bool_] = answer.astype(bool).ravel() & alive
+    except Exception:  # `and`, `if`, min() and the like refuse arrays
+        return None
+    # Some operators differ silently: a sum of NumPy booleans is their `or`.
+    drawn = np.random.default_rng(0).integers(len(alive), size=_SPOT_CHECKS)
+    for cell in drawn[alive[drawn]]:
+        ranks = np.unravel_index(cell, shape)
+        row = (values[rank] for values, rank in zip(columns, ranks, strict=True))
+        if bool(rule.by_position(*row)) != result[cell]:
+            return None
+    return result

@@ -1,0 +1,68 @@
+"""A configuration of a variant, and what came of trying it."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+Value = int | float | str
+Config = Mapping[str, Value]
+
+
+class Status(StrEnum):
+    OK = "ok"
+    REJECTED = "rejected"  # beyond a limit of the device, so never launched
+    BUILD_ERROR = "build_error"
+    LAUNCH_ERROR = "launch_error"
+    WRONG = "wrong"
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    variant: str
+    items: tuple[tuple[str, Value], ...]
+
+    @classmethod
+    def of(cls, variant: str, config: Config) -> Candidate:
+        return cls(variant, tuple(sorted(config.items())))
+
+    @property
+    def parameters(self) -> dict[str, Value]:
+        return dict(self.items)
+
+    def __str__(self) -> str:
+        return " ".join([self.variant, *(f"{name}={value}" for name, value in self.items)])
+
+
+@dataclass(frozen=True)
+class Trial:
+    candidate: Candidate
+    status: Status
+    samples_ms: tuple[float, ...] = ()
+    log: str = ""  # why it failed
+    reused: bool = False  # taken from the journal
+
+    @property
+    def ok(self) -> bool:
+        return self.status is Status.OK
+
+    @property
+    def time_ms(self) -> float:
+        """The median, which one lucky sample cannot move. Infinite unless the trial is ok."""
+        return statistics.median(self.samples_ms) if self.ok else float("inf")
+
+
+class CandidateFailure(Exception):
+    """Ends one trial with a status other than ok."""
+
+    def __init__(self, status: Status, log: str) -> None:
+        super().__init__(status, log)
+        self.status = status
+        self.log = log
+
+    def trial(self, candidate: Candidate) -> Trial:
+        return Trial(candidate, self.status, log=self.log)
