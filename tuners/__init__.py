@@ -1,0 +1,1 @@
+"""Routines and their variants. The catalog lists each module that defines `ROUTINE`."""
