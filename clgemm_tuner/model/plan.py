@@ -32,7 +32,7 @@ class Buffer:
 @dataclass(frozen=True)
 class Scalar:
     dtype: str  # as NumPy names it
-    value: Integer | float | complex
+    value: Integer | bytes  # a named factor such as alpha is an Expression too
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Winners in JSON files, and trials in a SQLite journal. Nothing here loads OpenCL."""

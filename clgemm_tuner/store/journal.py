@@ -1,0 +1,154 @@
+"""Every finished trial, in SQLite, so that no run loses its work."""
+
+import contextlib
+import datetime
+import json
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from clgemm_tuner.model.errors import DatabaseError
+from clgemm_tuner.model.trial import Candidate, Status, Trial
+
+FORMAT_VERSION = 1
+FILE_NAME = "journal.sqlite"
+_LOCK_PATIENCE_S = 60
+
+_TABLES = (
+    """CREATE TABLE settings (
+        setting TEXT PRIMARY KEY, device TEXT NOT NULL, driver TEXT NOT NULL, problem TEXT NOT NULL
+    )""",
+    """CREATE TABLE trials (
+        setting TEXT NOT NULL, variant TEXT NOT NULL, parameters TEXT NOT NULL, plan TEXT NOT NULL,
+        status TEXT NOT NULL, samples_ms TEXT NOT NULL, log TEXT NOT NULL,
+        runs INTEGER NOT NULL, timeout_s REAL NOT NULL, finished TEXT NOT NULL,
+        PRIMARY KEY (setting, variant, parameters, plan)
+    )""",
+    """CREATE TABLE paths (
+        setting TEXT NOT NULL, search TEXT NOT NULL, variant TEXT NOT NULL, parameters TEXT NOT NULL,
+        UNIQUE (setting, search, variant, parameters)
+    )""",
+)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that a trial's result depends on, apart from its plan."""
+
+    key: str
+    device: str
+    driver: str
+    problem: str  # as JSON
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a trial is given. A recorded one is reused if it was given no less."""
+
+    runs: int
+    timeout_s: float
+
+
+class Journal:
+    """The trials of one setting."""
+
+    def __init__(self, folder: Path, setting: Setting) -> None:
+        self.path = folder / FILE_NAME
+        self._key = setting.key
+        with self._explained():
+            folder.mkdir(parents=True, exist_ok=True)
+            self._sql = sqlite3.connect(self.path, _LOCK_PATIENCE_S, isolation_level="IMMEDIATE")
+        try:
+            self._open(setting)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, setting: Setting) -> None:
+        with self._explained(), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            (version,) = self._sql.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise DatabaseError(
+                    f"{self.path} has format version {version}, newer than this release's "
+                    f"{FORMAT_VERSION}; upgrade clgemm_tuner"
+                )
+            if version == 0:
+                for table in _TABLES:
+                    self._sql.execute(table)
+                self._sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._sql.execute(
+                "INSERT OR REPLACE INTO settings VALUES (?, ?, ?, ?)",
+                (setting.key, setting.device, setting.driver, setting.problem),
+            )
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def find(self, candidate: Candidate, plan_key: str, effort: Effort) -> Trial | None:
+        with self._explained():
+            row = self._sql.execute(
+                """SELECT status, samples_ms, log FROM trials
+                WHERE setting = ? AND variant = ? AND parameters = ? AND plan = ?
+                AND (status != 'ok' OR runs >= ?) AND (status != 'timeout' OR timeout_s >= ?)""",
+                (self._key, *_columns(candidate), plan_key, effort.runs, effort.timeout_s),
+            ).fetchone()
+            return row and Trial(
+                candidate, Status(row[0]), tuple(json.loads(row[1])), row[2], reused=True
+            )
+
+    def record(self, trial: Trial, plan_key: str, effort: Effort) -> None:
+        outcome = (trial.status.value, json.dumps(trial.samples_ms), trial.log)
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        given = (effort.runs, effort.timeout_s)
+        with self._explained(), self._sql:
+            self._sql.execute(
+                "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (self._key, *_columns(trial.candidate), plan_key, *outcome, *given, now),
+            )
+
+    def candidates(self, most: int) -> list[Candidate]:
+        """Those tried last in this setting, under whatever plan."""
+        query = "SELECT variant, parameters FROM trials WHERE setting = ? ORDER BY rowid DESC LIMIT ?"
+        return self._candidates(query, most)
+
+    def path_of(self, search: str) -> list[Candidate]:
+        """What an adaptive search has asked for so far, which it could not work out again."""
+        query = "SELECT variant, parameters FROM paths WHERE setting = ? AND search = ? ORDER BY rowid"
+        return self._candidates(query, search)
+
+    def extend_path(self, search: str, candidate: Candidate) -> None:
+        with self._explained(), self._sql:
+            self._sql.execute(
+                "INSERT OR IGNORE INTO paths VALUES (?, ?, ?, ?)",
+                (self._key, search, *_columns(candidate)),
+            )
+
+    def forget_path(self, search: str) -> None:
+        with self._explained(), self._sql:
+            query = "DELETE FROM paths WHERE setting = ? AND search = ?"
+            self._sql.execute(query, (self._key, search))
+
+    def _candidates(self, query: str, argument: int | str) -> list[Candidate]:
+        with self._explained():
+            rows = self._sql.execute(query, (self._key, argument)).fetchall()
+            return [Candidate.of(variant, json.loads(parameters)) for variant, parameters in rows]
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            raise DatabaseError(
+                f"cannot write the journal {self.path}: {error}; "
+                "mend that, or name another folder with --database"
+            ) from error
+        except (sqlite3.DatabaseError, ValueError) as error:
+            raise DatabaseError(
+                f"the journal {self.path} is damaged ({error}); move it away, which loses no winner"
+            ) from error
+
+
+def _columns(candidate: Candidate) -> tuple[str, str]:
+    return candidate.variant, json.dumps(candidate.parameters)
