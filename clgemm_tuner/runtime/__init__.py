@@ -1,0 +1,1 @@
+"""Finds devices, builds programs, and runs and times plans."""

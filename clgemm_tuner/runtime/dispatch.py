@@ -1,0 +1,77 @@
+"""Turns a call into the database's kernel for it, and knows when that choice is stale."""
+
+import functools
+import time
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import pyopencl as cl
+
+from clgemm_tuner import catalog
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.errors import DatabaseError, DeviceError
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.runtime.bound_plan import BoundPlan
+from clgemm_tuner.store import fallback
+from clgemm_tuner.store.database import Database, environment
+
+# Reading the disk at every call would cost as much as a launch.
+_RECHECK_S = 0.1
+
+
+class Dispatch:
+    """The kernel for calls of one problem with one layout, on one device of one context."""
+
+    def __init__(self, queue: Any, problem: Problem, values: Mapping[str, int]) -> None:
+        self._routine = catalog.routine(problem.routine)
+        self._device = _described(queue.device)
+        self._routine.require(self._device, problem)
+        self._problem, self._values = problem, values
+        self._entries: list[Entry] | None = None
+        self._bound: BoundPlan | None = None
+        self._source: object = None
+        self._recheck_at = 0.0
+
+    def bound_plan(self, queue: Any) -> BoundPlan:
+        source, now = (environment(), Database.writes), time.monotonic()
+        if self._bound is None or source != self._source or now >= self._recheck_at:
+            entries = _readable_entries(self._device)
+            if self._bound is None or entries != self._entries:
+                self._bound, self._entries = self._bind(queue, entries), entries
+            self._source, self._recheck_at = source, now + _RECHECK_S
+        return self._bound
+
+    def _bind(self, queue: Any, entries: list[Entry]) -> BoundPlan:
+        answer = fallback.choose(self._routine, self._device, self._problem, self._values, entries)
+        sizeless = Problem.of(self._problem.routine, {}, self._problem.options)
+        try:
+            return BoundPlan(queue, _plan(self._device, sizeless, answer.candidate), self._values)
+        except cl.Error as error:
+            raise DeviceError(
+                f"{self._device.name} cannot build its {answer.match} kernel for "
+                f"{self._routine.describe(self._problem)}; tune that problem to find one that works",
+                log=str(error),
+            ) from error
+
+
+@functools.cache
+def _described(handle: Any) -> Device:
+    return Device.from_opencl(handle)
+
+
+@functools.lru_cache(maxsize=128)
+def _plan(device: Device, sizeless: Problem, candidate: Candidate) -> Plan:
+    return catalog.routine(sizeless.routine).plan(device, sizeless, candidate)
+
+
+def _readable_entries(device: Device) -> list[Entry]:
+    database = Database()
+    try:
+        return database.entries(device)
+    except DatabaseError as error:
+        warnings.warn(f"going on without your tuned kernels: {error}", stacklevel=1)
+        return list(database.shipped_entries(device))

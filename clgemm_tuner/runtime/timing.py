@@ -1,0 +1,47 @@
+"""Times whole calls, alone or against each other."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import pyopencl as cl
+
+Key = TypeVar("Key")
+_HOST_SLACK_MS = 1.0
+
+
+def time_call(enqueue: Callable[[], Sequence[Any]]) -> float:
+    """Milliseconds from the start of a call's first launch to the end of its last.
+
+    The queue must be idle and profiling. Where the device's timer is absent or its answer is
+    impossible, the host's clock stands in.
+    """
+    started = time.perf_counter()
+    events = enqueue()
+    events[-1].wait()
+    host_ms = (time.perf_counter() - started) * 1e3
+    device_ms = device_time_ms(events)
+    plausible = max(0.0, host_ms / 20 - _HOST_SLACK_MS) < device_ms <= 2 * host_ms
+    return device_ms if plausible else host_ms
+
+
+def device_time_ms(events: Sequence[Any]) -> float:
+    try:
+        return float(events[-1].profile.end - events[0].profile.start) / 1e6
+    except cl.Error:
+        return 0.0
+
+
+def interleave(
+    timers: Mapping[Key, Callable[[], float]], enough: Callable[[int], bool]
+) -> dict[Key, list[float]]:
+    """One sample of each a round, until `enough(rounds)`, so that drift falls on all alike."""
+    samples: dict[Key, list[float]] = {key: [] for key in timers}
+    order = list(timers)
+    rounds = 0
+    while order and not enough(rounds):
+        for key in order:
+            samples[key].append(timers[key]())
+        order.append(order.pop(0))  # going first must favour none
+        rounds += 1
+    return samples
