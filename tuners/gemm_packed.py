@@ -61,7 +61,12 @@ class Packed(Variant):
         # AVX has 16 vector registers; AVX-512 and NEON have 32.
         blocks = [(2, 6), (3, 4)] if device.vector_bytes == 32 else [(4, 6), (3, 8), (2, 12)]
         mc = 192 if size == 4 else 96
-        caches = [(mc, 2048, 256, 8), (2 * mc, 1024, 384, 24), (mc, 1024, 512, 8), (mc, 256, 128, 0)]
+        caches = [
+            (mc, 2048, 256, 8),
+            (2 * mc, 1024, 384, 24),
+            (mc, 1024, 512, 8),
+            (mc, 256, 128, 0),
+        ]
         return [
             {"width": width, "vectors_m": vectors_m, "nr": nr, "unroll": 4, "prefetch_c": 1}
             | {"prefetch_steps": ahead, "mc": mc, "nc": nc, "kc": kc, "split": 1}

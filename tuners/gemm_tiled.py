@@ -122,7 +122,9 @@ class Tiled(Variant):
         return Plan(
             tuple(
                 Launch(
-                    Kernel("gemm_tiled", render("gemm_tiled.mako", aligned=form, **names, **chosen)),
+                    Kernel(
+                        "gemm_tiled", render("gemm_tiled.mako", aligned=form, **names, **chosen)
+                    ),
                     (groups * items,),
                     (items,),
                     common_arguments(problem),

@@ -29,7 +29,11 @@ class Formula:
         arguments = inspect.signature(function).parameters.values()
         for argument in arguments:
             optional = argument.default is not argument.empty
-            if argument.name not in known and not optional and argument.kind != argument.VAR_KEYWORD:
+            if (
+                argument.name not in known
+                and not optional
+                and argument.kind != argument.VAR_KEYWORD
+            ):
                 raise UsageError(
                     f"{label} reads {argument.name!r}, which is no parameter; "
                     f"the parameters are {', '.join(known)}"

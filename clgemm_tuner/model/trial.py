@@ -59,10 +59,11 @@ class Trial:
 class CandidateFailure(Exception):
     """Ends one trial with a status other than ok."""
 
-    def __init__(self, status: Status, log: str) -> None:
-        super().__init__(status, log)
+    def __init__(self, status: Status, log: str, spoils_worker: bool = False) -> None:
+        super().__init__(status, log, spoils_worker)
         self.status = status
         self.log = log
+        self.spoils_worker = spoils_worker  # its memory or context can no longer be trusted
 
     def trial(self, candidate: Candidate) -> Trial:
         return Trial(candidate, self.status, log=self.log)

@@ -33,15 +33,13 @@ def device_time_ms(events: Sequence[Any]) -> float:
 
 
 def interleave(
-    timers: Mapping[Key, Callable[[], float]], enough: Callable[[int], bool]
+    timers: Mapping[Key, Callable[[], float]], enough: Callable[[Mapping[Key, list[float]]], bool]
 ) -> dict[Key, list[float]]:
-    """One sample of each a round, until `enough(rounds)`, so that drift falls on all alike."""
+    """One sample of each a round, until `enough(samples)`, so that drift falls on all alike."""
     samples: dict[Key, list[float]] = {key: [] for key in timers}
     order = list(timers)
-    rounds = 0
-    while order and not enough(rounds):
+    while order and not enough(samples):
         for key in order:
             samples[key].append(timers[key]())
         order.append(order.pop(0))  # going first must favour none
-        rounds += 1
     return samples

@@ -110,12 +110,16 @@ class Journal:
 
     def candidates(self, most: int) -> list[Candidate]:
         """Those tried last in this setting, under whatever plan."""
-        query = "SELECT variant, parameters FROM trials WHERE setting = ? ORDER BY rowid DESC LIMIT ?"
+        query = (
+            "SELECT variant, parameters FROM trials WHERE setting = ? ORDER BY rowid DESC LIMIT ?"
+        )
         return self._candidates(query, most)
 
     def path_of(self, search: str) -> list[Candidate]:
         """What an adaptive search has asked for so far, which it could not work out again."""
-        query = "SELECT variant, parameters FROM paths WHERE setting = ? AND search = ? ORDER BY rowid"
+        query = (
+            "SELECT variant, parameters FROM paths WHERE setting = ? AND search = ? ORDER BY rowid"
+        )
         return self._candidates(query, search)
 
     def extend_path(self, search: str, candidate: Candidate) -> None:

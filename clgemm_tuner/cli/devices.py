@@ -1,0 +1,69 @@
+"""`devices`: each device with its limits, and whether its compiler works."""
+
+import argparse
+import dataclasses
+from typing import Any
+
+from clgemm_tuner.cli import output
+from clgemm_tuner.cli.parsing import add_json_flag
+from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.errors import DeviceError
+
+_SUMMARY = "list the devices with their limits, and whether their compiler works"
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("devices", help=_SUMMARY, description=_SUMMARY)
+    add_json_flag(parser)
+    parser.set_defaults(run=run)
+
+
+def run(parsed: argparse.Namespace) -> None:
+    from clgemm_tuner.runtime.devices import attached_devices, choose_device  # loads OpenCL
+    from clgemm_tuner.tuning.runners.worker import fault_in_worker
+
+    everything = attached_devices()
+    faults = {one.indices: fault_in_worker(one) for one in everything}
+    default = choose_device(fault=lambda one: faults[one.indices]).indices
+    records = [
+        {
+            **dataclasses.asdict(one.device),
+            "platform_name": one.device.platform,
+            "platform": one.platform_index,
+            "device": one.device_index,
+            "precisions": [
+                element.precision
+                for element in ELEMENTS.values()
+                if element.extension in (None, *one.device.extensions)
+            ],
+            "compiler_works": faults[one.indices] is None,
+            "compiler_log": faults[one.indices],
+            "default": one.indices == default,
+        }
+        for one in everything
+    ]
+    console = output.console(parsed.json)
+    for record in records:
+        console.print(_description(record))
+    if parsed.json:
+        output.print_json(records)
+    if all(faults.values()):
+        raise DeviceError("no device can build a kernel; mend a driver, or install another")
+
+
+def _description(record: dict[str, Any]) -> str:
+    compiler = "works" if record["compiler_works"] else f"FAILS\n{record['compiler_log']}"
+    return (
+        "--platform {platform} --device {device}  {name}{mark}\n"
+        "  {kind} on {platform_name}, driver {driver}\n"
+        "  {compute_units} compute units, groups of up to {max_group_size}, "
+        "{local:,} KiB local, {memory:,.1f} GiB global\n"
+        "  precision {codes}; the compiler {compiler}"
+    ).format(
+        **record,
+        mark="  (default)" if record["default"] else "",
+        local=record["local_bytes"] >> 10,
+        memory=record["global_bytes"] / 2**30,
+        codes=", ".join(map(str, record["precisions"])),
+        compiler=compiler,
+    )

@@ -1,0 +1,44 @@
+"""Parses the command line, and turns errors into one line and an exit status."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+
+from clgemm_tuner import __version__
+from clgemm_tuner.model.errors import DatabaseError, TunerError, UsageError
+
+FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return _run(arguments, began=time.monotonic())
+    except TunerError as error:
+        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        if error.log:
+            print(error.log.rstrip(), file=sys.stderr)
+        return WRONG_CALL if isinstance(error, UsageError | DatabaseError) else FAILED
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to resume.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+
+
+def _run(arguments: Sequence[str] | None, began: float) -> int:
+    # Imported here, so that a budget counts their time and Ctrl-C is met without a traceback.
+    from clgemm_tuner.cli import devices, query, replay, tune
+    from clgemm_tuner.cli.parsing import Parser
+
+    parser = Parser(prog="clgemm-tuner", description="Tunes OpenCL kernels, and keeps the winners.")
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.set_defaults(began=began)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (tune, devices, query, replay):
+        module.register(commands)
+    parsed = parser.parse_args(arguments)
+    finished = parsed.run(parsed)
+    sys.stdout.flush()
+    return INTERRUPTED if finished is False else 0

@@ -1,0 +1,50 @@
+"""Puts flags on argparse."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.flag import Flag
+
+_METAVARS = {"database": "DIR", "csv": "FILE", "t4": "FILE", "set": "PARAM=VALUE"}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def add_flags(parser: argparse.ArgumentParser, title: str, flags: Sequence[Flag]) -> None:
+    """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast."""
+    group = parser.add_argument_group(title)
+    for flag in flags:
+        settings: dict[str, Any] = {"dest": flag.name, "default": None}
+        if flag.default is False:
+            settings["action"] = "store_true"
+        else:
+            settings["metavar"] = _METAVARS.get(flag.name, flag.name.split("_")[0].upper())
+            settings["action"] = "append" if flag.name == "set" else "store"
+        dashed = flag.name.replace("_", "-")
+        shown = f"-{dashed}" if len(dashed) == 1 else f"--{dashed}"
+        default = "" if flag.default is None or flag.default is False else f" [{flag.default}]"
+        group.add_argument(shown, help=flag.help + default, **settings)
+        others = {dashes + name for dashes in ("-", "--") for name in (dashed, flag.name)} - {shown}
+        group.add_argument(*sorted(others), help=argparse.SUPPRESS, **settings)
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--json",
+        "-json",
+        action="store_true",
+        help="print one JSON document; the rest goes to stderr",
+    )
+
+
+def given(parsed: argparse.Namespace, flags: Sequence[Flag]) -> dict[str, Any]:
+    return {flag.name: getattr(parsed, flag.name) for flag in flags}

@@ -1,0 +1,65 @@
+"""`query`: what the runtime would launch for a problem, and why."""
+
+import argparse
+from typing import Any
+
+from clgemm_tuner import catalog
+from clgemm_tuner.cli import output
+from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
+from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.flag import read_flags
+from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.device_file import entry_record
+from clgemm_tuner.tuning.options import DATABASE_FLAG, DEVICE_FLAGS
+
+_SUMMARY = "show what the runtime would launch for a problem, and why"
+_PLACE_FLAGS = (*DEVICE_FLAGS, DATABASE_FLAG)
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("query", help=_SUMMARY, description=_SUMMARY)
+    routines = parser.add_subparsers(title="routines", metavar="ROUTINE", required=True)
+    for routine in catalog.routines().values():
+        one = routines.add_parser(routine.name, help=routine.summary, description=_SUMMARY)
+        add_json_flag(one)
+        add_flags(one, "the problem", [*routine.problem_flags, *routine.scalar_flags])
+        add_flags(one, "where to look", _PLACE_FLAGS)
+        one.set_defaults(run=run, routine=routine)
+
+
+def run(parsed: argparse.Namespace) -> None:
+    from clgemm_tuner.runtime.devices import choose_device  # loads OpenCL
+    from clgemm_tuner.tuning.runners.worker import fault_in_worker
+
+    routine: LibraryRoutine = parsed.routine
+    flags = read_flags(routine.problem_flags, vars(parsed))
+    problem, place = routine.problem(**flags), read_flags(_PLACE_FLAGS, given(parsed, _PLACE_FLAGS))
+    device = choose_device(place["platform"], place["device"], fault_in_worker).device
+    answer = Database(place["database"]).lookup(device, routine.name, **flags)
+
+    def told(entry: Entry) -> str:
+        return f"{'the shipped' if entry.shipped else 'your'} entry for {routine.describe(entry.problem)}"
+
+    console = output.console(parsed.json)
+    console.print(f"{routine.describe(problem)} on {device.name}")
+    for entry, reason in answer.skipped:
+        console.print(f"skipped: {told(entry)}, since {reason}")
+    if found := answer.entry:
+        measured = f"{found.time_ms:.4g} ms on {found.date} with driver {found.driver}"
+        console.print(f"match:   {answer.match}, {told(found)} ({measured})")
+    else:
+        console.print(f"match:   default, since no entry is near; `{routine.name}` tunes one")
+    console.print(f"kernel:  {output.kernel_text(answer.variant, answer.parameters)}")
+    if parsed.json:
+        output.print_json(
+            {
+                "device": device.name,
+                "problem": problem.to_json(),
+                "variant": answer.variant,
+                "parameters": answer.parameters,
+                "match": answer.match,
+                "entry": found and entry_record(found) | {"shipped": found.shipped},
+                "skipped": [entry_record(one) | {"reason": why} for one, why in answer.skipped],
+            }
+        )

@@ -1,0 +1,93 @@
+"""The tuning commands: one for each routine of the catalog."""
+
+import argparse
+from typing import Any
+
+from rich.console import Console
+
+from clgemm_tuner import catalog
+from clgemm_tuner.cli import output
+from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
+from clgemm_tuner.store.database import Database
+from clgemm_tuner.tuning.options import TUNING_FLAGS
+from clgemm_tuner.tuning.progress import speed_text
+from clgemm_tuner.tuning.result import Result, count_by_status
+
+_ORIGINS = {
+    "search": "found by the search",
+    "start": "a starting configuration",
+    "stored": "the stored entry, which nothing beat by more than the noise",
+}
+
+
+def register(commands: Any) -> None:
+    for routine in catalog.routines().values():
+        summary = f"tune {routine.summary}"
+        epilog = f"With no flag of the search, it tries one in {routine.default_fraction:g}."
+        parser = commands.add_parser(routine.name, help=summary, description=summary, epilog=epilog)
+        add_json_flag(parser)
+        add_flags(parser, "the problem", [*routine.problem_flags, *routine.scalar_flags])
+        add_flags(parser, "the search", TUNING_FLAGS)
+        parser.set_defaults(run=run, routine=routine)
+
+
+def run(parsed: argparse.Namespace) -> bool:
+    """False if it was interrupted."""
+    from clgemm_tuner.tuning.library import tune_routine  # loads OpenCL
+
+    routine = parsed.routine
+    flags = given(parsed, [*routine.problem_flags, *routine.scalar_flags, *TUNING_FLAGS])
+    result = tune_routine(routine.name, flags, show_progress=True, began=parsed.began)
+    path = Database(parsed.database).path(result.device)
+    console = output.console(parsed.json)
+    _summarise(result, console)
+    console.print(f"Stored in {path}")
+    if result.interrupted:
+        console.print("Run the same command again to resume.")
+    if parsed.json:
+        output.print_json(_document(result) | {"file": str(path)})
+    return not result.interrupted
+
+
+def _summarise(result: Result, console: Console) -> None:
+    counts = count_by_status(result.records)
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    reused = f"; {result.reused} from the journal" if result.reused else ""
+    console.print(f"\nTried {len(result.records):,} of {result.space_size:,}: {tally}{reused}")
+    for status in [status for status in counts if status != "ok"]:
+        first = next(trial for trial in result.records if trial.status == status)
+        lines = first.log.splitlines() or [""]
+        console.print(f"  first {status}: {next((x for x in lines if 'error:' in x), lines[0])}")
+
+    console.print("\nThe best, timed again side by side:")
+    speeds = [speed_text(one.time_ms, one.rates) for one in result.finalists]
+    for speed, one in zip(speeds, result.finalists, strict=True):
+        mark = "*" if one == result.best else " "
+        kernel = output.kernel_text(one.variant, one.parameters)
+        console.print(f"{mark} {speed:>{max(map(len, speeds))}}  {kernel}")
+
+    best, before = result.best, result.before
+    winner = f"\nWinner: {speed_text(best.time_ms, best.rates)} ({_ORIGINS[best.origin]})"
+    console.print(winner, style="bold")
+    if before is None:
+        console.print("Before: a kernel that failed")
+    elif before == best:
+        console.print(f"Before: {speed_text(before.time_ms, before.rates)} (the same kernel)")
+    else:
+        gain = f"the winner is {before.time_ms / best.time_ms:.2f}x as fast"
+        console.print(f"Before: {speed_text(before.time_ms, before.rates)} ({gain})")
+
+
+def _document(result: Result) -> dict[str, Any]:
+    return {
+        "routine": result.problem.routine,
+        "device": result.device.name,
+        "problem": result.problem.to_json(),
+        "space_size": result.space_size,
+        "trials": count_by_status(result.records),
+        "reused": result.reused,
+        "best": result.best.to_json(),
+        "before": result.before and result.before.to_json(),
+        "finalists": [one.to_json() for one in result.finalists],
+        "interrupted": result.interrupted,
+    }

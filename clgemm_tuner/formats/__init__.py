@@ -1,0 +1,1 @@
+"""Files that are exchanged with other tools."""

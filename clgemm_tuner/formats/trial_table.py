@@ -1,0 +1,43 @@
+"""Trials as a table: a pandas DataFrame, or a CSV file that `replay` reads back."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from clgemm_tuner.formats.files import write_text
+from clgemm_tuner.model.trial import Trial
+
+OWN_COLUMNS = ("variant", "status", "time_ms", "log")  # no parameter may take these names
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def trial_frame(trials: Sequence[Trial]) -> Any:
+    import pandas as pd  # slow to import
+
+    rows = [_row(trial) | {"log": trial.log} for trial in trials]
+    return pd.DataFrame(rows, columns=[*_columns(trials), "log"]).astype({"time_ms": float})
+
+
+def write(path: Path, trials: Sequence[Trial]) -> None:
+    text = io.StringIO()
+    table = csv.DictWriter(text, _columns(trials), lineterminator="\n")
+    table.writeheader()
+    table.writerows({name: _inert(cell) for name, cell in _row(one).items()} for one in trials)
+    write_text(path, text.getvalue())
+
+
+def _columns(trials: Sequence[Trial]) -> list[str]:
+    parameters = dict.fromkeys(name for trial in trials for name, _ in trial.candidate.items)
+    return ["variant", *parameters, "status", "time_ms"]
+
+
+def _row(trial: Trial) -> dict[str, Any]:
+    outcome = {"status": trial.status.value, "time_ms": trial.time_ms if trial.ok else None}
+    return {"variant": trial.candidate.variant, **trial.candidate.parameters, **outcome}
+
+
+def _inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,1 @@
+"""The tuning loop, with its searches, runners and checks."""

@@ -1,0 +1,75 @@
+"""One case's operands on the device, where candidates are checked and timed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.trial import CandidateFailure, Status
+from clgemm_tuner.runtime.bound_plan import BoundPlan
+from clgemm_tuner.runtime.timing import time_call
+from clgemm_tuner.tuning.guarded_buffer import MARKER, POISON, GuardedBuffer
+from clgemm_tuner.tuning.verification import mismatch, same_bytes
+
+
+class Bench:
+    def __init__(self, queue: Any, case: Case) -> None:
+        self.queue, self.values, self._description = queue, dict(case.values), case.description
+        self._operands = case.operands()
+        self._buffers: dict[str, GuardedBuffer] = {}
+        self._originals: dict[str, Any] = {}  # of the operands that a kernel may change
+        for name, operand in self._operands.items():
+            fill = POISON if operand.read_only else MARKER
+            self._buffers[name] = GuardedBuffer(queue, operand.initial.nbytes, fill)
+            self._buffers[name].write(operand.initial)
+            if not operand.read_only:
+                flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+                self._originals[name] = cl.Buffer(queue.context, flags, hostbuf=operand.initial)
+        self._space = np.empty(max(case.buffer_bytes), np.uint8)
+        if case.reference:
+            self._expect_results_of(case.reference)
+
+    def check(self, bound: BoundPlan, scratch: Mapping[str, GuardedBuffer]) -> None:
+        """Runs the call once. Raises CandidateFailure unless all that it left is right."""
+        for buffer in scratch.values():
+            buffer.write()
+        self.sample(bound, scratch)
+        for name, buffer in {**self._buffers, **scratch}.items():
+            if not buffer.guards_hold():
+                raise self._wrong(f"it wrote outside {name}", spoils_worker=True)
+        # The inputs first: one that was changed must never reach the next candidate.
+        for name, operand in self._operands.items():
+            if operand.read_only and not same_bytes(
+                self._read(name), operand.initial.view(np.uint8)
+            ):
+                raise self._wrong(f"it changed its input {name}", spoils_worker=True)
+        for name, operand in self._operands.items():
+            if operand.expected is not None:
+                actual = self._read(name).view(operand.initial.dtype)
+                if fault := mismatch(actual, operand.expected, operand.atol, operand.rtol):
+                    raise self._wrong(f"in {name}, {fault}")
+
+    def sample(self, bound: BoundPlan, scratch: Mapping[str, GuardedBuffer]) -> float:
+        """The time of one call on the original operands."""
+        for name, original in self._originals.items():
+            cl.enqueue_copy(self.queue, self._buffers[name].inner, original)
+        self.queue.finish()
+        buffers = {name: buffer.inner for name, buffer in {**self._buffers, **scratch}.items()}
+        return time_call(lambda: bound.enqueue(self.queue, buffers, self.values))
+
+    def _expect_results_of(self, reference: Plan) -> None:
+        self.check(BoundPlan(self.queue, reference, self.values), {})
+        for name, operand in self._operands.items():
+            if operand.expected is None:
+                result = self._read(name).view(operand.initial.dtype).copy()
+                self._operands[name] = replace(operand, expected=result)
+
+    def _read(self, name: str) -> Any:
+        return self._buffers[name].read(self._space)
+
+    def _wrong(self, fault: str, spoils_worker: bool = False) -> CandidateFailure:
+        return CandidateFailure(Status.WRONG, f"{fault}, with {self._description}", spoils_worker)

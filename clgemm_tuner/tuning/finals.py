@@ -1,0 +1,122 @@
+"""Decides the winner: the best few and the defender are checked and timed again, interleaved."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from clgemm_tuner.model.trial import Candidate, Trial
+from clgemm_tuner.tuning.runners.runner import Judge
+
+_MOST_FINALISTS = 4
+_WITHIN_REACH = 1.3  # times the best of the search
+_LEAST_GAIN = 0.01
+_STANDARD_ERRORS = 2.5  # more than 2, since the challenger is the luckiest of several
+_ERROR_OF_A_MEDIAN = 1.253 * 1.4826  # in median absolute deviations, for one normal sample
+_FEWEST_ROUNDS, _USUAL_ROUNDS = 5, 25
+_USUAL_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Terms:
+    defender: Candidate | None = None  # stays unless beaten by more than the noise
+    bystander: Candidate | None = None  # is timed for comparison, but cannot win
+    deadline: float = math.inf
+    use_all_time: bool = False  # go on until the deadline, for a surer verdict
+
+
+@dataclass(frozen=True)
+class Verdict:
+    winner: Trial | None
+    raced: Mapping[Candidate, Trial]  # the last race, and all that failed in the finals
+
+
+def shortlist(trials: Iterable[Trial]) -> list[Trial]:
+    ranked = sorted((trial for trial in trials if trial.ok), key=lambda trial: trial.time_ms)
+    return [
+        one for one in ranked[:_MOST_FINALISTS] if one.time_ms <= ranked[0].time_ms * _WITHIN_REACH
+    ]
+
+
+def racing_seconds(trials: Iterable[Trial]) -> float:
+    """The least that a race of these trials' best takes, once they are built."""
+    return 2 * (_FEWEST_ROUNDS + 1) * sum(trial.time_ms for trial in shortlist(trials)) / 1e3
+
+
+def beats(challenger: Sequence[float], defender: Sequence[float]) -> bool:
+    """Whether samples that were taken in pairs show a gain beyond their noise."""
+    gains = [math.log(old / new) for new, old in zip(challenger, defender, strict=True)]
+    gain = statistics.median(gains)
+    spread = statistics.median(abs(one - gain) for one in gains)
+    error = _ERROR_OF_A_MEDIAN * spread / math.sqrt(len(gains))
+    return gain > max(_LEAST_GAIN, _STANDARD_ERRORS * error)
+
+
+class Finals:
+    def __init__(self, judge: Judge, terms: Terms, on_failure: Callable[[Trial], None]) -> None:
+        self._judge, self._terms, self._on_failure = judge, terms, on_failure
+        self._failed: dict[Candidate, Trial] = {}
+        self._passed: set[Candidate] = set()
+        self._check_seconds = 0.0
+        self._race_began = 0.0
+
+    def decide(self, trials: Sequence[Trial]) -> Verdict:
+        """Whoever fails is struck out, and the next best move up."""
+        out = {trial.candidate for trial in trials if not trial.ok}
+        terms = self._terms
+        while True:
+            out |= self._failed.keys()
+            field = [
+                one.candidate for one in shortlist(t for t in trials if t.candidate not in out)
+            ]
+            if not field:
+                return Verdict(None, self._failed)
+            # The likely winner first, so that the race can have all the time that is left.
+            if not self._passes_spot_checks(field[0]):
+                continue
+            if time.monotonic() + self._check_seconds > terms.deadline:
+                del field[1:]
+            field += [one for one in (terms.defender, terms.bystander) if one and one not in out]
+            raced = self._judge.race(list(dict.fromkeys(field)), self._enough)
+            for trial in raced:
+                if not trial.ok:
+                    self._fail(trial)
+            finishers = {trial.candidate: trial for trial in raced if trial.ok}
+            leader = self._leader({one: trial.samples_ms for one, trial in finishers.items()})
+            if leader and field[0] in finishers and self._passes_spot_checks(leader):
+                return Verdict(finishers[leader], finishers | self._failed)
+
+    def _leader(self, samples: Mapping[Candidate, Sequence[float]]) -> Candidate | None:
+        defender = self._terms.defender
+        eligible = [one for one in samples if one == defender or one != self._terms.bystander]
+        ranked = sorted(eligible, key=lambda one: statistics.median(samples[one]))
+        if defender is not None and defender in samples:
+            return next((x for x in ranked if beats(samples[x], samples[defender])), defender)
+        return ranked[0] if ranked else None
+
+    def _enough(self, samples: Mapping[Candidate, list[float]]) -> bool:
+        rounds, now = min(map(len, samples.values())), time.monotonic()
+        if not rounds:
+            self._race_began = now
+        if rounds < _FEWEST_ROUNDS:
+            return False
+        owed = 0 if self._leader(samples) in self._passed else self._check_seconds
+        if now + owed + (now - self._race_began) / rounds >= self._terms.deadline:
+            return True
+        usual = rounds >= _USUAL_ROUNDS or now - self._race_began >= _USUAL_SECONDS
+        return usual and not self._terms.use_all_time
+
+    def _passes_spot_checks(self, candidate: Candidate) -> bool:
+        if candidate not in self._passed:
+            started = time.monotonic()
+            if failure := self._judge.spot_check(candidate):
+                self._fail(failure)
+                return False
+            self._check_seconds = time.monotonic() - started
+            self._passed.add(candidate)
+        return True
+
+    def _fail(self, trial: Trial) -> None:
+        self._failed[trial.candidate] = trial
+        self._on_failure(trial)

@@ -1,0 +1,40 @@
+"""Device memory with a guard zone on either side."""
+
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+GUARD_BYTES = 4096
+POISON = 0xFF  # NaN in every floating-point type, so a stray read spoils the result
+MARKER = 0x47  # a finite number, which even an update in place changes
+
+
+class GuardedBuffer:
+    """Kernels get `inner`. Its guards hold the byte `fill`."""
+
+    def __init__(self, queue: Any, size: int, fill: int) -> None:
+        self._queue, self.size, self._fill = queue, size, fill
+        # A sub-buffer must start at the device's base alignment, which is given in bits.
+        self._guard = max(GUARD_BYTES, queue.device.mem_base_addr_align // 8)
+        self._whole = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size + 2 * self._guard)
+        self.inner = self._whole.get_sub_region(self._guard, size)
+
+    def write(self, contents: NDArray[Any] | None = None) -> None:
+        """Renews the guards and the contents. Without contents, it is all `fill`."""
+        image = np.full(self._whole.size, self._fill, np.uint8)
+        if contents is not None:
+            image[self._guard : -self._guard] = contents.view(np.uint8)
+        cl.enqueue_copy(self._queue, self._whole, image)
+
+    def read(self, space: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """The contents, in the first bytes of `space`."""
+        cl.enqueue_copy(self._queue, space[: self.size], self.inner)
+        return space[: self.size]
+
+    def guards_hold(self) -> bool:
+        guards = np.empty((2, self._guard), np.uint8)
+        cl.enqueue_copy(self._queue, guards[0], self._whole)
+        cl.enqueue_copy(self._queue, guards[1], self._whole, src_offset=self._guard + self.size)
+        return bool((guards == self._fill).all())

@@ -1,0 +1,42 @@
+"""Tunes the routines of the catalog, and stores their winners."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from clgemm_tuner import catalog
+from clgemm_tuner.model.flag import read_flags, refuse_unknown
+from clgemm_tuner.runtime.devices import choose_device
+from clgemm_tuner.store.database import Database
+from clgemm_tuner.tuning.keeper import DatabaseKeeper
+from clgemm_tuner.tuning.options import TUNING_FLAGS, Options
+from clgemm_tuner.tuning.result import Result
+from clgemm_tuner.tuning.run import Run
+from clgemm_tuner.tuning.runners.worker import fault_in_worker
+from clgemm_tuner.tuning.subject import Subject
+
+
+def tune(routine: str, *, progress: bool | None = None, **flags: Any) -> Result:
+    """Searches for the fastest kernel of a problem, and stores it in the database.
+
+    `flags` are those of the routine's command, such as `m=1024` or `fraction=2048`. Progress is
+    shown on a terminal unless `progress` says otherwise. On Ctrl-C the best kernel so far is
+    checked and stored before `KeyboardInterrupt` goes on.
+    """
+    return tune_routine(routine, flags, progress, time.monotonic()).unless_interrupted()
+
+
+def tune_routine(
+    name: str, flags: Mapping[str, Any], show_progress: bool | None, began: float
+) -> Result:
+    routine = catalog.routine(name)
+    refuse_unknown([*routine.problem_flags, *routine.scalar_flags, *TUNING_FLAGS], flags)
+    options = Options.read(flags, routine.default_fraction)
+    problem = routine.problem(**read_flags(routine.problem_flags, flags))
+    cases = routine.cases(problem, **read_flags(routine.scalar_flags, flags))
+    attached = choose_device(options.platform, options.device, fault_in_worker)
+    routine.require(attached.device, problem)
+    subject = Subject(routine, attached, problem, cases)
+    subject.require_memory()
+    keeper = DatabaseKeeper(Database(options.database), routine, subject)
+    return Run(subject, keeper, options, began).finish(routine.describe(problem), show_progress)

@@ -1,0 +1,1 @@
+"""Runners turn requests into trials."""

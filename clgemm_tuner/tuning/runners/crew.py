@@ -1,0 +1,113 @@
+"""Worker processes that build side by side, and are replaced when they are lost."""
+
+import os
+import statistics
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from clgemm_tuner.model.errors import TunerError
+from clgemm_tuner.model.trial import CandidateFailure
+from clgemm_tuner.tuning.runners.worker import Worker
+from clgemm_tuner.tuning.subject import Request, Subject
+
+_BUILDS_IN_A_LIFE = 200  # compilers leak
+_TRIALS_WORTH_A_WORKER = 12
+_WORKER_OVERHEAD = 256 << 20  # a context and a compiler
+_MOST_MEMORY = 8 << 30
+_HOST_COPIES = 2
+
+
+def default_jobs(subject: Subject, trials: int | None) -> int:
+    """As many workers as the cores, the memory and the length of the search make worthwhile."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    if not subject.device.is_cpu and cores > 2:
+        cores -= 1  # the timing needs one
+    room = min(subject.device.global_bytes // 2, _MOST_MEMORY)
+    fitting = room // (subject.footprint * _HOST_COPIES + _WORKER_OVERHEAD)
+    worthwhile = cores if trials is None else max(min(trials, 2), trials // _TRIALS_WORTH_A_WORKER)
+    return max(1, min(cores, fitting, worthwhile))
+
+
+class Crew:
+    def __init__(self, subject: Subject, jobs: int, timeout_s: float) -> None:
+        self.jobs = jobs
+        self._subject, self._timeout_s = subject, timeout_s
+        # Workers are made in these threads, which last until `close`.
+        self._threads = ThreadPoolExecutor(jobs, "clgemm_tuner")
+        self._roster = threading.Lock()
+        self._idle: list[Worker] = []
+        self._busy: set[Worker] = set()
+        self._era = 0  # work from before the last `abandon` must not start
+        self._build_seconds: deque[float] = deque(maxlen=64)
+
+    @property
+    def build_seconds(self) -> float:
+        """The usual time that a worker takes to get a candidate ready."""
+        return statistics.median(list(self._build_seconds) or [0.0])
+
+    def prepare(self, request: Request, check: bool) -> Future[Worker]:
+        """Builds into slot 0 of a worker, which the caller must `release`."""
+        return self._threads.submit(self._prepare, request, check, self._era)
+
+    def build(self, worker: Worker, slot: int, request: Request, check: bool) -> None:
+        worker.builds += 1
+        keys = [case.key for case in request.cases]
+        worker.call("build", slot, request.plan, keys, seconds=self._timeout_s)
+        if check:
+            worker.call("check", slot, seconds=self._timeout_s)
+
+    def release(self, worker: Worker) -> None:
+        with self._roster:
+            self._busy.discard(worker)
+            if worker.alive and worker.builds < _BUILDS_IN_A_LIFE:
+                self._idle.append(worker)
+                return
+        worker.kill()
+
+    def abandon(self) -> None:
+        """Ends all work in progress."""
+        with self._roster:
+            self._era += 1
+            busy, self._busy = self._busy, set()
+        _kill_all(list(busy))
+
+    def close(self) -> None:
+        self.abandon()
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._roster:
+            idle, self._idle = self._idle, []
+        _kill_all(idle)
+        self._threads.shutdown()
+
+    def _prepare(self, request: Request, check: bool, era: int) -> Worker:
+        worker = self._hire(era)
+        try:
+            worker.load(request.cases, self._timeout_s)
+            started = time.monotonic()
+            self.build(worker, 0, request, check)
+        except (CandidateFailure, TunerError):
+            self.release(worker)
+            raise
+        self._build_seconds.append(time.monotonic() - started)
+        return worker
+
+    def _hire(self, era: int) -> Worker:
+        with self._roster:
+            if era != self._era:
+                raise TunerError("the work was abandoned")
+            # One that died while idle must not pass for a candidate's crash.
+            while self._idle and not self._idle[-1].alive:
+                self._idle.pop().kill()
+            worker = self._idle.pop() if self._idle else Worker(self._subject.attached)
+            self._busy.add(worker)
+        return worker
+
+
+def _kill_all(workers: list[Worker]) -> None:
+    """Side by side: a GPU's driver takes a while to let each go."""
+    with ThreadPoolExecutor(len(workers) or 1) as threads:
+        list(threads.map(Worker.kill, workers))

@@ -1,0 +1,128 @@
+"""Runs a search's candidates in worker processes: many build at once, and one is timed.
+
+On a GPU, building goes on beside the timing. On a CPU it would disturb it, so a batch is built,
+and then timed while nothing else runs. The first launch belongs to the building there, since PoCL
+compiles once more at that point.
+"""
+
+import math
+import time
+from concurrent import futures
+from concurrent.futures import Future
+
+from clgemm_tuner.model.errors import TunerError
+from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
+from clgemm_tuner.store.journal import Effort
+from clgemm_tuner.tuning.runners.crew import Crew
+from clgemm_tuner.tuning.runners.device_lock import DeviceLock
+from clgemm_tuner.tuning.runners.runner import Runner
+from clgemm_tuner.tuning.runners.worker import Worker
+from clgemm_tuner.tuning.subject import Subject
+
+
+class Pool(Runner):
+    def __init__(self, subject: Subject, crew: Crew, lock: DeviceLock, effort: Effort) -> None:
+        self._subject, self._crew, self._lock, self._effort = subject, crew, lock, effort
+        self._in_batches = subject.device.is_cpu
+        self._queued: list[Candidate] = []
+        self._alone: list[Candidate] = []  # to be tried again with no company
+        self._building: dict[Future[Worker], Candidate] = {}
+        self._has_worked = False
+
+    def wanted(self) -> int:
+        if self._alone or (self._in_batches and self._building):
+            return 0
+        return max(0, self._crew.jobs - len(self._queued) - len(self._building))
+
+    def submit(self, candidate: Candidate) -> None:
+        self._queued.append(candidate)
+
+    def collect(self, deadline: float, slow_ms: float) -> Trial | None:
+        while True:
+            if not self._in_batches:
+                self._start(self._queued)
+                done = self._wait(deadline, futures.FIRST_COMPLETED)
+            elif self._building:
+                done = list(self._building)
+            else:
+                done = self._build_batch(deadline)
+                if not done and self._alone:
+                    continue
+            if not done or not self._lock.acquire(deadline):
+                return None
+            try:
+                return self._finish(done[0], deadline, slow_ms)
+            except TunerError:
+                # The device may have no room for one more context.
+                if not self._has_worked or self._crew.jobs == 1:
+                    raise
+                self._crew.jobs -= 1
+            finally:
+                # A batch holds the lock from its first build to its last timing.
+                self._lock.release(wholly=not self._building)
+
+    def abandon(self) -> None:
+        """Drops the candidates that have not finished."""
+        for future in self._building:
+            if future.done() and not future.exception():
+                self._crew.release(future.result())
+        self._crew.abandon()
+        self._queued, self._alone, self._building = [], [], {}
+        self._lock.release(wholly=True)
+
+    def _build_batch(self, deadline: float) -> list[Future[Worker]]:
+        if not self._lock.acquire(deadline):
+            self._alone.clear()
+            return []
+        self._start([self._alone.pop(0)] if self._alone else self._queued)
+        if len(self._wait(deadline, futures.ALL_COMPLETED)) < len(self._building):
+            self._alone.clear()
+            return []
+        late = [future for future in self._building if _timed_out(future)]
+        if len(late) > 1:  # one that hangs can starve the others
+            self._alone += [self._building.pop(future) for future in late]
+            if not self._building:
+                self._lock.release()
+        return list(self._building)
+
+    def _start(self, candidates: list[Candidate]) -> None:
+        while candidates and len(self._building) < self._crew.jobs:
+            candidate = candidates.pop(0)
+            try:
+                future = self._crew.prepare(self._subject.request(candidate), self._in_batches)
+            except CandidateFailure as failure:
+                future = Future()
+                future.set_exception(failure)
+            self._building[future] = candidate
+
+    def _wait(self, deadline: float, until: str) -> list[Future[Worker]]:
+        patience = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
+        done, _ = futures.wait(self._building, patience, until)
+        return [future for future in self._building if future in done]
+
+    def _finish(self, future: Future[Worker], deadline: float, slow_ms: float) -> Trial:
+        candidate, limit = self._building.pop(future), self._effort.timeout_s
+        try:
+            worker = future.result()
+        except CandidateFailure as failure:
+            return failure.trial(candidate)
+        except TunerError:
+            self._queued.append(candidate)
+            raise
+        self._has_worked = True
+        try:
+            if not self._in_batches:
+                worker.call("check", 0, seconds=limit)
+            sampling = min(limit / 2, deadline - time.monotonic())
+            runs = self._effort.runs
+            samples = worker.call("measure", 0, runs, slow_ms, sampling, seconds=limit)
+        except CandidateFailure as failure:
+            return failure.trial(candidate)
+        finally:
+            self._crew.release(worker)
+        return Trial(candidate, Status.OK, tuple(samples))
+
+
+def _timed_out(future: Future[Worker]) -> bool:
+    error = future.exception()
+    return isinstance(error, CandidateFailure) and error.status is Status.TIMEOUT

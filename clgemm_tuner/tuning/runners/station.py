@@ -1,0 +1,103 @@
+"""What a worker process does: builds, checks and times candidates on one device."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import pyopencl as cl
+
+from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.trial import CandidateFailure, Status
+from clgemm_tuner.runtime.bound_plan import BoundPlan
+from clgemm_tuner.runtime.devices import choose_device, probe
+from clgemm_tuner.tuning.bench import Bench
+from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
+
+_BEYOND_LIMITS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.INVALID_WORK_ITEM_SIZE)
+_NEEDS_NO_WARM_UP_MS = 100
+
+
+@dataclass
+class _Call:
+    bench: Bench
+    bound: BoundPlan
+    scratch: dict[str, GuardedBuffer] = field(default_factory=dict)
+
+    def sample(self) -> float:
+        return self.bench.sample(self.bound, self.scratch)
+
+
+class Station:
+    """A candidate is built into a numbered slot, so that finalists can take turns."""
+
+    def open(self, indices: tuple[int, int]) -> None:
+        with _failing_as(Status.BUILD_ERROR):
+            attached = choose_device(*indices)
+            profiling = cl.command_queue_properties.PROFILING_ENABLE
+            self._queue = cl.CommandQueue(cl.Context([attached.handle]), properties=profiling)
+            # This also wakes the compiler, which is no candidate's time.
+            probe(self._queue)
+        self._device = attached.device
+        self._benches: dict[str, Bench] = {}
+        self._slots: dict[int, list[_Call]] = {}
+
+    def load(self, key: str, case: Case) -> None:
+        with _failing_as(Status.LAUNCH_ERROR):
+            self._benches[key] = Bench(self._queue, case)
+
+    def build(self, slot: int, plan: Plan, case_keys: Sequence[str]) -> None:
+        calls = self._slots[slot] = []
+        for bench in (self._benches[key] for key in case_keys):
+            with _failing_as(Status.BUILD_ERROR):
+                calls.append(_Call(bench, BoundPlan(self._queue, plan, bench.values)))
+                if excess := self._excess(calls[-1].bound):
+                    raise CandidateFailure(Status.REJECTED, excess)
+
+    def check(self, slot: int) -> None:
+        with _failing_as(Status.LAUNCH_ERROR):
+            for call in reversed(self._slots[slot]):  # the timed one last, which warms it up
+                for name, size in call.bound.scratch_bytes.items():
+                    call.scratch[name] = GuardedBuffer(self._queue, size, POISON)
+                call.bench.check(call.bound, call.scratch)
+
+    def measure(self, slot: int, runs: int, slow_ms: float, seconds: float) -> list[float]:
+        """Up to `runs` samples: fewer when `seconds` run out, and one if it is over `slow_ms`."""
+        call, stop_at = self._slots[slot][0], time.monotonic() + seconds
+        with _failing_as(Status.LAUNCH_ERROR):
+            first = call.sample()
+            samples = [first if first > _NEEDS_NO_WARM_UP_MS else call.sample()]
+            if min(first, samples[0]) <= slow_ms:
+                while len(samples) < runs and time.monotonic() + samples[-1] / 1e3 < stop_at:
+                    samples.append(call.sample())
+        return samples
+
+    def _excess(self, bound: BoundPlan) -> str | None:
+        """Found before the launch, since some drivers abort rather than refuse."""
+        device = self._device
+        if max(bound.scratch_bytes.values(), default=0) > device.max_buffer_bytes:
+            return f"its scratch is over the largest buffer, {device.max_buffer_bytes} bytes"
+        for launch in bound.launches:
+            group = launch.local_size or ()
+            if not device.holds_group(*group):
+                return f"a group of {group} is over the limit of {device.max_group_size} items"
+            if any(whole % part for whole, part in zip(launch.global_size, group, strict=False)):
+                return f"groups of {group} do not divide the global size {launch.global_size}"
+            query = cl.kernel_work_group_info.LOCAL_MEM_SIZE
+            used = launch.kernel.get_work_group_info(query, self._queue.device)
+            if (local := max(used, launch.local_argument_bytes)) > device.local_bytes:
+                return f"{local} bytes of local memory are over the limit of {device.local_bytes}"
+        return None
+
+
+@contextlib.contextmanager
+def _failing_as(status: Status) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        if error.code in _BEYOND_LIMITS:
+            raise CandidateFailure(Status.REJECTED, str(error)) from None
+        # After a failed launch, every later one in the context may fail too.
+        spoiled = error.code != cl.status_code.BUILD_PROGRAM_FAILURE
+        raise CandidateFailure(status, str(error), spoiled) from None

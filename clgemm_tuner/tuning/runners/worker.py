@@ -1,0 +1,160 @@
+"""The tuner's handle on a worker process, which may hang or die at any call."""
+
+import contextlib
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.errors import DeviceError, TuningError
+from clgemm_tuner.model.trial import CandidateFailure, Status
+from clgemm_tuner.runtime.devices import Attached
+
+_START_LIMIT_S = 60
+_LOAD_LIMIT_S = 3600  # NumPy's reference can take long
+_REFERENCE_KERNEL_SLACK = 4  # a plain kernel is slower than the candidates
+_LOG_TAIL_BYTES = 4000
+_ENDED = object()
+_STAGES = {"open": "start", "load": "set-up", "check": "launch", "measure": "timing"}
+
+
+class Worker:
+    """On Linux the process ends with the thread that made it, so that thread must outlive it."""
+
+    def __init__(self, attached: Attached) -> None:
+        self._attached = attached
+        self._opened = False
+        self._loaded: set[str] = set()
+        self.builds = 0
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `kill`)
+        settings = {
+            "PYTHONPATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path),
+            "OPENBLAS_THREAD_TIMEOUT": "4",  # idle threads must not spin beside a timing
+        }
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.worker_main"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | settings,
+            start_new_session=True,  # Ctrl-C is for the tuner alone
+        )
+        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._ending = threading.Lock()
+        self._last_words = ""
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def open(self) -> None:
+        """Raises DeviceError unless the device builds and runs a trivial kernel."""
+        if self._opened:
+            return
+        try:
+            self.call("open", self._attached.indices, seconds=_START_LIMIT_S)
+        except CandidateFailure as failure:
+            self.kill()
+            raise DeviceError(
+                f"{self._attached.device.name} cannot build and run a one-line kernel; "
+                "mend its driver, or choose another of those that `devices` lists",
+                log=failure.log,
+            ) from None
+        self._opened = True
+
+    def load(self, cases: Sequence[Case], timeout_s: float) -> None:
+        """Puts the cases' operands on the device. A failure here is no candidate's fault."""
+        self.open()
+        for case in cases:
+            if case.key in self._loaded:
+                continue
+            seconds = timeout_s * _REFERENCE_KERNEL_SLACK if case.reference else _LOAD_LIMIT_S
+            try:
+                self.call("load", case.key, case, seconds=seconds)
+            except CandidateFailure as failure:
+                self.kill()
+                message = (
+                    "the reference kernel failed; mend it"
+                    if case.reference
+                    else "the operands could not be set up; free memory, or try a smaller problem"
+                )
+                raise TuningError(message, log=failure.log) from None
+            self._loaded.add(case.key)
+
+    def call(self, method: str, *arguments: Any, seconds: float) -> Any:
+        """The station's answer. Raises CandidateFailure, and then may have ended the process."""
+        stage = _STAGES.get(method, method)
+        assert self._process.stdin is not None
+        try:
+            with contextlib.suppress(OSError, ValueError):  # it has died, and `_listen` will say so
+                self._process.stdin.write(pickle.dumps((method, arguments)))
+                self._process.stdin.flush()
+            reply = self._replies.get(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX))
+        except queue.Empty:
+            self.kill()
+            raise CandidateFailure(Status.TIMEOUT, f"its {stage} took over {seconds:g} s") from None
+        except KeyboardInterrupt:
+            self.kill()  # its reply would be taken for the next call's
+            raise
+        if reply is _ENDED:
+            self._replies.put(_ENDED)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
+            self.kill()
+            log = f"the process {self._cause_of_death()} in its {stage}\n{self._last_words}"
+            raise CandidateFailure(Status.CRASH, log.strip())
+        if isinstance(reply, CandidateFailure):
+            if reply.spoils_worker:
+                self.kill()
+            raise reply
+        return reply
+
+    def kill(self) -> None:
+        with self._ending:
+            if self._log.closed:
+                return
+            if sys.platform != "win32":
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
+            # A process stuck in a kernel driver dies only when the driver lets it.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(30)
+            with contextlib.suppress(OSError):
+                assert self._process.stdin is not None
+                self._process.stdin.close()
+            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+            self._last_words = self._log.read().decode(errors="replace")
+            self._log.close()
+
+    def _cause_of_death(self) -> str:
+        code = self._process.returncode or 0
+        return f"died ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
+
+    def _listen(self) -> None:
+        assert self._process.stdout is not None
+        # A kernel that tramples its process can garble a reply in any way.
+        with self._process.stdout, contextlib.suppress(Exception):
+            while True:
+                self._replies.put(pickle.load(self._process.stdout))
+        self._replies.put(_ENDED)
+
+
+def fault_in_worker(attached: Attached) -> str | None:
+    """The driver's words if it cannot build and run a kernel, even if it crashes or hangs."""
+    worker = Worker(attached)
+    try:
+        worker.open()
+    except DeviceError as error:
+        return error.log
+    finally:
+        worker.kill()
+    return None

@@ -1,0 +1,62 @@
+"""Runs the finals in worker processes."""
+
+import functools
+import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
+from clgemm_tuner.runtime.timing import interleave
+from clgemm_tuner.tuning.runners.crew import Crew
+from clgemm_tuner.tuning.runners.device_lock import DeviceLock
+from clgemm_tuner.tuning.runners.runner import Enough, Judge
+from clgemm_tuner.tuning.subject import Subject
+
+
+class WorkerJudge(Judge):
+    def __init__(self, subject: Subject, crew: Crew, lock: DeviceLock, timeout_s: float) -> None:
+        self._subject, self._crew, self._lock, self._timeout_s = subject, crew, lock, timeout_s
+        self._running: Candidate | None = None
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        return self._lock.held()
+
+    def spot_check(self, candidate: Candidate) -> Trial | None:
+        requests, failed = self._subject.spot_requests(candidate), None
+        while requests and not failed:
+            batch, requests = requests[: self._crew.jobs], requests[self._crew.jobs :]
+            for future in [self._crew.prepare(request, check=True) for request in batch]:
+                try:
+                    self._crew.release(future.result())
+                except CandidateFailure as failure:
+                    failed = failure.trial(candidate)
+        return failed
+
+    def race(self, candidates: Sequence[Candidate], enough: Enough) -> list[Trial]:
+        field, failures = list(candidates), []
+        while field:
+            try:
+                return self._race_once(field, enough) + failures
+            except CandidateFailure as failure:
+                assert self._running is not None
+                failures.append(failure.trial(self._running))
+                field.remove(self._running)
+        return failures
+
+    def _race_once(self, field: Sequence[Candidate], enough: Enough) -> list[Trial]:
+        """All in one worker, and so on the same memory."""
+
+        def sample(slot: int) -> float:
+            self._running = field[slot]
+            return float(worker.call("measure", slot, 1, math.inf, 0, seconds=self._timeout_s)[0])
+
+        self._running = field[0]
+        worker = self._crew.prepare(self._subject.request(field[0]), check=True).result()
+        try:
+            for slot, self._running in enumerate(field[1:], start=1):
+                self._crew.build(worker, slot, self._subject.request(field[slot]), check=True)
+            timers = {one: functools.partial(sample, slot) for slot, one in enumerate(field)}
+            samples = interleave(timers, enough)
+        finally:
+            self._crew.release(worker)
+        return [Trial(one, Status.OK, tuple(samples[one])) for one in field]

@@ -1,0 +1,83 @@
+"""What is being tuned: a routine's problem on a device, with the calls that check it."""
+
+import functools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.plan import Plan, digest
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Routine
+from clgemm_tuner.model.trial import Candidate, CandidateFailure
+from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.runtime.programs import outside_options
+from clgemm_tuner.store.journal import Setting
+from clgemm_tuner.tuning.guarded_buffer import GUARD_BYTES
+
+
+@dataclass(frozen=True)
+class Request:
+    """A plan to check on every case, and perhaps to time on the first."""
+
+    candidate: Candidate
+    plan: Plan
+    cases: Sequence[Case]
+
+
+class Subject:
+    def __init__(
+        self, routine: Routine, attached: Attached, problem: Problem, cases: Sequence[Case]
+    ) -> None:
+        self.routine, self.attached, self.problem, self.cases = routine, attached, problem, cases
+        self.device = attached.device
+        self.request = functools.lru_cache(maxsize=256)(self._request)
+
+    @property
+    def setting(self) -> Setting:
+        device, inputs = self.device, [case.key for case in self.cases]
+        # PoCL derives its memory sizes from what is free, so they are left out.
+        hardware = (device.identity, device.version, device.max_group_size, device.local_bytes)
+        software = (device.driver, self.attached.handle.platform.version, outside_options())
+        key = digest(hardware, software, self.problem, inputs)
+        return Setting(key, device.name, device.driver, json.dumps(self.problem.to_json()))
+
+    @property
+    def footprint(self) -> int:
+        """The bytes of device memory that a worker needs. The last operand is kept twice."""
+        return sum(sum(case.buffer_bytes) + case.buffer_bytes[-1] for case in self.cases)
+
+    def require_memory(self) -> None:
+        largest = max(max(case.buffer_bytes) for case in self.cases) + 2 * GUARD_BYTES
+        for need, limit, what in (
+            (largest, self.device.max_buffer_bytes, "in one buffer"),
+            (self.footprint, self.device.global_bytes, "in all"),
+        ):
+            if need > limit:
+                raise UsageError(
+                    f"the problem does not fit in memory: it needs {need / 2**30:,.1f} GiB {what}, "
+                    f"and {self.device.name} offers {limit / 2**30:,.1f}; choose smaller sizes"
+                )
+
+    def plan_key(self, candidate: Candidate) -> str:
+        try:
+            return digest(self.request(candidate).plan)
+        except CandidateFailure as failure:
+            return digest(failure.log)
+
+    def spot_requests(self, candidate: Candidate) -> list[Request]:
+        """One for each plan, since a plan follows a problem's options but not its sizes."""
+        groups: dict[object, list[Case]] = {}
+        for case in self.routine.spot_checks(self.problem):
+            if not self.routine.misfit(self.device, case.problem, candidate, case.values):
+                groups.setdefault(case.problem.option_items, []).append(case)
+        return [
+            Request(candidate, self.routine.plan(self.device, cases[0].problem, candidate), cases)
+            for cases in groups.values()
+        ]
+
+    def _request(self, candidate: Candidate) -> Request:
+        """Raises CandidateFailure if the candidate has no plan."""
+        plan = self.routine.plan(self.device, self.problem, candidate)
+        return Request(candidate, plan, self.cases)
