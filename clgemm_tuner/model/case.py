@@ -17,8 +17,8 @@ class Operand:
 
     initial: NDArray[Any]
     expected: NDArray[Any] | None = None
-    atol: float = 0.0
-    rtol: float = 0.0
+    atol: float | None = 0.0  # None: what is usual for the type and the expected values
+    rtol: float | None = 0.0
     read_only: bool = False  # must come back unchanged; otherwise no `expected` means no check
 
 

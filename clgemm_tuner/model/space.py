@@ -16,6 +16,7 @@ from clgemm_tuner.model.listing import Listing
 from clgemm_tuner.model.trial import Config, Value
 
 MAX_COMBINATIONS = 50_000_000
+MAX_VALUES = 100_000
 _WORTH_VECTORISING = 50_000
 _SPOT_CHECKS = 2000
 
@@ -80,12 +81,7 @@ class Space:
     def listing(self, pins: Config | None = None) -> Listing:
         """The valid configurations in which each pinned parameter has its pinned value."""
         parameters = self.parameters | {name: (value,) for name, value in (pins or {}).items()}
-        combinations = math.prod(map(len, parameters.values()))
-        if combinations > MAX_COMBINATIONS:
-            raise UsageError(
-                f"the space has {combinations:,} combinations before constraints, over the limit "
-                f"of {MAX_COMBINATIONS:,}; give fewer values, or tune some parameters separately"
-            )
+        require_listable([len(values) for values in parameters.values()])
         axes = [name for name, values in parameters.items() if len(values) > 1]
         valid = np.ones([len(parameters[name]) for name in axes], dtype=bool)
         for rule in self._constraints:
@@ -96,6 +92,18 @@ class Space:
             view[...] = _holds(rule, parameters, view.ravel()).reshape(view.shape)
             valid &= alive if axes else view
         return Listing(parameters, np.flatnonzero(valid))
+
+
+def require_listable(value_counts: Sequence[int]) -> None:
+    if (combinations := math.prod(value_counts)) > MAX_COMBINATIONS:
+        raise UsageError(
+            f"the space has {combinations:,} combinations before constraints, over the limit "
+            f"of {MAX_COMBINATIONS:,}; give fewer values, or tune some parameters separately"
+        )
+    if (most := max(value_counts, default=0)) > MAX_VALUES:
+        raise UsageError(
+            f"a parameter has {most:,} values, over the limit of {MAX_VALUES:,}; give fewer"
+        )
 
 
 def _holds(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
 from clgemm_tuner.runtime.bound_plan import BoundPlan
 from clgemm_tuner.runtime.timing import time_call
-from clgemm_tuner.tuning.guarded_buffer import MARKER, POISON, GuardedBuffer
-from clgemm_tuner.tuning.verification import mismatch, same_bytes
+from clgemm_tuner.tuning.guarded_buffer import MARKERS, POISON, GuardedBuffer
+from clgemm_tuner.tuning.verification import mismatch, same_bytes, with_tolerances
 
 
 class Bench:
@@ -22,8 +23,8 @@ class Bench:
         self._operands = case.operands()
         self._buffers: dict[str, GuardedBuffer] = {}
         self._originals: dict[str, Any] = {}  # of the operands that a kernel may change
-        for name, operand in self._operands.items():
-            fill = POISON if operand.read_only else MARKER
+        for marker, (name, operand) in zip(cycle(MARKERS), self._operands.items()):
+            fill = POISON if operand.read_only else marker
             self._buffers[name] = GuardedBuffer(queue, operand.initial.nbytes, fill)
             self._buffers[name].write(operand.initial)
             if not operand.read_only:
@@ -32,15 +33,14 @@ class Bench:
         self._space = np.empty(max(case.buffer_bytes), np.uint8)
         if case.reference:
             self._expect_results_of(case.reference)
+        self._operands = {name: with_tolerances(one) for name, one in self._operands.items()}
 
     def check(self, bound: BoundPlan, scratch: Mapping[str, GuardedBuffer]) -> None:
         """Runs the call once. Raises CandidateFailure unless all that it left is right."""
         for buffer in scratch.values():
             buffer.write()
         self.sample(bound, scratch)
-        for name, buffer in {**self._buffers, **scratch}.items():
-            if not buffer.guards_hold():
-                raise self._wrong(f"it wrote outside {name}", spoils_worker=True)
+        self._check_guards(scratch)
         # The inputs first: one that was changed must never reach the next candidate.
         for name, operand in self._operands.items():
             if operand.read_only and not same_bytes(
@@ -50,7 +50,9 @@ class Bench:
         for name, operand in self._operands.items():
             if operand.expected is not None:
                 actual = self._read(name).view(operand.initial.dtype)
-                if fault := mismatch(actual, operand.expected, operand.atol, operand.rtol):
+                if fault := mismatch(
+                    actual, operand.expected, operand.atol or 0, operand.rtol or 0
+                ):
                     raise self._wrong(f"in {name}, {fault}")
 
     def sample(self, bound: BoundPlan, scratch: Mapping[str, GuardedBuffer]) -> float:
@@ -62,11 +64,17 @@ class Bench:
         return time_call(lambda: bound.enqueue(self.queue, buffers, self.values))
 
     def _expect_results_of(self, reference: Plan) -> None:
-        self.check(BoundPlan(self.queue, reference, self.values), {})
+        self.sample(BoundPlan(self.queue, reference, self.values), {})
+        self._check_guards({})
         for name, operand in self._operands.items():
             if operand.expected is None:
                 result = self._read(name).view(operand.initial.dtype).copy()
                 self._operands[name] = replace(operand, expected=result)
+
+    def _check_guards(self, scratch: Mapping[str, GuardedBuffer]) -> None:
+        for name, buffer in {**self._buffers, **scratch}.items():
+            if not buffer.guards_hold():
+                raise self._wrong(f"it wrote outside {name}", spoils_worker=True)
 
     def _read(self, name: str) -> Any:
         return self._buffers[name].read(self._space)

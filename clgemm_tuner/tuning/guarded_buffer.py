@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 GUARD_BYTES = 4096
 POISON = 0xFF  # NaN in every floating-point type, so a stray read spoils the result
-MARKER = 0x47  # a finite number, which even an update in place changes
+MARKERS = range(0x41, 0x7B)  # finite in every type, so even an update in place changes them
 
 
 class GuardedBuffer:
-    """Kernels get `inner`. Its guards hold the byte `fill`."""
+    """Kernels get `inner`. Its guards hold the byte `fill`.
+
+    Give each output its own, or a copy past the end of two buffers would leave no trace.
+    """
 
     def __init__(self, queue: Any, size: int, fill: int) -> None:
         self._queue, self.size, self._fill = queue, size, fill

@@ -1,10 +1,14 @@
 """Compares what a kernel left in a buffer with what it should have."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clgemm_tuner.model.case import Operand
+
+_USUAL_RTOL = {16: 4e-3, 32: 2e-5, 64: 1e-12}  # by the bits of a real number
 _CHUNK = 1 << 16  # elements; the temporaries stay in the cache
 
 
@@ -18,6 +22,28 @@ def mismatch(actual: NDArray[Any], expected: NDArray[Any], atol: float, rtol: fl
             allowed = f" (atol {atol:.3g}, rtol {rtol:.3g})" if atol or rtol else ""
             return f"element {start + first} is {got[first]}, not {wanted[first]}{allowed}"
     return None
+
+
+def with_tolerances(operand: Operand) -> Operand:
+    """Fills in those left open: none for integers, else enough for a sum in another order.
+
+    A result near 0 may come from terms that cancel, so atol follows the typical element.
+    """
+    if operand.expected is None or None not in (operand.atol, operand.rtol):
+        return operand
+    numbers = operand.expected
+    if numbers.dtype.names:
+        numbers = numbers[numbers.dtype.names[0]]
+    rtol = atol = 0.0
+    if numbers.dtype.kind in "fc":
+        rtol = _USUAL_RTOL.get(np.finfo(numbers.dtype).bits, 0.0)
+        sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+        atol = rtol * float(np.median(sizes)) if sizes.size else 0.0
+    return replace(
+        operand,
+        atol=atol if operand.atol is None else operand.atol,
+        rtol=rtol if operand.rtol is None else operand.rtol,
+    )
 
 
 def same_bytes(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:

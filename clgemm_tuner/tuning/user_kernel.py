@@ -1,0 +1,96 @@
+"""Tunes any OpenCL kernel, through the same loop as the built-in routines."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.flag import Flag, real_number, refuse_unknown
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Routine, Variant
+from clgemm_tuner.model.trial import CandidateFailure
+from clgemm_tuner.runtime.devices import choose_device
+from clgemm_tuner.tuning.keeper import Keeper
+from clgemm_tuner.tuning.options import TUNING_FLAGS, Options
+from clgemm_tuner.tuning.result import Result
+from clgemm_tuner.tuning.run import Run
+from clgemm_tuner.tuning.runners.worker import fault_in_worker
+from clgemm_tuner.tuning.subject import Subject
+from clgemm_tuner.tuning.user_case import UserCase
+from clgemm_tuner.tuning.user_variant import Constraints, UserLaunch, UserVariant, user_space
+
+_TOLERANCE = real_number("a number from 0 upwards", lambda tolerance: tolerance >= 0)
+_RTOL = Flag("rtol", None, _TOLERANCE, "the error allowed, as a share of the expected element")
+_ATOL = Flag("atol", None, _TOLERANCE, "the error allowed besides")
+
+
+@dataclass(frozen=True)
+class ReferenceKernel:
+    """A trusted kernel. What it leaves in the arrays is expected of every candidate.
+
+    It takes the same arguments, less those that are functions of the parameters.
+    """
+
+    source: str
+    name: str
+    global_size: Sequence[int]
+    local_size: Sequence[int] | None = None
+
+
+class _UserRoutine(Routine):
+    def __init__(self, variant: Variant) -> None:
+        self.name, self.variants = variant.name, {variant.name: variant}
+
+
+def tune_kernel(
+    source: str,
+    name: str,
+    *,
+    arguments: Sequence[Any],
+    parameters: Mapping[str, Iterable[Any]],
+    global_size: Any,
+    local_size: Any = None,
+    constraints: Constraints = (),
+    expected: Mapping[int, Any] | None = None,
+    reference: ReferenceKernel | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    progress: bool | None = None,
+    **flags: Any,
+) -> Result:
+    """Searches the parameters of the kernel `name` in `source`, which is Mako or plain OpenCL C.
+
+    Each parameter is a `#define` and a template variable. Constraints, sizes, and scalar or
+    local-memory arguments may be functions whose arguments are named after parameters.
+    `expected` maps an array's position to its right contents; or else give a `reference`.
+    `flags` are those of a tuning command's search, such as `timeout=5` or `trials=100`.
+    """
+    began = time.monotonic()
+    refuse_unknown(TUNING_FLAGS, flags)
+    options = Options.read(flags)
+    if not expected and reference is None:
+        raise UsageError("nothing says what is right; pass `expected` or a `reference` kernel")
+    if not isinstance(expected, Mapping | None):
+        raise UsageError("expected must map an array's position to its contents, as in {2: 2 * x}")
+    space = user_space(parameters, constraints)
+    geometry = {"global_size": global_size, "local_size": local_size}
+    launch = UserLaunch(source, name, dict(enumerate(arguments)), geometry, space.parameters)
+    problem = Problem.of(name, {}, {})
+    trusted = reference and _reference_plan(reference, arguments)
+    tolerances = _RTOL.read(rtol), _ATOL.read(atol)
+    case = UserCase(problem, arguments, expected or {}, trusted, tolerances)
+    attached = choose_device(options.platform, options.device, fault_in_worker)
+    subject = Subject(_UserRoutine(UserVariant(name, space, launch)), attached, problem, [case])
+    subject.require_memory()
+    return Run(subject, Keeper(), options, began).finish(name, progress).unless_interrupted()
+
+
+def _reference_plan(reference: ReferenceKernel, arguments: Sequence[Any]) -> Plan:
+    geometry = {"global_size": reference.global_size, "local_size": reference.local_size}
+    fixed = {position: one for position, one in enumerate(arguments) if not callable(one)}
+    try:
+        return UserLaunch(reference.source, reference.name, fixed, geometry, ()).plan({})
+    except CandidateFailure as failure:
+        raise UsageError(f"in the reference kernel, {failure.log}; mend it") from failure

@@ -1,0 +1,71 @@
+import functools
+import os
+
+import pyopencl as cl
+import pytest
+from hypothesis import HealthCheck, settings
+
+from clgemm_tuner.runtime.devices import attached_devices, fault_in_process
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any skip but for want of a GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("no_skips") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+    return report
+
+
+@functools.cache
+def working_device(kind):
+    of_kind = (one for one in attached_devices() if one.device.kind == kind)
+    return next((one for one in of_kind if fault_in_process(one) is None), None)
+
+
+@functools.cache
+def shared_queue(handle):
+    return cl.CommandQueue(cl.Context([handle]))
+
+
+def select(kind, monkeypatch):
+    attached = working_device(kind) or pytest.skip(f"needs a {kind.upper()} device")
+    monkeypatch.setenv("CLGEMM_TUNER_DEVICE", "{}:{}".format(*attached.indices))
+    return attached
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """An empty database, which is the default one."""
+    monkeypatch.setenv("CLGEMM_TUNER_DATABASE", os.fspath(tmp_path / "database"))
+    monkeypatch.setenv("CLGEMM_TUNER_SHIPPED", "0")
+    return tmp_path / "database"
+
+
+@pytest.fixture
+def cpu(monkeypatch):
+    """The default device is a CPU, where a hang or a crash harms nothing."""
+    return select("cpu", monkeypatch)
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def attached(request, monkeypatch):
+    """Each kind of device in turn, as the default one."""
+    return select(request.param, monkeypatch)
+
+
+@pytest.fixture
+def queue(attached):
+    return shared_queue(attached.handle)
