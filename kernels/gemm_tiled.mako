@@ -1,6 +1,7 @@
 ## GEMM for GPUs, in portable OpenCL C 1.2. A group owns a block_m by block_n tile of C and walks
 ## along k. While it multiplies one slab of A and B from local memory, the next is on its way from
-## global memory into registers.
+## global memory into registers. With several slices, each multiplies its own steps of every slab,
+## which lets a small tile keep many items busy.
 ##
 ## A *line* is a row of op(A) or a column of op(B); a *step* is an index along k. Lines past the
 ## edge repeat the last one and are never stored, and the odd steps come first, so the main loop
@@ -9,10 +10,12 @@
 <%namespace name="gemm" file="gemm_shared.mako"/>\
 <%
   items_m, items_n = block_m // item_m, block_n // item_n
-  items = items_m * items_n
+  slice_items, slice_steps = items_m * items_n, block_k // slices
+  items = slice_items * slices
   fetch_width = load_width if aligned else 1
   read, fetched = capture(shared.vector, read_width), capture(shared.vector, fetch_width)
   chunks_m = item_m // read_width
+  tile = [(i, j) for j in range(item_n) for i in range(chunks_m)]
 
   def operand(name, extent, block, along_k):
       """How the group's items share the fetch of one slab, neighbours reading neighbours."""
@@ -24,12 +27,19 @@
       ]
       order = -1 if along_k else 1
       return dict(
-          name=name, extent=extent, along_k=along_k, pitch=block + pad * max(read_width, load_width),
+          name=name, extent=extent, block=block, along_k=along_k,
           own=own[::order], shifts=[shift[::order] for shift in shifts],  # both as (line, step)
           line_stride=f"{name}_ld" if along_k else "1", step_stride="1" if along_k else f"{name}_ld",
       )
 
   a, b = operand("a", "m", block_m, a_along_k), operand("b", "n", block_n, b_along_k)
+
+  def place(x, step):
+      """Where a step starts in a slab. Padding every fourth puts a line's steps in other banks."""
+      gap = padding if x["along_k"] else 0
+      return step * x["block"] + step // 4 * gap if isinstance(step, int) else f"{step} * {x['block']} + {step} / 4 * {gap}"
+
+  buffer_size = place(a, block_k) + place(b, block_k)
 %>\
 ${shared.types()}
 ${gemm.updates()}
@@ -53,24 +63,35 @@ ${gemm.updates()}
 % endfor
 </%def>\
 ##
-<%def name="stash(name, along_k, shifts, pitch, **_)">\
-% for index, (line, step) in enumerate(shifts):
-<% place = f"{name}_slab + (slab + {name}_step + {step}) * {pitch} + {name}_line + {line}" %>\
-%   if along_k:
+<%def name="stash(x)">\
+<% name = x["name"] %>\
+% for index, (line, step) in enumerate(x["shifts"]):
+<% to = f"{name}_slab + {place(x, f'({name}_step + {step})')} + {name}_line + {line}" %>\
+%   if x["along_k"]:
 %     for lane in range(fetch_width):
-    (${place})[${lane * pitch}] = ${shared.lane(f"{name}_next[{index}]", lane, fetch_width)};
+    (${to})[${place(x, lane)}] = ${shared.lane(f"{name}_next[{index}]", lane, fetch_width)};
 %     endfor
 %   else:
-    *(__local ${fetched}*)(${place}) = ${name}_next[${index}];
+    *(__local ${fetched}*)(${to}) = ${name}_next[${index}];
 %   endif
+% endfor
+</%def>\
+##
+<%def name="multiply(step)">\
+% for i in range(chunks_m):
+        const ${read} a${i} = *(__local const ${read}*)(a_from + ${place(a, step) + i * items_m * read_width});
+% endfor
+% for j in range(item_n // read_width):
+        const ${read} b${j} = *(__local const ${read}*)(b_from + ${place(b, step) + j * items_n * read_width});
+% endfor
+% for i, j in tile:
+        c${i}_${j} += a${i} * ${shared.lane(f"b{j // read_width}", j % read_width, read_width)};
 % endfor
 </%def>\
 
 __kernel __attribute__((reqd_work_group_size(${items}, 1, 1)))
 void gemm_tiled(${gemm.arguments()}) {
-% for x in (a, b):
-  __local real ${x["name"]}_slab[${buffers * block_k * x["pitch"]}] __attribute__((aligned(32)));
-% endfor
+  __local real room[${max(buffers * buffer_size, block_m * block_n * (slices > 1))}] __attribute__((aligned(32)));
 
   // Groups sweep C in bands of ${band} columns of tiles, so that those in flight share their slabs.
   const int tiles_m = (m + ${block_m - 1}) / ${block_m}, tiles_n = (n + ${block_n - 1}) / ${block_n};
@@ -81,8 +102,9 @@ void gemm_tiled(${gemm.arguments()}) {
   const int first_n = (band_start + in_band % band_width) * ${block_n};
 
   // Items that run in step cover a compact patch, ${lanes_m} of them down, and so read few words.
-  const int own_m = (item % ${lanes_m} + item / ${lanes_m * items_n} * ${lanes_m}) * ${read_width};
-  const int own_n = item / ${lanes_m} % ${items_n} * ${read_width};
+  const int slice = ${f"item / {slice_items}" if slices > 1 else 0}, seat = item - slice * ${slice_items};
+  const int own_m = (seat % ${lanes_m} + seat / ${lanes_m * items_n} * ${lanes_m}) * ${read_width};
+  const int own_n = seat / ${lanes_m} % ${items_n} * ${read_width};
 
 ${cursors(**a)}\
 ${cursors(**b)}\
@@ -90,60 +112,71 @@ ${cursors(**b)}\
   ${read} ${", ".join(f"c{i}_{j} = 0" for i in range(chunks_m))};
 % endfor
 
-  int slab = 0;  // the first step of the buffer in use
   {
     const int odd_steps = k > 0 ? (k - 1) % ${block_k} + 1 : 0;
 ${fetch("odd_steps", **a)}\
 ${fetch("odd_steps", **b)}\
   }
+  int buffer = 0;
   for (int left = k; left > 0; left -= ${block_k}) {
-${stash(**a)}\
-${stash(**b)}\
+    __local real* a_slab = room + buffer;
+    __local real* b_slab = a_slab + ${place(a, block_k)};
+${stash(a)}\
+${stash(b)}\
     barrier(CLK_LOCAL_MEM_FENCE);
     if (left > ${block_k}) {
 ${fetch(block_k, **a)}\
 ${fetch(block_k, **b)}\
     }
-    #pragma unroll ${min(unroll, block_k)}
-    for (int step = 0; step < ${block_k}; step++) {
-      __local const real* a_step = a_slab + (slab + step) * ${a["pitch"]} + own_m;
-      __local const real* b_step = b_slab + (slab + step) * ${b["pitch"]} + own_n;
-% for i in range(chunks_m):
-      const ${read} a${i} = *(__local const ${read}*)(a_step + ${i * items_m * read_width});
-% endfor
-% for j in range(item_n // read_width):
-      const ${read} b${j} = *(__local const ${read}*)(b_step + ${j * items_n * read_width});
-% endfor
-% for j in range(item_n):
-%   for i in range(chunks_m):
-      c${i}_${j} += a${i} * ${shared.lane(f"b{j // read_width}", j % read_width, read_width)};
-%   endfor
+    __local const real* a_from = a_slab + slice * ${place(a, slice_steps)} + own_m;
+    __local const real* b_from = b_slab + slice * ${place(b, slice_steps)} + own_n;
+    #pragma unroll ${unroll // 4}
+    for (int quad = 0; quad < ${slice_steps // 4}; quad++, a_from += ${place(a, 4)}, b_from += ${place(b, 4)}) {
+% for step in range(4):
+      {
+${multiply(step)}\
+      }
 % endfor
     }
 % if buffers == 2:
-    slab ^= ${block_k};
+    buffer ^= ${buffer_size};
 % else:
     barrier(CLK_LOCAL_MEM_FENCE);
 % endif
   }
 
-  const int rows = m - first_m - own_m, columns = n - first_n - own_n;
+% if slices > 1:
+  // The other slices hand their sums to the first, in a fixed order.
+  __local ${read}* sums = (__local ${read}*)room + seat;
+  for (int giver = 1; giver < ${slices}; giver++) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (slice == giver) {
+%   for index, (i, j) in enumerate(tile):
+      sums[${index * slice_items}] = c${i}_${j};
+%   endfor
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (slice == 0) {
+%   for index, (i, j) in enumerate(tile):
+      c${i}_${j} += sums[${index * slice_items}];
+%   endfor
+    }
+  }
+% endif
+  const int rows = slice ? 0 : m - first_m - own_m, columns = n - first_n - own_n;
   c += c_offset + (first_n + own_n) * c_ld + first_m + own_m;
-% for j in range(item_n):
-<% column = j // read_width * items_n * read_width + j % read_width %>\
-%   for i in range(chunks_m):
-<% row = i * items_m * read_width %>\
-%     if aligned:
+% for i, j in tile:
+<% row, column = i * items_m * read_width, j // read_width * items_n * read_width + j % read_width %>\
+%   if aligned:
   if (${row} < rows && ${column} < columns) {
     __global ${read}* to = (__global ${read}*)(c + ${column} * c_ld + ${row});
     *to = beta != 0 ? alpha * c${i}_${j} + beta * *to : alpha * c${i}_${j};
   }
-%     else:
-%       for lane in range(read_width):
+%   else:
+%     for lane in range(read_width):
   if (${row + lane} < rows && ${column} < columns)
     update1(c + ${column} * c_ld + ${row + lane}, ${shared.lane(f"c{i}_{j}", lane, read_width)}, alpha, beta);
-%       endfor
-%     endif
-%   endfor
+%     endfor
+%   endif
 % endfor
 }

@@ -17,18 +17,22 @@ from .gemm_call import K, M, N, along_k, common_arguments, element_of
 _MOST_ITEMS = 256
 _MOST_ACCUMULATOR_BYTES = 512  # half of an item's registers, where there are most
 _MOST_FETCHED_BYTES = 128
+_ALIGNMENT_BYTES = 32  # of the local array, which a driver may add to its size
+_BANKS = 32
 
-# block_m, block_n, block_k, item_m, item_n; the largest tiles first.
-_GOOD_SHAPES = (
-    (128, 128, 16, 8, 8),
-    (128, 128, 8, 8, 8),
-    (128, 128, 8, 16, 8),
-    (128, 64, 16, 8, 8),
-    (128, 64, 16, 8, 4),
-    (128, 64, 8, 8, 4),
-    (64, 64, 16, 4, 4),
-    (32, 32, 16, 4, 4),
-    (16, 16, 8, 4, 4),
+_SHAPE = ("block_m", "block_n", "block_k", "item_m", "item_n", "slices")
+_GOOD_SHAPES = (  # the largest tiles first
+    (128, 256, 8, 8, 16, 1),
+    (128, 128, 8, 8, 16, 1),
+    (128, 128, 8, 8, 8, 1),
+    (128, 64, 16, 8, 8, 2),
+    (128, 64, 16, 4, 8, 1),
+    (128, 64, 8, 8, 8, 1),
+    (128, 64, 8, 4, 8, 1),
+    (64, 64, 16, 8, 8, 2),
+    (64, 64, 16, 4, 4, 1),
+    (32, 32, 16, 4, 4, 2),
+    (16, 16, 8, 4, 4, 1),
 )
 
 
@@ -41,31 +45,26 @@ class Tiled(Variant):
     def space(self, device: Device, problem: Problem) -> Space:
         size = element_of(problem).size
         fewest_items = 64 if device.max_group_size >= 64 else 4
+        room = (device.local_bytes - _ALIGNMENT_BYTES) // size
 
-        def group_fits(block_m: int, block_n: int, item_m: int, item_n: int) -> bool:
-            items = block_m // item_m * (block_n // item_n)
+        def group_fits(block_m: int, block_n: int, item_m: int, item_n: int, slices: int) -> bool:
+            items = _items(block_m, block_n, item_m, item_n, slices)
             return fewest_items <= items <= _MOST_ITEMS and device.holds_group(items)
 
         def fetch_is_shared(
-            block_m: int, block_n: int, block_k: int, item_m: int, item_n: int, load_width: int
+            block_m: int,
+            block_n: int,
+            block_k: int,
+            item_m: int,
+            item_n: int,
+            slices: int,
+            load_width: int,
         ) -> bool:
-            items = block_m // item_m * (block_n // item_n)
+            items = _items(block_m, block_n, item_m, item_n, slices)
             return (
                 min(block_m, block_n) * block_k >= items * load_width
                 and (block_m + block_n) * block_k * size <= items * _MOST_FETCHED_BYTES
             )
-
-        def slabs_fit(
-            block_m: int,
-            block_n: int,
-            block_k: int,
-            buffers: int,
-            pad: int,
-            load_width: int,
-            read_width: int,
-        ) -> bool:
-            pitches = block_m + block_n + 2 * pad * max(load_width, read_width)
-            return buffers * block_k * pitches * size <= device.local_bytes
 
         return Space(
             {
@@ -74,10 +73,11 @@ class Tiled(Variant):
                 "block_k": (8, 16, 32),
                 "item_m": (2, 4, 8, 16),  # an item's tile of C
                 "item_n": (2, 4, 8, 16),
+                "slices": (1, 2, 4),  # sets of items that share the steps of a slab
                 "load_width": (1, 2, 4),  # of vectors read from global memory
-                "read_width": (1, 2, 4),  # and from local memory
+                "read_width": (2, 4),  # and from local memory
                 "lanes_m": (4, 8, 16),
-                "unroll": (8, 16, 32),
+                "unroll": (4, 8, 16),
                 "buffers": (1, 2),
                 "pad": (0, 1),  # against bank conflicts
                 "band": (1, 8),
@@ -93,47 +93,55 @@ class Tiled(Variant):
                 "the lanes fit the group": lambda block_m, item_m, lanes_m: (
                     lanes_m <= block_m // item_m
                 ),
-                "unrolling ends with the slab": lambda unroll, block_k: unroll <= block_k,
+                "unrolling ends with a slice's steps": lambda unroll, block_k, slices: (
+                    unroll * slices <= block_k
+                ),
+                "slices pay only with large item tiles": lambda slices, item_m, item_n: (
+                    slices == 1 or min(item_m, item_n) >= 4
+                ),
                 "every item fetches a few whole vectors": fetch_is_shared,
-                "the slabs fit local memory": slabs_fit,
+                "the slabs fit local memory": lambda block_m, block_n, block_k, buffers, pad: (
+                    buffers * (block_k * (block_m + block_n) + 2 * pad * _BANKS) <= room
+                ),
+                "the slices' sums fit local memory": lambda block_m, block_n, slices: (
+                    slices == 1 or block_m * block_n <= room
+                ),
             },
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         width = 16 // element_of(problem).size
         return [
-            {"block_m": block_m, "block_n": block_n, "block_k": block_k, "unroll": block_k}
-            | {"item_m": item_m, "item_n": item_n, "load_width": width, "read_width": width}
-            | {"lanes_m": min(8, block_m // item_m), "buffers": 2, "pad": 1, "band": 8}
-            for block_m, block_n, block_k, item_m, item_n in _GOOD_SHAPES
+            shape
+            | {"load_width": width, "read_width": width, "buffers": 2, "pad": 1, "band": 8}
+            | {"lanes_m": min(8, shape["block_m"] // shape["item_m"])}
+            | {"unroll": shape["block_k"] // shape["slices"]}
+            for shape in (dict(zip(_SHAPE, values, strict=True)) for values in _GOOD_SHAPES)
         ]
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
-        chosen: dict[str, Any] = dict(config)
-        block_m, block_n = chosen["block_m"], chosen["block_n"]
-        items = block_m // chosen["item_m"] * (block_n // chosen["item_n"])
-        groups = ceil_div(M, block_m) * ceil_div(N, block_n)
+        names: dict[str, Any] = dict(config)
+        items = _items(*(names[name] for name in _SHAPE if name != "block_k"))
+        groups = ceil_div(M, names["block_m"]) * ceil_div(N, names["block_n"])
         a_along_k, b_along_k = along_k(problem)
+        names |= {"element": element_of(problem), "a_along_k": a_along_k, "b_along_k": b_along_k}
+        # Spreads the fours of a slab's steps evenly over the banks.
+        names["padding"] = names["pad"] * _BANKS * 4 // names["block_k"]
         aligned = (
-            _holds_vectors("a", K if a_along_k else M, chosen["load_width"])
-            & _holds_vectors("b", K if b_along_k else N, chosen["load_width"])
-            & _holds_vectors("c", M, chosen["read_width"])
+            _holds_vectors("a", K if a_along_k else M, names["load_width"])
+            & _holds_vectors("b", K if b_along_k else N, names["load_width"])
+            & _holds_vectors("c", M, names["read_width"])
         )
-        names = {"element": element_of(problem), "a_along_k": a_along_k, "b_along_k": b_along_k}
-        return Plan(
-            tuple(
-                Launch(
-                    Kernel(
-                        "gemm_tiled", render("gemm_tiled.mako", aligned=form, **names, **chosen)
-                    ),
-                    (groups * items,),
-                    (items,),
-                    common_arguments(problem),
-                    when,
-                )
-                for form, when in ((True, aligned), (False, ~aligned))
-            )
-        )
+        launches = []
+        for form, when in ((True, aligned), (False, ~aligned)):
+            kernel = Kernel("gemm_tiled", render("gemm_tiled.mako", aligned=form, **names))
+            arguments = common_arguments(problem)
+            launches.append(Launch(kernel, (groups * items,), (items,), arguments, when))
+        return Plan(tuple(launches))
+
+
+def _items(block_m: int, block_n: int, item_m: int, item_n: int, slices: int) -> int:
+    return block_m // item_m * (block_n // item_n) * slices
 
 
 def _holds_vectors(operand: str, rows: Expression, width: int) -> Expression:

@@ -115,7 +115,11 @@ class Gemm(LibraryRoutine):
         else:
             # The largest tile that leaves few compute units idle, and is not mostly padding.
             for start in starts("tiled"):
-                block_m, block_n = (int(start.parameters[name]) for name in ("block_m", "block_n"))
+                block_m, block_n, item_m, item_n = (
+                    int(start.parameters[x]) for x in ("block_m", "block_n", "item_m", "item_n")
+                )
+                if item_m * item_n * element_of(problem).size > _safe_accumulator_bytes(device):
+                    continue
                 groups = ceil_div(M, block_m) * ceil_div(N, block_n)
                 busy = groups * 8 >= device.compute_units * 7
                 choices.append((busy & (M * 2 >= block_m) & (N * 2 >= block_n), start))
@@ -134,6 +138,11 @@ class Gemm(LibraryRoutine):
         return "xgemm {m}x{n}x{k} {trans_a}{trans_b}, precision {precision}".format_map(
             problem.to_json()
         )
+
+
+def _safe_accumulator_bytes(device: Device) -> int:
+    """An item has 255 registers on NVIDIA's GPUs. Elsewhere only a measurement can tell."""
+    return 512 if "cl_nv_device_attribute_query" in device.extensions else 256
 
 
 ROUTINE = Gemm()
