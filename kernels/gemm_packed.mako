@@ -28,6 +28,7 @@ ${gemm.updates(width)}
       size = min(width, 1 << ((lines - start).bit_length() - 1))
       pieces.append((start, size))
       start += size
+  at_once = lines if lines % width else width
 %>\
 __attribute__((noinline))
 void ${name}(__global real* restrict to, __global const real* restrict from, const long ld,
@@ -38,21 +39,20 @@ void ${name}(__global real* restrict to, __global const real* restrict from, con
     // Each line is contiguous: transpose blocks in registers.
     done = depth / ${width} * ${width};
     for (int first = 0; first < count; first += ${lines})
-      for (int p = 0; p < done; p += ${width}) {
-        __global real* panel = to + first * depth + p * ${lines};
-% if lines % width == 0:
-        #pragma nounroll
-        for (int l = 0; l < ${lines}; l += ${width}) {
-${transpose(width, lines, "l")}\
-        }
-% else:
-%   for start, size in pieces:
-        {
+      #pragma nounroll
+      for (int l = 0; l < ${lines}; l += ${at_once})
+        for (int p = 0; p < done; p += ${width}) {
+          __global real* panel = to + first * depth + p * ${lines} + l;
+          #pragma nounroll
+          for (int next = ${at_once}; next < ${2 * at_once}; next++) PREFETCH(from + (first + l + next) * ld + p);
+% for start, size in pieces:
+%   if start < at_once:
+          {
 ${transpose(size, lines, start)}\
+          }
+%   endif
+% endfor
         }
-%   endfor
-% endif
-      }
   } else {
     // Each step of k is contiguous: copy a few steps at a time, to read and write whole cache lines.
     for (int p0 = 0; p0 < depth; p0 += 8)
@@ -61,6 +61,9 @@ ${transpose(size, lines, start)}\
         for (int p = p0; p < min(p0 + 8, depth); p++) {
           __global const real* source = from + p * ld + first;
           __global real* panel = to + first * depth + p * ${lines};
+% for start in range(0, lines, line):
+          PREFETCH(source + 8 * ld + ${start});
+% endfor
 % for start, size in pieces:
           ${shared.store(size, capture(shared.load, size, f"source + {start}"), f"panel + {start}")};
 % endfor
@@ -80,7 +83,7 @@ ${transpose(size, lines, start)}\
 <%def name="transpose(size, lines, start)">\
 <% rounds = size.bit_length() - 1 %>\
 % for l in range(size):
-          const ${vec} t0_${l} = ${shared.load(width, f"from + min(first + {start} + {l}, count - 1) * ld + p")};
+          const ${vec} t0_${l} = ${shared.load(width, f"from + min(first + l + {start + l}, count - 1) * ld + p")};
 % endfor
 % for r in range(rounds):
 %   for l in range(size):
@@ -95,7 +98,7 @@ ${transpose(size, lines, start)}\
   lanes = "".join(f"{l * per_line + p // size:x}" for l in range(size))
   value = f"t{rounds}_{p % size}" + (f".s{lanes}" if size < width else "")
 %>\
-          ${shared.store(size, value, f"panel + {p * lines} + {start}")};
+          ${shared.store(size, value, f"panel + {p * lines + start}")};
 % endfor
 </%def>\
 ##

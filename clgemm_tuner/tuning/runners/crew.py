@@ -13,7 +13,7 @@ from clgemm_tuner.tuning.runners.worker import Worker
 from clgemm_tuner.tuning.subject import Request, Subject
 
 _BUILDS_IN_A_LIFE = 200  # compilers leak
-_TRIALS_WORTH_A_WORKER = 12
+_TRIALS_WORTH_A_WORKER = 16
 _WORKER_OVERHEAD = 256 << 20  # a context and a compiler
 _MOST_MEMORY = 8 << 30
 _HOST_COPIES = 2
