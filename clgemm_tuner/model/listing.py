@@ -35,7 +35,8 @@ class Listing:
         cells = ranks @ self._strides
         found = np.searchsorted(self._cells, cells)
         inside = found < len(self)
-        return found[inside][self._cells[found[inside]] == cells[inside]]
+        valid: Indices = found[inside][self._cells[found[inside]] == cells[inside]]
+        return valid
 
     def config(self, index: int) -> dict[str, Value]:
         ranks = self.ranks(np.array([index]))[0]

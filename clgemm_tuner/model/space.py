@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.listing import Listing
 from clgemm_tuner.model.trial import Config, Value
+from clgemm_tuner.model.vectorised import holds_on_grid
 
 MAX_COMBINATIONS = 50_000_000
 MAX_VALUES = 100_000
 _WORTH_VECTORISING = 50_000
-_SPOT_CHECKS = 2000
 
 
 class Formula:
@@ -76,7 +76,7 @@ class Space:
             if not any(config[name] == v and type(config[name]) is type(v) for v in values):
                 return f"{name}={config[name]!r} is not one of {', '.join(map(str, values))}"
         broken = next((rule for rule in self._constraints if not rule(config)), None)
-        return broken and f"it breaks the constraint '{broken.label}'"
+        return f"it breaks the constraint '{broken.label}'" if broken else None
 
     def listing(self, pins: Config | None = None) -> Listing:
         """The valid configurations in which each pinned parameter has its pinned value."""
@@ -87,10 +87,11 @@ class Space:
         for rule in self._constraints:
             # A constraint is evaluated on the grid of its own parameters only, then broadcast.
             own = [axes.index(name) for name in rule.names if name in axes]
-            alive = valid.any(axis=tuple(set(range(len(axes))) - set(own)), keepdims=True)
-            view = np.moveaxis(alive, own, range(len(own))) if axes else np.asarray(alive)
+            others = tuple(set(range(len(axes))) - set(own))
+            alive = np.asarray(valid.any(axis=others, keepdims=True))
+            view = np.moveaxis(alive, own, range(len(own)))
             view[...] = _holds(rule, parameters, view.ravel()).reshape(view.shape)
-            valid &= alive if axes else view
+            valid &= alive
         return Listing(parameters, np.flatnonzero(valid))
 
 
@@ -113,7 +114,7 @@ def _holds(
     columns = [parameters[name] for name in rule.names]
     try:
         if len(alive) >= _WORTH_VECTORISING:
-            at_once = _holds_on_arrays(rule, columns, alive)
+            at_once = holds_on_grid(rule.by_position, columns, alive)
             if at_once is not None:
                 return at_once
         rows = itertools.compress(itertools.product(*columns), alive.tobytes())
@@ -121,26 +122,4 @@ def _holds(
         result[alive] = np.fromiter(itertools.starmap(rule.by_position, rows), dtype=bool)
     except Exception as error:
         raise UsageError(f"{rule.label} raised {error!r}; mend it") from error
-    return result
-
-
-def _holds_on_arrays(
-    rule: Formula, columns: Sequence[Sequence[Value]], alive: NDArray[np.bool_]
-) -> NDArray[np.bool_] | None:
-    """One call on broadcast arrays, or None if the rule does not mean the same there."""
-    shape = [len(values) for values in columns]
-    try:
-        with np.errstate(all="raise"):
-            grids = np.meshgrid(*map(np.array, columns), indexing="ij", sparse=True)
-            answer = np.broadcast_to(rule.by_position(*grids), shape)
-            result: NDArray[np.bool_] = answer.astype(bool).ravel() & alive
-    except Exception:  # `and`, `if`, min() and the like refuse arrays
-        return None
-    # Some operators differ silently: a sum of NumPy booleans is their `or`.
-    drawn = np.random.default_rng(0).integers(len(alive), size=_SPOT_CHECKS)
-    for cell in drawn[alive[drawn]]:
-        ranks = np.unravel_index(cell, shape)
-        row = (values[rank] for values, rank in zip(columns, ranks, strict=True))
-        if bool(rule.by_position(*row)) != result[cell]:
-            return None
     return result

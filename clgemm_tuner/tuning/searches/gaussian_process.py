@@ -1,13 +1,16 @@
-"""Gaussian-process regression with a Matérn 5/2 kernel and one length scale for each feature."""
+"""Gaussian-process regression with a Matérn 5/2 kernel and a length scale for each aspect."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, optimize
+from scipy.spatial.distance import cdist
 
 Floats = NDArray[np.float64]
 
 # Normal priors on the logarithms, which keep a fit to a few points sane. Features span 0 to 1.
-_LOG_SCALE_PRIOR = (0.0, 1.0)
+_LOG_SCALE_SPREAD = 1.0
 _LOG_NOISE_PRIOR = (-5.0, 2.0)
 _LOG_SIGNAL_PRIOR = (0.0, 1.0)
 _FIT_STEPS = 15
@@ -15,19 +18,26 @@ _REFIT_GROWTH = 1.1
 
 
 class GaussianProcess:
-    def __init__(self, features: int) -> None:
-        priors = np.array([*[_LOG_SCALE_PRIOR] * features, _LOG_SIGNAL_PRIOR, _LOG_NOISE_PRIOR])
+    def __init__(self, aspects: Sequence[tuple[int, float]]) -> None:
+        """An aspect is a run of features: how many, and the likely logarithm of their scale."""
+        self._aspect_of = np.repeat(np.arange(len(aspects)), [width for width, _ in aspects])
+        scale_priors = [(log_scale, _LOG_SCALE_SPREAD) for _, log_scale in aspects]
+        priors = np.array([*scale_priors, _LOG_SIGNAL_PRIOR, _LOG_NOISE_PRIOR])
         self._prior_mean, self._prior_spread = priors.T
         self._logs: Floats = self._prior_mean.copy()
         self._tuned_at = 0
 
-    def fit(self, points: Floats, values: Floats, seen: int) -> None:
-        """`seen` counts all trials so far. The costly part is repeated only as that grows."""
-        self._centre, self._spread = float(values.mean()), float(values.std()) or 1.0
+    def fit(self, points: Floats, values: Floats, centre: float, seen: int) -> None:
+        """Far from all points it predicts `centre`.
+
+        `seen` counts all trials so far. The costly part is repeated only as that grows.
+        """
+        self._centre, self._spread = centre, float(values.std()) or 1.0
         self._points, self._targets = points, (values - self._centre) / self._spread
         if seen >= self._tuned_at * _REFIT_GROWTH:
             self._tuned_at = seen
-            gaps = (points[:, None] - points).reshape(-1, points.shape[1]) ** 2
+            parts = [points[:, self._aspect_of == aspect] for aspect in np.unique(self._aspect_of)]
+            gaps = np.column_stack([cdist(part, part, "sqeuclidean").ravel() for part in parts])
             self._logs = optimize.minimize(
                 self._misfit,
                 self._logs,
@@ -63,7 +73,7 @@ class GaussianProcess:
         self._whitened_targets = self._whitener @ self._targets
 
     def _covariance(self, first: Floats, second: Floats) -> Floats:
-        stretch = np.sqrt(5) * np.exp(-self._logs[:-2])
+        stretch = np.sqrt(5) * np.exp(-self._logs[self._aspect_of])
         first, second = first * stretch, second * stretch
         squared = (first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * first @ second.T
         distance = np.sqrt(np.maximum(squared, 0, out=squared))

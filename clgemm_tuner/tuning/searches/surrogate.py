@@ -12,6 +12,7 @@ _RANDOM_PROPOSALS = 1000
 _MOST_NEIGHBOURS = 1000
 _LEADERS = 4
 _CLIMBS = 2
+_OPTIMISM = 0.8  # regions not yet seen are taken to be as fast as this quantile of the trials
 
 
 class Surrogate:
@@ -20,11 +21,12 @@ class Surrogate:
     def __init__(self, listing: Listing, generator: np.random.Generator) -> None:
         self._listing, self._generator = listing, generator
         self._features = Features(listing)
-        self._speed = GaussianProcess(self._features.count)
-        self._success = GaussianProcess(self._features.count)
+        self._speed = GaussianProcess(self._features.aspects)
+        self._success = GaussianProcess(self._features.aspects)
         self.speeds: dict[int, float] = {}  # by index; 0 for a failure
         self.taken: set[int] = set()  # those, and the ones being measured
         self._fitted_to = 0
+        self._has_failures = False
         self._assumed: set[int] = set()
 
     @property
@@ -56,11 +58,13 @@ class Surrogate:
             if len(kept) > _MOST_POINTS:  # the fastest, and the latest of the rest
                 fastest = np.argsort(-speeds)[: _MOST_POINTS // 2]
                 kept = np.append(fastest, np.setdiff1d(kept, fastest)[-_MOST_POINTS // 2 :])
-            self._speed.fit(self._features(indices[kept]), speeds[kept], len(speeds))
+            unknown = float(np.quantile(speeds[kept], _OPTIMISM))
+            self._speed.fit(self._features(indices[kept]), speeds[kept], unknown, len(speeds))
             self._has_failures = not speeds[-_MOST_POINTS:].all()
             if self._has_failures:
                 worked = (speeds[-_MOST_POINTS:] > 0).astype(float)
-                self._success.fit(self._features(indices[-_MOST_POINTS:]), worked, len(speeds))
+                points = self._features(indices[-_MOST_POINTS:])
+                self._success.fit(points, worked, float(worked.mean()), len(speeds))
         if pending := sorted(self.taken - self.speeds.keys() - self._assumed):
             self._speed.assume(self._features(np.array(pending)))
             self._assumed.update(pending)

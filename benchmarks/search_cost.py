@@ -1,0 +1,61 @@
+"""What a search itself costs: listing a large space, and choosing each guided trial."""
+
+import math
+import resource
+import time
+
+import numpy as np
+
+from clgemm_tuner.model.trial import Candidate, Status, Trial
+from clgemm_tuner.tuning.loop import explore
+from clgemm_tuner.tuning.options import Options
+from clgemm_tuner.tuning.runners.replay import Replay
+from clgemm_tuner.tuning.searches.choice import make_search
+from clgemm_tuner.tuning.user_variant import user_space
+
+CONSTRAINTS = {
+    "a few parameters each": [
+        lambda a, b: a * b <= 64,
+        lambda c, d, e: c % d == 0 or e > 4,
+        lambda a, f, g: (a + f) * g <= 120,
+    ],
+    "arithmetic on all seven": [lambda a, b, c, d, e, f, g: a * b + c * d + e * f * g <= 400],
+    "`or` and min() on all seven": [lambda a, b, c, d, e, f, g: min(a, b) * c <= d * e or f > g],
+    "a `math` call on all seven": [lambda a, b, c, d, e, f, g: math.gcd(a * b * c, d * e * f) < g],
+}
+
+
+def time_listing(label: str) -> None:
+    started = time.perf_counter()
+    listing = user_space(dict.fromkeys("abcdefg", range(1, 11)), CONSTRAINTS[label]).listing()
+    make_search(Options.read({"fraction": 2048}), {"kernel": listing}, ()).ask(1)
+    seconds = time.perf_counter() - started
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(
+        f"10,000,000 combinations, {label}: {len(listing):,} valid, {seconds:.2f} s, {peak:.2f} GB"
+    )
+
+
+def time_guided(trials: int) -> None:
+    counts = (5, 5, 5, 5, 5, 5, 4, 2, 2)
+    space = user_space({f"p{x}": [2**y for y in range(n)] for x, n in enumerate(counts)}, ())
+    couplings = np.random.default_rng(0).normal(size=(len(counts), len(counts)))
+
+    def made_up(candidate: Candidate) -> Trial:
+        point = np.log2(list(candidate.parameters.values()))
+        if point[:3].sum() > 9:
+            return Trial(candidate, Status.BUILD_ERROR)
+        return Trial(candidate, Status.OK, (math.exp(np.sin(couplings @ point / 4).mean()),))
+
+    search = make_search(Options.read({"trials": trials}), {"kernel": space.listing()}, ())
+    started = time.perf_counter()
+    done = sum(1 for _ in explore(search, Replay(made_up)))
+    each = (time.perf_counter() - started) / done * 1e3
+    print(f"guided, {done} trials of {search.space_size:,}: {each:.1f} ms a trial")
+
+
+if __name__ == "__main__":
+    for kind in CONSTRAINTS:
+        time_listing(kind)
+    for length in (100, 1000):
+        time_guided(length)
