@@ -4,13 +4,13 @@ import dataclasses
 import random
 
 import pyopencl as cl
+from clgemm_tuner.tuners.gemm_case import GemmCase
 from gemm_support import GEMM, problem
 
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan
 from clgemm_tuner.runtime.devices import choose_device
-from clgemm_tuner.tuners.gemm_case import GemmCase
 from clgemm_tuner.tuning.bench import Bench
 from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
 

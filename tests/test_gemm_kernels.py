@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyopencl as cl
 import pytest
+from clgemm_tuner.tuners.gemm_case import GemmCase
 from gemm_check import check, drawn, exact_case
 from gemm_support import GEMM, problem, start
 from hypothesis import example, given, settings
@@ -15,7 +16,6 @@ from hypothesis import strategies as st
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.trial import CandidateFailure
-from clgemm_tuner.tuners.gemm_case import GemmCase
 
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 DEVICES = {

@@ -1,0 +1,200 @@
+import dataclasses
+import json
+import sys
+
+import numpy as np
+import pytest
+from gemm_support import GEMM, pattern, problem, start, store
+from process_support import ROOT, report, run
+
+from clgemm_tuner import Database, TunerError, blas, tune
+from clgemm_tuner.cli.main import main
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.trial import Candidate
+
+SIZES = {"m": 150, "n": 130, "k": 170}
+FLAGS = ("-m", 150, "-n", 130, "-k", 170)
+
+
+def test_tune_query_and_multiply(attached, folder):
+    assert report("query", "xgemm", *FLAGS)["match"] == "default"
+    tuned = report("xgemm", "-precision", 32, *FLAGS, "--fraction", 30_000)
+    best = tuned["best"]
+    assert (tuned["routine"], tuned["device"], tuned["reused"]) == (
+        "xgemm",
+        attached.device.name,
+        0,
+    )
+    assert tuned["space_size"] > 50_000 and set(tuned["trials"]) == {"ok"}
+    assert tuned["trials"]["ok"] > tuned["space_size"] / 30_000
+    assert best["gflops"] == pytest.approx(2 * 150 * 130 * 170 / best["time_ms"] / 1e6)
+    assert best["origin"] in ("search", "start") and best["time_ms"] <= tuned["before"]["time_ms"]
+
+    (path,) = folder.glob("*.json")
+    (entry,) = json.loads(path.read_text())["entries"]
+    assert (entry["driver"], entry["parameters"]) == (attached.device.driver, best["parameters"])
+    answer = report("query", "xgemm", *FLAGS)
+    assert (answer["match"], answer["parameters"]) == ("exact", best["parameters"])
+    assert report("query", "xgemm", *FLAGS, "--trans-a", "t")["match"] == "nearest"
+    a, b = pattern(130, 150, 170)
+    assert np.array_equal(blas.gemm(a, b), a @ b)
+
+
+def test_the_summary_of_a_pinned_run(attached):
+    pins = ("--set", "block_m=32", "--set", "block_n=32", "--set", "block_k=16")
+    finished = run("xgemm", *FLAGS, "--precision", 64, "--variant", "tiled", *pins, "--trials", 2)
+    assert finished.returncode == 0, finished.stderr
+    for words in ("Tried 2 of", "2 ok", "Winner: ", " ms, ", "GFLOPS", "Before: ", "Stored in"):
+        assert words in finished.stdout
+    answer = Database().lookup(attached.handle, "xgemm", precision=64, **SIZES)
+    assert (answer.match, answer.variant, answer.parameters["block_m"]) == ("exact", "tiled", 32)
+
+
+def test_a_retune_with_slower_candidates_leaves_the_entry_untouched(cpu):
+    store(cpu.device, problem(**SIZES), start(cpu.device, "packed"))
+    before = Database().path(cpu.device).read_bytes()
+    result = tune("xgemm", **SIZES, variant="direct", set={"item_m": 1, "item_n": 1}, trials=2)
+    assert (result.best.variant, result.best.origin) == ("packed", "stored")
+    assert set(result.trials.variant) == {"direct"}
+    assert Database().path(cpu.device).read_bytes() == before
+
+
+def test_a_kernel_that_is_right_only_for_the_tuned_call_is_never_stored(cpu, monkeypatch):
+    variant = GEMM.variants["direct"]
+    plan = variant.plan
+
+    def ignoring_offsets(device, shape, config):
+        (launch,) = plan(device, shape, config).launches
+        source = launch.kernel.source.replace("a + a_offset", "a")
+        kernel = dataclasses.replace(launch.kernel, source=source)
+        return type(plan(device, shape, config))((dataclasses.replace(launch, kernel=kernel),))
+
+    monkeypatch.setattr(variant, "plan", ignoring_offsets)
+    with pytest.raises(TunerError, match=r"no candidate worked \(1 wrong\)") as raised:
+        tune("xgemm", m=8, n=8, k=8, variant="direct", trials=1)
+    assert "a_offset=" in raised.value.log and not Database().entries(cpu.device)
+
+
+def test_when_every_build_fails_it_exits_1_with_the_log_and_a_mended_compiler_starts_afresh(cpu):
+    store(cpu.device, problem(), start(cpu.device, "direct"))
+    before = Database().path(cpu.device).read_bytes()
+    command = ("xgemm", *FLAGS, "--trials", 2)
+    finished = run(*command, PYOPENCL_BUILD_OPTIONS="-Dalpha=]")
+    assert finished.returncode == 1 and "Traceback" not in finished.stderr
+    assert "error: no candidate worked (2 build_error)" in finished.stderr
+    assert "expected" in finished.stderr
+    assert Database().path(cpu.device).read_bytes() == before
+    assert report(*command)["trials"] == {"ok": 2}
+
+
+@pytest.mark.parametrize("limit", [1, 12, 16])
+def test_a_device_with_small_groups(cpu, limit):
+    script = f"""if True:
+        import sys; sys.path.insert(0, {str(ROOT / "tests")!r})
+        from gemm_support import pattern
+        from clgemm_tuner import blas, tune
+        a, b = pattern(3, 1000, 2048)
+        assert (blas.gemm(a, b) == a @ b).all()
+        result = tune("xgemm", m=1000, n=3, k=2048, variant="direct", fraction=500)
+        assert (blas.gemm(a, b) == a @ b).all()
+        print(result.device.max_group_size, *set(result.trials.status))
+    """
+    finished = run(command=(sys.executable, "-c", script), POCL_MAX_WORK_GROUP_SIZE=str(limit))
+    if "Portable" not in cpu.device.platform:
+        pytest.skip("needs PoCL")
+    assert finished.stdout == f"{limit} ok\n", finished.stderr
+
+
+def test_query_says_why_it_skipped_an_entry(cpu, capsys):
+    store(cpu.device, problem(**SIZES), Candidate.of("direct", {"group_m": 1}))
+    assert main(["query", "xgemm", *map(str, FLAGS)]) == 0
+    assert "skipped: your entry for xgemm 150x130x170 NN" in capsys.readouterr().out
+
+
+def test_devices_shows_limits_and_the_state_of_the_compiler(attached):
+    (default,) = (record for record in report("devices") if record["default"])
+    assert (default["platform"], default["device"]) == attached.indices
+    assert default["compiler_works"] and default["max_group_size"] == attached.device.max_group_size
+    broken = run("devices", PYOPENCL_BUILD_OPTIONS="-Dx=]")
+    assert broken.returncode == 1 and "the compiler FAILS" in broken.stdout
+
+
+@pytest.mark.parametrize("command", [("xgemm",), ("devices",), ("query", "xgemm")])
+def test_without_a_driver(tmp_path, monkeypatch, capsys, command):
+    monkeypatch.setattr("pyopencl.get_platforms", list)
+    assert main(command) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "no OpenCL driver" in line and "pocl-opencl-icd" in line
+
+
+@pytest.fixture
+def refusal(cpu, capsys, monkeypatch):
+    """The one line with which a command exits 2, before any search."""
+
+    def refused(*arguments):
+        monkeypatch.setattr("clgemm_tuner.tuning.run.explore", None)
+        assert main(list(map(str, arguments))) == 2
+        out, err = capsys.readouterr()
+        assert (out, err.count("\n")) == ("", 1)
+        return err
+
+    return refused
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--device 99", "there is no device 99; choose"),
+        ("--platform 99", "there is no platform 99"),
+        ("--precision 33", "give one of 32, 64"),
+        ("-m 0", "m cannot be '0': give a whole number from 1"),
+        ("-k -4", "k cannot be '-4'"),
+        ("-n 1.5", "n cannot be '1.5'"),
+        ("-m 3000000 -n 3000000", "does not fit in memory"),
+        ("--fraction 0.005", "N means one configuration in N"),
+        ("--fraction 0", "N means one configuration in N"),
+        ("--fraction -1", "N means one configuration in N"),
+        ("--strategy full --fraction 8", "leave out the fraction"),
+        ("--alpha 0", "no kernel can be checked"),
+        ("--beta inf", "a finite number"),
+        ("--variant fast", "the variants are packed, tiled, direct"),
+        ("--set nr", "PARAM=VALUE"),
+        ("--set nr=7", "give one of 4, 5, 6"),
+        ("--set colour=red", "no variant has the parameters colour"),
+        ("--set nr=14 --set vectors_m=4", "no configuration meets"),
+        ("--csv no/such/folder.csv", "a folder that exists"),
+        ("--frac 8", "--help"),
+    ],
+)
+def test_a_bad_flag(refusal, folder, flags, words):
+    assert words in refusal("xgemm", *flags.split())
+    assert not list(folder.glob("*.json"))
+
+
+def test_a_precision_that_the_device_lacks(refusal, monkeypatch):
+    describe = Device.from_opencl
+    monkeypatch.setattr(
+        Device, "from_opencl", lambda x: dataclasses.replace(describe(x), extensions=())
+    )
+    assert "lacks cl_khr_fp64; use precision 32" in refusal("xgemm", "--precision", 64)
+
+
+def test_a_damaged_database(refusal, cpu, folder):
+    folder.mkdir()
+    (path := Database().path(cpu.device)).write_text("{")
+    assert f"{path} is damaged" in refusal("xgemm") and f"{path} is damaged" in refusal(
+        "query", "xgemm"
+    )
+    assert path.read_text() == "{"
+
+
+def test_a_database_that_cannot_be_written(refusal, tmp_path):
+    (tmp_path / "file").touch()
+    assert "cannot write the database" in refusal("xgemm", "--database", tmp_path / "file" / "in")
+
+
+@pytest.mark.parametrize("command", ["", "xgemm", "devices", "query", "query xgemm", "replay"])
+def test_help(capsys, command):
+    with pytest.raises(SystemExit) as raised:
+        main([*command.split(), "--help"])
+    assert raised.value.code == 0 and f"usage: clgemm-tuner {command}" in capsys.readouterr().out
