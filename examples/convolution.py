@@ -12,8 +12,9 @@ __kernel void convolve(const int size, __global const float* image, __constant f
   float${WIDTH} sums[ROWS] = {0};
   for (int dy = 0; dy < 7; dy++)
     for (int dx = 0; dx < 7; dx++) {
+      __global const float* corner = image + (y + dy) * (size + 6) + x + dx;
 % for row in range(ROWS):
-      sums[${row}] += taps[dy * 7 + dx] * vload${WIDTH}(0, image + (y + ${row} + dy) * (size + 6) + x + dx);
+      sums[${row}] += taps[dy * 7 + dx] * vload${WIDTH}(0, corner + ${row} * (size + 6));
 % endfor
     }
   for (int row = 0; row < ROWS; row++) vstore${WIDTH}(sums[row], 0, result + (y + row) * size + x);

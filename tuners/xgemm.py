@@ -122,7 +122,7 @@ class Gemm(LibraryRoutine):
                     continue
                 groups = ceil_div(M, block_m) * ceil_div(N, block_n)
                 busy = groups * 8 >= device.compute_units * 7
-                choices.append((busy & (M * 2 >= block_m) & (N * 2 >= block_n), start))
+                choices.append((busy & (block_m <= M * 2) & (block_n <= N * 2), start))
         return choices + [(True, start) for start in starts("direct")]
 
     def distance(self, problem: Problem, other: Problem) -> float | None:

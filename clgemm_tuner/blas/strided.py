@@ -1,4 +1,4 @@
-"""Copies views that BLAS kernels cannot address, such as `x[::2, ::-1]`, to and from dense arrays."""
+"""Copies views that kernels cannot address, such as `x[::2, ::-1]`, to and from dense arrays."""
 
 from collections.abc import Sequence
 from typing import Any

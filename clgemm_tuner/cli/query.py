@@ -39,7 +39,8 @@ def run(parsed: argparse.Namespace) -> None:
     answer = Database(place["database"]).lookup(device, routine.name, **flags)
 
     def told(entry: Entry) -> str:
-        return f"{'the shipped' if entry.shipped else 'your'} entry for {routine.describe(entry.problem)}"
+        whose = "the shipped" if entry.shipped else "your"
+        return f"{whose} entry for {routine.describe(entry.problem)}"
 
     console = output.console(parsed.json)
     console.print(f"{routine.describe(problem)} on {device.name}")

@@ -74,7 +74,10 @@ def _summarise(result: Result, console: Console) -> None:
     elif before == best:
         console.print(f"Before: {speed_text(before.time_ms, before.rates)} (the same kernel)")
     else:
-        gain = f"the winner is {before.time_ms / best.time_ms:.2f}x as fast"
+        ratio = before.time_ms / best.time_ms
+        gain = f"the winner is {ratio:.2f}x as fast"
+        if ratio < 1:  # a pin shut it out
+            gain = f"{1 / ratio:.2f}x as fast as the winner"
         console.print(f"Before: {speed_text(before.time_ms, before.rates)} ({gain})")
 
 

@@ -32,5 +32,5 @@ def write_text(path: Path, text: str) -> None:
             stream.write(text.encode())
     except OSError as error:
         raise UsageError(
-            f"cannot write {path}: {error.strerror}; mend that and run again, which reuses the trials"
+            f"cannot write {path}: {error.strerror}; mend that; a second run reuses the trials"
         ) from error

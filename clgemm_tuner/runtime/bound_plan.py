@@ -17,9 +17,8 @@ class BoundLaunch:
         program = build(queue.context, queue.device, launch.kernel)
         self.kernel = cl.Kernel(program, launch.kernel.name)
         self.global_size = tuple(evaluate(extent, values) for extent in launch.global_size)
-        self.local_size = launch.local_size and tuple(
-            evaluate(extent, values) for extent in launch.local_size
-        )
+        group = tuple(int(evaluate(extent, values)) for extent in launch.local_size or ())
+        self.local_size = group or None
         self.local_argument_bytes = 0
         self.buffers: list[tuple[int, str]] = []
         self.factors: list[tuple[int, str, Callable[[Any], Any]]] = []

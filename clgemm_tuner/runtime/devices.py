@@ -43,7 +43,7 @@ def attached_devices() -> list[Attached]:
     if not found:
         raise DeviceError(
             "no OpenCL driver offers a device; install your GPU's driver, or PoCL for the CPU "
-            "(apt install pocl-opencl-icd, or pip install 'clgemm_tuner[cpu]')"
+            "(apt install pocl-opencl-icd, or pip install 'pyopencl[pocl]')"
         )
     return found
 

@@ -53,7 +53,7 @@ class Dispatch:
         except cl.Error as error:
             raise DeviceError(
                 f"{self._device.name} cannot build its {answer.match} kernel for "
-                f"{self._routine.describe(self._problem)}; tune that problem to find one that works",
+                f"{self._routine.describe(self._problem)}; tune that problem to find another",
                 log=str(error),
             ) from error
 

@@ -12,7 +12,7 @@ from clgemm_tuner.model.routine import LibraryRoutine
 
 
 def by_distance(routine: LibraryRoutine, problem: Problem, entries: Iterable[Entry]) -> list[Entry]:
-    """The entries that are near enough to serve `problem`; of equally near ones, the user's first."""
+    """The entries near enough to serve `problem`; of equally near ones, the user's first."""
     near = [
         (distance, entry.shipped, position, entry)
         for position, entry in enumerate(entries)

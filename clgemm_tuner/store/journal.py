@@ -26,7 +26,8 @@ _TABLES = (
         PRIMARY KEY (setting, variant, parameters, plan)
     )""",
     """CREATE TABLE paths (
-        setting TEXT NOT NULL, search TEXT NOT NULL, variant TEXT NOT NULL, parameters TEXT NOT NULL,
+        setting TEXT NOT NULL, search TEXT NOT NULL,
+        variant TEXT NOT NULL, parameters TEXT NOT NULL,
         UNIQUE (setting, search, variant, parameters)
     )""",
 )

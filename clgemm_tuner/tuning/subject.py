@@ -48,6 +48,9 @@ class Subject:
         """The bytes of device memory that a worker needs. The last operand is kept twice."""
         return sum(sum(case.buffer_bytes) + case.buffer_bytes[-1] for case in self.cases)
 
+    def rates(self, time_ms: float) -> dict[str, float]:
+        return self.routine.rates(self.problem, time_ms)
+
     def require_memory(self) -> None:
         largest = max(max(case.buffer_bytes) for case in self.cases) + 2 * GUARD_BYTES
         for need, limit, what in (

@@ -78,7 +78,7 @@ def tune_kernel(
     geometry = {"global_size": global_size, "local_size": local_size}
     launch = UserLaunch(source, name, dict(enumerate(arguments)), geometry, space.parameters)
     problem = Problem.of(name, {}, {})
-    trusted = reference and _reference_plan(reference, arguments)
+    trusted = _reference_plan(reference, arguments) if reference else None
     tolerances = _RTOL.read(rtol), _ATOL.read(atol)
     case = UserCase(problem, arguments, expected or {}, trusted, tolerances)
     attached = choose_device(options.platform, options.device, fault_in_worker)

@@ -121,7 +121,8 @@ def _values(name: str, given: Iterable[Any]) -> list[Value]:
         or name in OWN_COLUMNS
     ):
         raise UsageError(
-            f"{name!r} cannot name a parameter; use a C identifier other than {', '.join(OWN_COLUMNS)}"
+            f"{name!r} cannot name a parameter; "
+            f"use a C identifier other than {', '.join(OWN_COLUMNS)}"
         )
     values = list(dict.fromkeys(x.item() if isinstance(x, np.generic) else x for x in given))
     if not values:

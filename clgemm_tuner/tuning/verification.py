@@ -54,10 +54,10 @@ def same_bytes(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
 
 
 def _close(got: NDArray[Any], wanted: NDArray[Any], atol: float, rtol: float) -> NDArray[np.bool_]:
-    right: NDArray[np.bool_]
     if got.dtype.names:  # a struct or an OpenCL vector
         fields = [_close(got[name], wanted[name], atol, rtol) for name in got.dtype.names]
-        return np.column_stack([field.reshape(len(got), -1) for field in fields]).all(axis=1)
+        columns = np.column_stack([field.reshape(len(got), -1) for field in fields])
+        return np.asarray(columns.all(axis=1))
     with np.errstate(all="ignore"):
         if got.dtype.kind in "fc":
             right = np.abs(got - wanted) <= atol  # the usual answer, at a fifth of the cost
@@ -67,4 +67,4 @@ def _close(got: NDArray[Any], wanted: NDArray[Any], atol: float, rtol: float) ->
             right = np.isclose(got.astype(float), wanted.astype(float), rtol, atol)
         else:
             right = got == wanted
-    return right
+    return np.asarray(right)

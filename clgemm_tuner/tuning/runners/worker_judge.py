@@ -33,7 +33,8 @@ class WorkerJudge(Judge):
         return failed
 
     def race(self, candidates: Sequence[Candidate], enough: Enough) -> list[Trial]:
-        field, failures = list(candidates), []
+        field = list(candidates)
+        failures: list[Trial] = []
         while field:
             try:
                 return self._race_once(field, enough) + failures
