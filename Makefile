@@ -1,0 +1,30 @@
+# Each target makes the environment that it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: tune test lint driver
+
+tune: driver
+	$(BIN)/python -m clgemm_tuner xgemm --precision 32 --fraction 2048
+
+test: driver .venv/has-test
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+driver: .venv/has-package
+	@sh scripts/ensure-driver.sh $(BIN)/python
+
+.venv/has-package: setup.cfg
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "this needs Python 3.11 or later; name one, as in make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/has-%: .venv/has-package
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@
