@@ -10,13 +10,14 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).parent.parent
+IMPORT_PATH = os.pathsep.join(filter(None, [os.fspath(ROOT), os.environ.get("PYTHONPATH")]))
 COMMAND = (sys.executable, "-m", "clgemm_tuner")
 
 
 def begin(*arguments, command=COMMAND, **environment):
     return subprocess.Popen(
         [*command, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": os.fspath(ROOT)} | environment,
+        env=os.environ | {"PYTHONPATH": IMPORT_PATH} | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -56,6 +56,12 @@ def test_a_challenger_must_win_by_more_than_the_noise(challenger_ms, fewest, mos
     assert fewest <= wins <= most
 
 
+def test_a_gain_that_the_noise_hides_at_first_gets_more_rounds():
+    true_ms = {"stored": 1, "a": 0.95}
+    judges = [ScriptedJudge(true_ms, noise=0.08, seed=seed) for seed in range(100)]
+    assert sum(winner(judge, true_ms, defender="stored") == "a" for judge in judges) >= 85
+
+
 def test_whoever_wins_the_race_is_spot_checked_and_the_next_moves_up():
     judge, failures = ScriptedJudge({"a": 1.2, "b": 1, "c": 1.1}, wrong_elsewhere="b"), []
     assert winner(judge, {"a": 1, "b": 1.1, "c": 1.2}, failures) == "c"

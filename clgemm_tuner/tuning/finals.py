@@ -14,8 +14,8 @@ _WITHIN_REACH = 1.3  # times the best of the search
 _LEAST_GAIN = 0.01
 _STANDARD_ERRORS = 2.5  # more than 2, since the challenger is the luckiest of several
 _ERROR_OF_A_MEDIAN = 1.253 * 1.4826  # in median absolute deviations, for one normal sample
-_FEWEST_ROUNDS, _USUAL_ROUNDS = 5, 25
-_USUAL_SECONDS = 10
+_FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 5, 25, 150
+_MOST_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,19 @@ class Finals:
         owed = 0 if self._leader(samples) in self._passed else self._check_seconds
         if now + owed + (now - self._race_began) / rounds >= self._terms.deadline:
             return True
-        usual = rounds >= _USUAL_ROUNDS or now - self._race_began >= _USUAL_SECONDS
-        return usual and not self._terms.use_all_time
+        if self._terms.use_all_time:
+            return False
+        # Two looks only: stopping at the first lucky round would let noise win.
+        if rounds == _USUAL_ROUNDS and not self._hides_a_gain(samples):
+            return True
+        return rounds >= _MOST_ROUNDS or now - self._race_began >= _MOST_SECONDS
+
+    def _hides_a_gain(self, samples: Mapping[Candidate, list[float]]) -> bool:
+        """Whether one looks faster than the leader, but has not yet shown it beyond the noise."""
+        medians = {one: statistics.median(samples[one]) for one in samples}
+        rivals = [ms for one, ms in medians.items() if one != self._terms.bystander]
+        leader = self._leader(samples)
+        return leader is not None and medians[leader] > min(rivals) * (1 + _LEAST_GAIN)
 
     def _passes_spot_checks(self, candidate: Candidate) -> bool:
         if candidate not in self._passed:

@@ -29,7 +29,9 @@ from clgemm_tuner.tuning.searches.choice import make_search
 from clgemm_tuner.tuning.searches.search import Search, locate
 from clgemm_tuner.tuning.subject import Subject
 
-_BUILDS_IN_THE_FINALS = 5  # the spot checks' kernels, and the finalists' from the driver's cache
+_WORKERS_IN_THE_FINALS = 4
+# Those under way, the spot checks' kernels, and the finalists' from the driver's cache.
+_BUILDS_IN_THE_FINALS = 6
 
 
 class Run:
@@ -72,7 +74,8 @@ class Run:
                 try:
                     if not interrupted:
                         cut_short = self._explore(search, runner, crew, progress)
-                    pool.abandon()
+                    pool.abandon(grace_s=1.5 * crew.build_seconds)
+                    crew.dismiss(keep=_WORKERS_IN_THE_FINALS)  # now, while the budget counts it
                     progress.stage("timing the best again")
                     terms = Terms(
                         deadline=0 if interrupted else self._ends_at, use_all_time=cut_short

@@ -75,12 +75,16 @@ class Crew:
             busy, self._busy = self._busy, set()
         _kill_all(list(busy))
 
+    def dismiss(self, keep: int) -> None:
+        """Ends all idle workers but `keep`."""
+        with self._roster:
+            surplus, self._idle = self._idle[keep:], self._idle[:keep]
+        _kill_all(surplus)
+
     def close(self) -> None:
         self.abandon()
         self._threads.shutdown(wait=False, cancel_futures=True)
-        with self._roster:
-            idle, self._idle = self._idle, []
-        _kill_all(idle)
+        self.dismiss(keep=0)
         self._threads.shutdown()
 
     def _prepare(self, request: Request, check: bool, era: int) -> Worker:
