@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import peers
+import psutil
 import pyopencl as cl
 
 from clgemm_tuner import Database
@@ -72,6 +73,7 @@ def main() -> None:
         problem = {"precision": arguments.precision, "m": size, "n": size, "k": size}
         answer = Database().lookup(attached.handle, "xgemm", **problem)
         print(f"\n{size}: {answer.match}, {answer.candidate}")
+        psutil.cpu_times_percent()
         ratios: dict[str, list[float]] = {name: [] for name in names}
         for transposes in ("NN", "NT", "TN", "TT"):
             makers = {"ours": peers.ours} | {name: PEERS[name] for name in names}
@@ -84,6 +86,8 @@ def main() -> None:
             rates = ", ".join(f"{name} {2 * size**3 / x / 1e9:,.1f}" for name, x in seconds.items())
             print(f"  {transposes} GFLOPS: {rates}", flush=True)
         print("  worst:", ", ".join(f"{min(x):.2f}x {name}" for name, x in ratios.items()))
+        if is_cpu:  # a busy host makes a virtual machine's times meaningless
+            print(f"  stolen by the host: {psutil.cpu_times_percent().steal}% of the time")
 
 
 if __name__ == "__main__":
