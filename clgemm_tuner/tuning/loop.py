@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.tuning.runners.runner import Runner
@@ -11,25 +12,32 @@ from clgemm_tuner.tuning.searches.search import Search
 _CLEARLY_SLOW = 2.0  # times the best so far
 
 
+@dataclass(frozen=True)
+class Deadlines:
+    """On the monotonic clock."""
+
+    to_ask: float = math.inf
+    to_finish: float = math.inf  # the candidates that are in hand
+
+
 def explore(
-    search: Search, runner: Runner, deadline: Callable[[], float] = lambda: math.inf
+    search: Search, runner: Runner, deadlines: Callable[[], Deadlines] = Deadlines
 ) -> Iterator[Trial]:
-    """Yields each trial as it finishes, until the search ends or `deadline()` has passed.
+    """Yields each trial as it finishes, until the search ends or `deadlines()` have passed.
 
     Until one trial is ok, the candidates in hand are finished whatever the time.
     """
     in_hand, best_ms, first = 0, math.inf, True
     while True:
-        stop_at = deadline()
-        if first or time.monotonic() < stop_at:
+        due = deadlines()
+        if first or time.monotonic() < due.to_ask:
             for candidate in search.ask(runner.wanted()):
                 runner.submit(candidate)
                 in_hand += 1
-        elif best_ms < math.inf:
+        stop_at = due.to_finish if best_ms < math.inf else math.inf
+        if not in_hand or time.monotonic() >= stop_at:
             return
-        if not in_hand:
-            return
-        trial = runner.collect(stop_at if best_ms < math.inf else math.inf, best_ms * _CLEARLY_SLOW)
+        trial = runner.collect(stop_at, best_ms * _CLEARLY_SLOW)
         if trial is None:
             return
         in_hand, best_ms, first = in_hand - 1, min(best_ms, trial.time_ms), False

@@ -1,6 +1,7 @@
 """One tuning run from end to end: the search, the finals, and keeping the winner."""
 
 import contextlib
+import functools
 import math
 import time
 from dataclasses import replace
@@ -13,7 +14,7 @@ from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.journal import Effort, Journal
 from clgemm_tuner.tuning.finals import Finals, Terms, racing_seconds, shortlist
 from clgemm_tuner.tuning.keeper import Keeper
-from clgemm_tuner.tuning.loop import explore
+from clgemm_tuner.tuning.loop import Deadlines, explore
 from clgemm_tuner.tuning.options import Options
 from clgemm_tuner.tuning.outcome import Outcome, is_own_exact
 from clgemm_tuner.tuning.progress import Progress
@@ -30,8 +31,9 @@ from clgemm_tuner.tuning.searches.search import Search, locate
 from clgemm_tuner.tuning.subject import Subject
 
 _WORKERS_IN_THE_FINALS = 4
-# Those under way, the spot checks' kernels, and the finalists' from the driver's cache.
-_BUILDS_IN_THE_FINALS = 6
+# Times in units of a usual build, which follow the speed of the machine.
+_BUILDS_TO_FINISH = 1.5  # the candidates in hand
+_BUILDS_IN_THE_FINALS = 1.5  # ending workers, and kernels from the driver's cache
 
 
 class Run:
@@ -74,7 +76,7 @@ class Run:
                 try:
                     if not interrupted:
                         cut_short = self._explore(search, runner, crew, progress)
-                    pool.abandon(grace_s=1.5 * crew.build_seconds)
+                    pool.abandon()
                     crew.dismiss(keep=_WORKERS_IN_THE_FINALS)  # now, while the budget counts it
                     progress.stage("timing the best again")
                     terms = Terms(
@@ -108,15 +110,23 @@ class Run:
     def _explore(self, search: Search, runner: Journaled, crew: Crew, progress: Progress) -> bool:
         """Whether the budget ended the search."""
 
-        def deadline() -> float:
-            finals = racing_seconds(self._leaders) + _BUILDS_IN_THE_FINALS * crew.build_seconds
-            return self._ends_at - min(finals, (self._options.budget or 0) / 2)
+        budget, unbuilt = self._options.budget, functools.cache(self._subject.kernels_left_to_check)
 
-        for trial in explore(search, runner, deadline):
+        def deadlines() -> Deadlines:
+            if not budget or not self._leaders:
+                return Deadlines(self._ends_at, self._ends_at)
+            side_by_side = min(crew.jobs, _WORKERS_IN_THE_FINALS)
+            builds = _BUILDS_IN_THE_FINALS + unbuilt(self._leaders[0].candidate) / side_by_side
+            finals = racing_seconds(self._leaders) + builds * crew.build_seconds
+            last = self._ends_at - min(finals, budget / 2)
+            # A worker that is stopped halfway takes long to replace.
+            return Deadlines(last - _BUILDS_TO_FINISH * crew.build_seconds, last)
+
+        for trial in explore(search, runner, deadlines):
             self._trials[trial.candidate] = trial
             self._leaders = shortlist([*self._leaders, trial])
             progress.count(trial)
-        return bool(self._options.budget) and time.monotonic() >= deadline()
+        return time.monotonic() >= deadlines().to_ask
 
     def _finals(self, judge: Judge, runner: Journaled, terms: Terms) -> Outcome:
         # One turn on the device, so that no other tuner's winner slips in unraced.

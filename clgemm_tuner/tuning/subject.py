@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.plan import Plan, digest
+from clgemm_tuner.model.plan import Kernel, Plan, digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.trial import Candidate, CandidateFailure
@@ -80,7 +80,17 @@ class Subject:
             for cases in groups.values()
         ]
 
+    def kernels_left_to_check(self, candidate: Candidate) -> int:
+        """How many kernels the candidate's spot checks build that its trial has not."""
+        spotted = [_kernels(request) for request in self.spot_requests(candidate)]
+        return len(set().union(*spotted) - _kernels(self.request(candidate)))
+
     def _request(self, candidate: Candidate) -> Request:
         """Raises CandidateFailure if the candidate has no plan."""
         plan = self.routine.plan(self.device, self.problem, candidate)
         return Request(candidate, plan, self.cases)
+
+
+def _kernels(request: Request) -> set[Kernel]:
+    launches = (request.plan.launches_for(case.values) for case in request.cases)
+    return {launch.kernel for some in launches for launch in some}

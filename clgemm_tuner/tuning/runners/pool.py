@@ -61,10 +61,8 @@ class Pool(Runner):
                 # A batch holds the lock from its first build to its last timing.
                 self._lock.release(wholly=not self._building)
 
-    def abandon(self, grace_s: float = 0) -> None:
-        """Drops the candidates that have not finished. A worker whose build ends within `grace_s`
-        lives on, which is quicker than starting another."""
-        futures.wait(self._building, grace_s)
+    def abandon(self) -> None:
+        """Drops the candidates that have not finished."""
         for future in self._building:
             if future.done() and not future.exception():
                 self._crew.release(future.result())
