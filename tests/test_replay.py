@@ -79,6 +79,7 @@ def test_a_compressed_file(replay):
         ("a,time_ms\n1,2,5\n", "line 2: 3 cells under 2 headings"),
         ("a,b,time_ms\n1,1,2\n2,,2\n", "line 3: b is empty"),
         ("a,a,time_ms\n1,1,2\n", "two columns named a"),
+        ("variant,a,status,time_ms\nv,1,ok,2\nTotal,1,,2\n", "line 3: status is empty"),
         (joined().encode("utf-16"), "not UTF-8"),
         ('{"results": [{}]}', "not a T4 results file"),
     ],

@@ -120,6 +120,8 @@ def _from_table(table: Table) -> Recording:
                 if value is None and variants[row] in having:
                     raise table.error(row, f"{name} is empty; fill it in, or remove the row")
     statuses = own.get("status", [""] * len(variants))
+    if {"variant", "status"} <= own.keys() and "" in statuses:  # a total would pass for a variant
+        raise table.error(statuses.index(""), "status is empty; fill it in, or remove the row")
     cells = enumerate(zip(own["time_ms"], statuses, strict=True))
     return Recording(variants, parameters, [_outcome(table, row, *pair) for row, pair in cells])
 

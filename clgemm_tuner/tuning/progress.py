@@ -15,7 +15,7 @@ _RATE_UNITS = {"gflops": "GFLOPS", "gbps": "GB/s"}
 
 def speed_text(time_ms: float, rates: Mapping[str, float]) -> str:
     shown = [f"{rate:,.{0 if rate >= 100 else 1}f} {_RATE_UNITS[x]}" for x, rate in rates.items()]
-    return ", ".join([f"{time_ms:,.{0 if time_ms >= 1000 else 3}f} ms", *shown])
+    return ", ".join([f"{time_ms:,.0f} ms" if time_ms >= 999 else f"{time_ms:#.4g} ms", *shown])
 
 
 class Progress:
