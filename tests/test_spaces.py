@@ -43,6 +43,8 @@ def test_a_listing_holds_exactly_the_valid_configurations(a, b, c, rules):
     [
         lambda a, b, c: a * b % c == 1,
         lambda a, b, c: (a > 20) + (b > 20) + (c > 20) == 2,
+        lambda a, b, c: (a == 7) + (b == 9) + (c == 3) < 3,
+        lambda a, b, c: a != 7 or b != 9 or (c << 58) > 0,
         lambda a, b, c: min(a, b) > c,
         lambda a, b, c: (a if b % 2 else -a) < c < 30 or (not a % c and b in (3, 7)),
         lambda a, b, c: b > 1 and a % (b - 1) == c,
@@ -53,6 +55,8 @@ def test_a_listing_holds_exactly_the_valid_configurations(a, b, c, rules):
     ids=[
         "arithmetic",
         "a sum of booleans",
+        "a sum of booleans that matters in one cell",
+        "a shift that wraps in a few cells",
         "min",
         "branches",
         "a guarded division",

@@ -1,5 +1,6 @@
 """Evaluates a constraint that was written for single values on a whole grid at once."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,16 @@ from clgemm_tuner.model.trial import Value
 Mask = NDArray[np.bool_]
 _MOST_PATHS = 48
 _SPOT_CHECKS = 2000
+_EXACT_BITS = 53  # an integer this long neither wraps nor loses digits as a float
+_KEEPS_BOOLEANS = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
+# The most bits that a result can have, from the largest magnitudes of its operands.
+_GROWTH: dict[Any, Callable[[int, int], int]] = {
+    np.add: lambda x, y: (x + y).bit_length(),
+    np.subtract: lambda x, y: (x + y).bit_length(),
+    np.multiply: lambda x, y: (x * y).bit_length(),
+    np.power: lambda x, y: math.ceil(math.log2(x or 1) * y),
+    np.left_shift: lambda x, y: x.bit_length() + y,
+}
 
 
 def holds_on_grid(
@@ -18,13 +29,15 @@ def holds_on_grid(
 ) -> Mask | None:
     """Which `alive` cells of the flattened grid meet `rule`, or None if arrays cannot tell."""
     shape = [len(values) for values in columns]
+    if any(len({isinstance(value, str) for value in values}) > 1 for values in columns):
+        return None  # NumPy would make words of the numbers
     try:
         with np.errstate(all="raise"):
             grids = np.meshgrid(*map(np.array, columns), indexing="ij", sparse=True)
             result: Mask = np.broadcast_to(_over_all_paths(rule, grids), shape).ravel() & alive
     except Exception:  # it indexes, calls `math`, or divides by a zero that a branch avoids
         return None
-    # Some operators differ silently: NumPy's integers wrap, and its booleans add up by `or`.
+    # A rule can still tell an array from a number, as by `is` or isinstance().
     drawn = np.random.default_rng(0).integers(len(alive), size=_SPOT_CHECKS)
     for cell in drawn[alive[drawn]]:
         ranks = np.unravel_index(cell, shape)
@@ -41,6 +54,12 @@ def _over_all_paths(rule: Callable[..., Any], grids: Sequence[NDArray[Any]]) -> 
     conditions: list[Mask] = []
 
     class Branching(np.ndarray[Any, Any]):
+        def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **_: Any) -> Any:
+            """Ignores `out`, since `x += 1` makes a new number."""
+            if method != "__call__":
+                return NotImplemented
+            return np.asarray(_as_python_would(ufunc, inputs)).view(Branching)
+
         def __bool__(self) -> bool:
             condition = np.asarray(self, dtype=bool)
             if len(conditions) == len(turns):
@@ -62,3 +81,15 @@ def _over_all_paths(rule: Callable[..., Any], grids: Sequence[NDArray[Any]]) -> 
         if not unexplored:
             return result
     raise OverflowError("too many branches")
+
+
+def _as_python_would(operator: np.ufunc, inputs: Sequence[Any]) -> Any:
+    """NumPy's booleans add up by `or`, and its integers wrap."""
+    arrays = [np.asarray(one) for one in inputs]
+    if operator not in _KEEPS_BOOLEANS:
+        arrays = [one.astype(np.int64) if one.dtype == bool else one for one in arrays]
+    if operator in _GROWTH and all(one.dtype.kind in "iu" for one in arrays):
+        peaks = [max(int(one.max()), -int(one.min())) for one in arrays]
+        if _GROWTH[operator](*peaks) > _EXACT_BITS:
+            raise OverflowError("a long integer")
+    return operator(*arrays)
