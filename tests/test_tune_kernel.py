@@ -213,3 +213,45 @@ def test_a_wrong_call_names_its_fault(cpu, change, words):
 def test_the_example_runs_although_it_has_no_main_guard(attached):
     finished = run(command=(sys.executable, ROOT / "examples" / "convolution.py"))
     assert finished.stdout.count("best: {") == 1, finished.stderr
+
+
+@pytest.mark.parametrize(("start", "tolerances"), [(-1, {}), (0, {"rtol": 1e-7})])
+def test_small_elements_among_large_ones_cannot_be_skipped(cpu, start, tolerances):
+    x = np.where(np.arange(N) < 20, 1, 1e6).astype(np.float32)
+    result = tune_scale(
+        SCALE.replace("i < n", "WPT == 1 || i >= 20"),
+        arguments=[np.int32(N), x, np.full_like(x, start)],
+        parameters={"WGS": [32], "WPT": [1, 4]},
+        expected={2: 2 * x},
+        **tolerances,
+    )
+    assert list(result.trials.sort_values("WPT").status) == ["ok", "wrong"]
+
+
+def test_a_reference_kernel_can_leave_scratch_arrays_out(cpu):
+    source = "__kernel void k(__global int* scratch, __global int* y) { %s }"
+    result = tune_kernel(
+        source % "scratch[0] = 7; y[0] = MODE;",
+        "k",
+        arguments=[np.zeros(1, np.int32), np.zeros(1, np.int32)],
+        parameters={"MODE": [1, 2]},
+        global_size=1,
+        reference=ReferenceKernel(source % "y[0] = 2;", "k", (1,), outputs=[1]),
+    )
+    assert list(result.trials.sort_values("MODE").status) == ["wrong", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"expected": 2 * X}, "expected must map"),
+        ({"reference": SCALE}, "ReferenceKernel"),
+        ({"parameters": [("WGS", [32])]}, "parameters must map"),
+        ({"arguments": [np.int64(N), X, X]}, "wrong size"),
+        ({"arguments": [np.int32(N), X, X, X]}, "takes fewer arguments"),
+    ],
+)
+def test_a_slip_in_the_call_is_put_into_words(cpu, change, words):
+    with pytest.raises(TunerError) as caught:
+        tune_scale(**{"trials": 1} | change)
+    assert words in f"{caught.value} {caught.value.log}"

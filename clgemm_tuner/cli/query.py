@@ -34,6 +34,7 @@ def run(parsed: argparse.Namespace) -> None:
 
     routine: LibraryRoutine = parsed.routine
     flags = read_flags(routine.problem_flags, vars(parsed))
+    read_flags(routine.scalar_flags, vars(parsed))  # they change no answer, but must make sense
     problem, place = routine.problem(**flags), read_flags(_PLACE_FLAGS, given(parsed, _PLACE_FLAGS))
     device = choose_device(place["platform"], place["device"], fault_in_worker).device
     answer = Database(place["database"]).lookup(device, routine.name, **flags)

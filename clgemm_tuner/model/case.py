@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 
+Tolerance = float | NDArray[Any]  # for all elements, or for each
+
 
 @dataclass(frozen=True)
 class Operand:
@@ -17,9 +19,10 @@ class Operand:
 
     initial: NDArray[Any]
     expected: NDArray[Any] | None = None
-    atol: float | None = 0.0  # None: what is usual for the type and the expected values
+    atol: Tolerance | None = 0.0  # None: what is usual for the type and the expected values
     rtol: float | None = 0.0
     read_only: bool = False  # must come back unchanged; otherwise no `expected` means no check
+    from_reference: bool = False  # `expected` is what the case's reference leaves in it
 
 
 class Case(ABC):
@@ -47,7 +50,7 @@ class Case(ABC):
 
     @property
     def reference(self) -> Plan | None:
-        """A trusted plan whose output is expected of every operand that has no `expected`."""
+        """A trusted plan, for the operands that are marked `from_reference`."""
         return None
 
     @property

@@ -50,9 +50,7 @@ class Bench:
         for name, operand in self._operands.items():
             if operand.expected is not None:
                 actual = self._read(name).view(operand.initial.dtype)
-                if fault := mismatch(
-                    actual, operand.expected, operand.atol or 0, operand.rtol or 0
-                ):
+                if fault := mismatch(actual, operand):
                     raise self._wrong(f"in {name}, {fault}")
 
     def sample(self, bound: BoundPlan, scratch: Mapping[str, GuardedBuffer]) -> float:
@@ -67,7 +65,7 @@ class Bench:
         self.sample(BoundPlan(self.queue, reference, self.values), {})
         self._check_guards({})
         for name, operand in self._operands.items():
-            if operand.expected is None:
+            if operand.from_reference:
                 result = self._read(name).view(operand.initial.dtype).copy()
                 self._operands[name] = replace(operand, expected=result)
 

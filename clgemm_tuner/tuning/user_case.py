@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,11 @@ class UserCase(Case):
         arguments: Sequence[Any],
         expected: Mapping[int, Any],
         reference: Plan | None,
+        referenced: Sequence[int] | None,
         tolerances: tuple[float | None, float | None],
     ) -> None:
-        """`tolerances` are rtol and atol."""
+        """The reference answers for the `referenced` positions, or for all that are not expected.
+        `tolerances` are rtol and atol."""
         self.problem, self._reference = problem, reference
         arrays = {
             position: _on_host(position, value)
@@ -53,15 +56,19 @@ class UserCase(Case):
         }
         if not arrays:
             raise UsageError("no argument is an array, so nothing can be checked; pass the output")
-        if strays := [position for position in expected if position not in arrays]:
-            raise UsageError(
-                f"expected names position {strays[0]!r}, which holds no array; "
-                f"the arrays are at {', '.join(map(str, arrays))}"
-            )
+        for label, positions in (("expected", expected), ("outputs", referenced or ())):
+            if strays := [position for position in positions if position not in arrays]:
+                raise UsageError(
+                    f"{label} names position {strays[0]!r}, which holds no array; "
+                    f"the arrays are at {', '.join(map(str, arrays))}"
+                )
         self._operands = {
             buffer_name(position): _operand(position, array, expected.get(position), *tolerances)
             for position, array in arrays.items()
         }
+        if reference:
+            for name in map(buffer_name, {*(referenced or arrays)} - expected.keys()):
+                self._operands[name] = replace(self._operands[name], from_reference=True)
         self._key = digest(reference, [(x, _fingerprint(one)) for x, one in self._operands.items()])
 
     @property
@@ -85,6 +92,8 @@ class UserCase(Case):
 
 
 def _on_host(position: int, value: Any) -> NDArray[Any]:
+    if isinstance(value, Array) and not value.flags.forc:
+        raise UsageError(f"argument {position} is a strided view; give a contiguous array")
     array = np.asarray(value.get() if isinstance(value, Array) else value)
     if not array.size or array.dtype.hasobject:
         raise UsageError(f"argument {position} holds no numbers; give an array that does")
@@ -107,6 +116,8 @@ def _operand(
                 f"expected[{position}] has the shape {wanted.shape}, but the argument has "
                 f"{array.shape}; make them agree"
             ) from None
+        if wanted.dtype.kind == "f" and array.dtype.kind in "iu":
+            wanted = np.rint(wanted)
         expected = wanted.astype(array.dtype).ravel(order)
     return Operand(array.flatten(order), expected, atol, rtol)
 
@@ -114,4 +125,4 @@ def _operand(
 def _fingerprint(operand: Operand) -> object:
     contents = [x for x in (operand.initial, operand.expected) if x is not None]
     hashes = [hashlib.sha256(array.view(np.uint8).data).hexdigest() for array in contents]
-    return str(operand.initial.dtype), hashes, operand.atol, operand.rtol
+    return str(operand.initial.dtype), hashes, operand.atol, operand.rtol, operand.from_reference

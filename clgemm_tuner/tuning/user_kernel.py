@@ -30,13 +30,15 @@ _ATOL = Flag("atol", None, _TOLERANCE, "the error allowed besides")
 class ReferenceKernel:
     """A trusted kernel. What it leaves in the arrays is expected of every candidate.
 
-    It takes the same arguments, less those that are functions of the parameters.
+    It takes the same arguments, less those that are functions of the parameters. `outputs` are the
+    positions of the arrays to compare, if not all.
     """
 
     source: str
     name: str
     global_size: Sequence[int]
     local_size: Sequence[int] | None = None
+    outputs: Sequence[int] | None = None
 
 
 class _UserRoutine(Routine):
@@ -70,17 +72,28 @@ def tune_kernel(
     began = time.monotonic()
     refuse_unknown(TUNING_FLAGS, flags)
     options = Options.read(flags)
+    for given, kind, rule in (
+        (
+            expected,
+            Mapping | None,
+            "expected must map a position to its contents, as in {2: 2 * x}",
+        ),
+        (parameters, Mapping, "parameters must map a name to its values, as in {'A': [1, 2]}"),
+        (reference, ReferenceKernel | None, "reference must be a clgemm_tuner.ReferenceKernel"),
+        (arguments, list | tuple, "arguments must be a list, in the kernel's order"),
+    ):
+        if not isinstance(given, kind):
+            raise UsageError(rule)
     if not expected and reference is None:
         raise UsageError("nothing says what is right; pass `expected` or a `reference` kernel")
-    if not isinstance(expected, Mapping | None):
-        raise UsageError("expected must map an array's position to its contents, as in {2: 2 * x}")
-    space = user_space(parameters, constraints)
+    space = user_space(parameters, constraints or ())
     geometry = {"global_size": global_size, "local_size": local_size}
     launch = UserLaunch(source, name, dict(enumerate(arguments)), geometry, space.parameters)
     problem = Problem.of(name, {}, {})
     trusted = _reference_plan(reference, arguments) if reference else None
+    referenced = reference.outputs if reference else None
     tolerances = _RTOL.read(rtol), _ATOL.read(atol)
-    case = UserCase(problem, arguments, expected or {}, trusted, tolerances)
+    case = UserCase(problem, arguments, expected or {}, trusted, referenced, tolerances)
     attached = choose_device(options.platform, options.device, fault_in_worker)
     subject = Subject(_UserRoutine(UserVariant(name, space, launch)), attached, problem, [case])
     subject.require_memory()

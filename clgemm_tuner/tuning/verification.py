@@ -6,44 +6,56 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clgemm_tuner.model.case import Operand
+from clgemm_tuner.model.case import Operand, Tolerance
 
 _USUAL_RTOL = {16: 4e-3, 32: 2e-5, 64: 1e-12}  # by the bits of a real number
 _CHUNK = 1 << 16  # elements; the temporaries stay in the cache
 
 
-def mismatch(actual: NDArray[Any], expected: NDArray[Any], atol: float, rtol: float) -> str | None:
+def mismatch(actual: NDArray[Any], operand: Operand) -> str | None:
     """Describes the first element that is out of bounds. NaN matches only an expected NaN."""
+    expected, atols, rtol = operand.expected, operand.atol, operand.rtol
+    assert expected is not None and atols is not None and rtol is not None
     for start in range(0, len(expected), _CHUNK):
-        got, wanted = actual[start : start + _CHUNK], expected[start : start + _CHUNK]
+        chunk = slice(start, start + _CHUNK)
+        got, wanted = actual[chunk], expected[chunk]
+        atol = atols[chunk] if isinstance(atols, np.ndarray) else atols
         right = _close(got, wanted, atol, rtol)
         if not right.all():
             first = int(np.argmin(right))
-            allowed = f" (atol {atol:.3g}, rtol {rtol:.3g})" if atol or rtol else ""
+            its_atol = np.broadcast_to(atol, len(got))[first]
+            allowed = f" (atol {its_atol:.3g}, rtol {rtol:.3g})" if its_atol or rtol else ""
             return f"element {start + first} is {got[first]}, not {wanted[first]}{allowed}"
     return None
 
 
 def with_tolerances(operand: Operand) -> Operand:
-    """Fills in those left open: none for integers, else enough for a sum in another order.
-
-    A result near 0 may come from terms that cancel, so atol follows the typical element.
-    """
-    if operand.expected is None or None not in (operand.atol, operand.rtol):
+    """Fills in those left open: none for integers, else enough for a sum in another order."""
+    if operand.expected is None:
         return operand
-    numbers = operand.expected
+    numbers, is_struct = operand.expected, bool(operand.expected.dtype.names)
     if numbers.dtype.names:
         numbers = numbers[numbers.dtype.names[0]]
-    rtol = atol = 0.0
-    if numbers.dtype.kind in "fc":
+    if numbers.dtype.kind not in "fc":
+        return replace(operand, atol=operand.atol or 0.0, rtol=operand.rtol or 0.0)
+    rtol, atol = operand.rtol, operand.atol
+    if rtol is None:
         rtol = _USUAL_RTOL.get(np.finfo(numbers.dtype).bits, 0.0)
+    if atol is None:
+        # A result near 0 may come from terms that cancel, so atol follows the typical element.
         sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
         atol = rtol * float(np.median(sizes)) if sizes.size else 0.0
-    return replace(
-        operand,
-        atol=atol if operand.atol is None else operand.atol,
-        rtol=rtol if operand.rtol is None else operand.rtol,
-    )
+        if not is_struct:
+            atol = _too_tight_for_no_change(atol, operand.initial, numbers)
+    return replace(operand, atol=atol, rtol=rtol)
+
+
+def _too_tight_for_no_change(atol: float, before: NDArray[Any], after: NDArray[Any]) -> Tolerance:
+    """So that a small element cannot be skipped. But 0 is often right for what rounds near it."""
+    with np.errstate(all="ignore"):
+        change = np.abs(after - before)
+    could_pass = (change <= atol) & (change > 0) & (before != 0)
+    return np.where(could_pass, change / 2, atol) if could_pass.any() else atol
 
 
 def same_bytes(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
@@ -53,7 +65,9 @@ def same_bytes(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
     )
 
 
-def _close(got: NDArray[Any], wanted: NDArray[Any], atol: float, rtol: float) -> NDArray[np.bool_]:
+def _close(
+    got: NDArray[Any], wanted: NDArray[Any], atol: Tolerance, rtol: float
+) -> NDArray[np.bool_]:
     if got.dtype.names:  # a struct or an OpenCL vector
         fields = [_close(got[name], wanted[name], atol, rtol) for name in got.dtype.names]
         columns = np.column_stack([field.reshape(len(got), -1) for field in fields])
@@ -63,7 +77,7 @@ def _close(got: NDArray[Any], wanted: NDArray[Any], atol: float, rtol: float) ->
             right = np.abs(got - wanted) <= atol  # the usual answer, at a fifth of the cost
             if not right.all():
                 right = np.isclose(got, wanted, rtol, atol, equal_nan=True)
-        elif atol or rtol:
+        elif np.any(atol) or rtol:
             right = np.isclose(got.astype(float), wanted.astype(float), rtol, atol)
         else:
             right = got == wanted

@@ -17,6 +17,12 @@ from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
 
 _BEYOND_LIMITS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.INVALID_WORK_ITEM_SIZE)
 _NEEDS_NO_WARM_UP_MS = 100
+_MEANINGS = {
+    cl.status_code.INVALID_KERNEL_NAME: "the source has no kernel of that name",
+    cl.status_code.INVALID_ARG_INDEX: "the kernel takes fewer arguments than it was given",
+    cl.status_code.INVALID_KERNEL_ARGS: "the kernel takes more arguments than it was given",
+    cl.status_code.INVALID_ARG_SIZE: "an argument has the wrong size, such as np.int64 for an int",
+}
 
 
 @dataclass
@@ -100,4 +106,5 @@ def _failing_as(status: Status) -> Iterator[None]:
             raise CandidateFailure(Status.REJECTED, str(error)) from None
         # After a failed launch, every later one in the context may fail too.
         spoiled = error.code != cl.status_code.BUILD_PROGRAM_FAILURE
-        raise CandidateFailure(status, str(error), spoiled) from None
+        log = f"{_MEANINGS[error.code]}: {error}" if error.code in _MEANINGS else str(error)
+        raise CandidateFailure(status, log, spoiled) from None
