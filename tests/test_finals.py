@@ -84,6 +84,22 @@ def test_a_stored_entry_defends_even_when_the_whole_search_fails_its_checks():
     assert winner(judge, {"a": 2, "stored": 3}, defender="stored") == "stored"
 
 
+@pytest.mark.parametrize(("crashes", "stands"), [(0, "stored"), (1, "stored"), (2, "a")])
+def test_a_mishap_does_not_unseat_the_stored_entry(crashes, stands):
+    judge, corrections = ScriptedJudge({"stored": 1, "a": 9}), []
+    race, left = judge.race, iter(range(crashes, -9, -1))
+
+    def race_with_crashes(*arguments):
+        judge.flaky = ["stored"] if next(left) > 0 else []
+        return race(*arguments)
+
+    judge.race = race_with_crashes
+    trials = [Trial(named("stored"), Status.CRASH), Trial(named("a"), Status.OK, (9,))]
+    verdict = Finals(judge, Terms(defender=named("stored")), corrections.append).decide(trials)
+    assert verdict.winner.candidate.variant == stands
+    assert corrections[-1].ok == (stands == "stored")
+
+
 def test_a_bystander_is_timed_but_cannot_win():
     assert winner(ScriptedJudge({"default": 1, "a": 2}), {"a": 2}, bystander="default") == "a"
 

@@ -1,6 +1,8 @@
 """Hangs, crashes and kills, which are provoked on a CPU device only."""
 
 import contextlib
+import json
+import os
 import signal
 import sqlite3
 import sys
@@ -63,6 +65,32 @@ def test_a_hang_and_a_crash_cost_one_trial_each_and_leave_no_process(cpu):
 def test_a_timeout_is_tried_again_when_it_is_given_longer(cpu):
     tune_trouble(2, hangs=2, timeout=3)
     assert tune_trouble(2, hangs=2, timeout=3.5)[0].reused == 1
+
+
+def test_a_hang_gets_its_status_within_a_budget_shorter_than_the_timeout(cpu):
+    assert tune_trouble(4, hangs=2, budget=40, strategy="full")[1] == ["ok", "timeout", "ok", "ok"]
+    assert tune_trouble(4, hangs=2, budget=40, strategy="full")[0].reused == 4
+
+
+def test_ctrl_c_keeps_what_was_built_beside_a_hang(cpu, folder):
+    script = "import test_survival; test_survival.tune_trouble(2, hangs=2, jobs=2)"
+    process = begin(command=(sys.executable, "-c", script), PYTHONPATH=os.pathsep.join(sys.path))
+    parent = psutil.Process(process.pid)
+    wait_until(lambda: any(child.cpu_times().user > 8 for child in living(parent.children())))
+    process.send_signal(signal.SIGINT)
+    assert "the best so far is" in finish(process).stderr and len(journal_rows(folder)) == 1
+
+
+def test_time_under_ctrl_z_is_no_timeout(cpu, folder):
+    process = begin(*SMALL_GEMM, "--trials", 6, "--timeout", 5, "--jobs", 1, "--json")
+    wait_until(lambda: journal_rows(folder))
+    family = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
+    for member in family:
+        member.suspend()
+    time.sleep(5.5)
+    for member in family:
+        member.resume()
+    assert json.loads(finish(process).stdout)["trials"] == {"ok": 6}
 
 
 def test_a_crash_of_the_compiler(cpu):

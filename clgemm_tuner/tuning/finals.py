@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from clgemm_tuner.model.trial import Candidate, Trial
+from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.tuning.runners.runner import Judge
 
 _MOST_FINALISTS = 4
@@ -16,6 +16,7 @@ _STANDARD_ERRORS = 2.5  # more than 2, since the challenger is the luckiest of s
 _ERROR_OF_A_MEDIAN = 1.253 * 1.4826  # in median absolute deviations, for one normal sample
 _FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 5, 25, 150
 _MOST_SECONDS = 10
+_MISHAPS = (Status.TIMEOUT, Status.CRASH, Status.LAUNCH_ERROR)  # the machine can cause these too
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,10 @@ def beats(challenger: Sequence[float], defender: Sequence[float]) -> bool:
 
 
 class Finals:
-    def __init__(self, judge: Judge, terms: Terms, on_failure: Callable[[Trial], None]) -> None:
-        self._judge, self._terms, self._on_failure = judge, terms, on_failure
+    def __init__(self, judge: Judge, terms: Terms, correct: Callable[[Trial], None]) -> None:
+        """`correct` is told each trial that overturns the search's."""
+        self._judge, self._terms, self._correct = judge, terms, correct
+        self._defender_was_forgiven = False
         self._failed: dict[Candidate, Trial] = {}
         self._passed: set[Candidate] = set()
         self._check_seconds = 0.0
@@ -63,8 +66,9 @@ class Finals:
 
     def decide(self, trials: Sequence[Trial]) -> Verdict:
         """Whoever fails is struck out, and the next best move up."""
-        out = {trial.candidate for trial in trials if not trial.ok}
         terms = self._terms
+        failed_before = {trial.candidate for trial in trials if not trial.ok}
+        out = failed_before - {terms.defender}  # it is judged by the finals alone
         while True:
             out |= self._failed.keys()
             field = [
@@ -82,7 +86,11 @@ class Finals:
             for trial in raced:
                 if not trial.ok:
                     self._fail(trial)
+                elif trial.candidate in failed_before:
+                    self._correct(trial)
             finishers = {trial.candidate: trial for trial in raced if trial.ok}
+            if terms.defender and terms.defender not in {*finishers, *self._failed}:
+                continue
             leader = self._leader({one: trial.samples_ms for one, trial in finishers.items()})
             if leader and field[0] in finishers and self._passes_spot_checks(leader):
                 return Verdict(finishers[leader], finishers | self._failed)
@@ -129,5 +137,9 @@ class Finals:
         return True
 
     def _fail(self, trial: Trial) -> None:
+        is_defender = trial.candidate == self._terms.defender
+        if is_defender and trial.status in _MISHAPS and not self._defender_was_forgiven:
+            self._defender_was_forgiven = True
+            return
         self._failed[trial.candidate] = trial
-        self._on_failure(trial)
+        self._correct(trial)

@@ -38,6 +38,7 @@ _FRACTION = real_number(
     lambda fraction: fraction >= 1,
 )
 
+USUAL_TIMEOUT_S = 60.0
 DEVICE_FLAGS = (
     Flag("platform", None, whole_number(0), "the platform's index, as `devices` shows it"),
     Flag("device", None, whole_number(0), "the device's index (default: the best that works)"),
@@ -55,7 +56,9 @@ TUNING_FLAGS = (
     Flag("variant", None, str, "search this formulation only"),
     Flag("set", None, _pins, "pin a parameter, as PARAM=VALUE; may be repeated"),
     Flag("runs", 10, whole_number(1), "timed samples of each candidate"),
-    Flag("timeout", 60.0, _SECONDS, "seconds for a candidate to build, and as many to run"),
+    Flag(
+        "timeout", USUAL_TIMEOUT_S, _SECONDS, "seconds for a candidate to build, and as many to run"
+    ),
     Flag("jobs", None, whole_number(1, 1024), "processes that compile"),
     Flag("fresh", False, bool, "ignore the trials in the journal"),
     Flag("csv", None, _output_path, "write the trials to this CSV file"),

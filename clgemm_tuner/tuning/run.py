@@ -15,13 +15,14 @@ from clgemm_tuner.store.journal import Effort, Journal
 from clgemm_tuner.tuning.finals import Finals, Terms, racing_seconds, shortlist
 from clgemm_tuner.tuning.keeper import Keeper
 from clgemm_tuner.tuning.loop import Deadlines, explore
-from clgemm_tuner.tuning.options import Options
+from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S, Options
 from clgemm_tuner.tuning.outcome import Outcome, is_own_exact
 from clgemm_tuner.tuning.progress import Progress
 from clgemm_tuner.tuning.result import Result
 from clgemm_tuner.tuning.runners.crew import Crew, default_jobs
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
 from clgemm_tuner.tuning.runners.journaled import Journaled
+from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.pool import Pool
 from clgemm_tuner.tuning.runners.runner import Judge
 from clgemm_tuner.tuning.runners.worker_judge import WorkerJudge
@@ -42,7 +43,7 @@ class Run:
     def __init__(self, subject: Subject, keeper: Keeper, options: Options, began: float) -> None:
         self._subject, self._keeper, self._options = subject, keeper, options
         self._ends_at = began + (options.budget or math.inf)
-        self._effort = Effort(options.runs, options.timeout)
+        self._patience = Patience(options.timeout, options.budget or math.inf, self._ends_at)
         self._scope = Scope(subject, options.variant, options.set or {})
         standing = keeper.standing()
         self._opening = [*([standing.candidate] if standing else []), *self._scope.starts]
@@ -58,19 +59,21 @@ class Run:
             journal = Journal(Database(options.database).folder, subject.setting)
             stack.callback(journal.close)
             length = make_search(options, self._scope.listings, self._opening).length
-            crew = Crew(subject, options.jobs or default_jobs(subject, length), options.timeout)
+            crew = Crew(subject, options.jobs or default_jobs(subject, length))
             stack.callback(crew.close)
             lock = DeviceLock(subject.attached)
-            pool = Pool(subject, crew, lock, self._effort)
+            pool = Pool(subject, crew, lock, options.runs, self._patience)
             stack.callback(pool.abandon)
-            runner = Journaled(pool, journal, subject, self._effort, options.fresh)
+            effort = Effort(options.runs, self._patience.least_s)
+            runner = Journaled(pool, journal, subject, effort, options.fresh)
             progress = stack.enter_context(Progress(show_progress, subject.rates))
             search = self._search(runner)
             progress.say(f"Tuning {title} on {subject.device.name}")
             progress.say(f"{options.strategy} search of {search.space_size:,} configurations")
             progress.expect(search.length, self._ends_at)
 
-            judge = WorkerJudge(subject, crew, lock, options.timeout)
+            # A short timeout is for the search, and must not unseat the stored entry.
+            judge = WorkerJudge(subject, crew, lock, max(options.timeout, USUAL_TIMEOUT_S))
             interrupted = cut_short = False
             while True:
                 try:
@@ -85,6 +88,9 @@ class Run:
                     outcome = self._finals(judge, runner, terms)
                     break
                 except KeyboardInterrupt:
+                    if not (interrupted or self._leaders):  # a hang may hold up the first batch
+                        for _ in range(pool.keep_only_built()):
+                            self._note(runner.collect(math.inf, math.inf))
                     if interrupted or not self._leaders:
                         raise
                     interrupted = True
@@ -123,10 +129,14 @@ class Run:
             return Deadlines(last - _BUILDS_TO_FINISH * crew.build_seconds, last)
 
         for trial in explore(search, runner, deadlines):
-            self._trials[trial.candidate] = trial
-            self._leaders = shortlist([*self._leaders, trial])
+            self._note(trial)
             progress.count(trial)
         return time.monotonic() >= deadlines().to_ask
+
+    def _note(self, trial: Trial | None) -> None:
+        if trial:
+            self._trials[trial.candidate] = trial
+            self._leaders = shortlist([*self._leaders, trial])
 
     def _finals(self, judge: Judge, runner: Journaled, terms: Terms) -> Outcome:
         # One turn on the device, so that no other tuner's winner slips in unraced.

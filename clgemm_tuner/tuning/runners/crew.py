@@ -5,10 +5,12 @@ import statistics
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from clgemm_tuner.model.errors import TunerError
 from clgemm_tuner.model.trial import CandidateFailure
+from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.worker import Worker
 from clgemm_tuner.tuning.subject import Request, Subject
 
@@ -33,9 +35,9 @@ def default_jobs(subject: Subject, trials: int | None) -> int:
 
 
 class Crew:
-    def __init__(self, subject: Subject, jobs: int, timeout_s: float) -> None:
+    def __init__(self, subject: Subject, jobs: int) -> None:
         self.jobs = jobs
-        self._subject, self._timeout_s = subject, timeout_s
+        self._subject = subject
         # Workers are made in these threads, which last until `close`.
         self._threads = ThreadPoolExecutor(jobs, "clgemm_tuner")
         self._roster = threading.Lock()
@@ -49,16 +51,18 @@ class Crew:
         """The usual time that a worker takes to get a candidate ready."""
         return statistics.median(list(self._build_seconds) or [0.0])
 
-    def prepare(self, request: Request, check: bool) -> Future[Worker]:
+    def prepare(self, request: Request, check: bool, patience: Patience) -> Future[Worker]:
         """Builds into slot 0 of a worker, which the caller must `release`."""
-        return self._threads.submit(self._prepare, request, check, self._era)
+        return self._threads.submit(self._prepare, request, check, patience, self._era)
 
-    def build(self, worker: Worker, slot: int, request: Request, check: bool) -> None:
+    def build(
+        self, worker: Worker, slot: int, request: Request, check: bool, patience: Patience
+    ) -> None:
         worker.builds += 1
         keys = [case.key for case in request.cases]
-        worker.call("build", slot, request.plan, keys, seconds=self._timeout_s)
+        worker.call("build", slot, request.plan, keys, patience=patience)
         if check:
-            worker.call("check", slot, seconds=self._timeout_s)
+            worker.call("check", slot, patience=patience)
 
     def release(self, worker: Worker) -> None:
         with self._roster:
@@ -68,11 +72,12 @@ class Crew:
                 return
         worker.kill()
 
-    def abandon(self) -> None:
-        """Ends all work in progress."""
+    def abandon(self, spare: Iterable[Worker] = ()) -> None:
+        """Ends the work in progress."""
         with self._roster:
             self._era += 1
-            busy, self._busy = self._busy, set()
+            busy, self._busy = self._busy, set(spare)
+            busy -= self._busy
         _kill_all(list(busy))
 
     def dismiss(self, keep: int) -> None:
@@ -87,12 +92,12 @@ class Crew:
         self.dismiss(keep=0)
         self._threads.shutdown()
 
-    def _prepare(self, request: Request, check: bool, era: int) -> Worker:
+    def _prepare(self, request: Request, check: bool, patience: Patience, era: int) -> Worker:
         worker = self._hire(era)
         try:
-            worker.load(request.cases, self._timeout_s)
+            worker.load(request.cases, patience.timeout_s)
             started = time.monotonic()
-            self.build(worker, 0, request, check)
+            self.build(worker, 0, request, check, patience)
         except (CandidateFailure, TunerError):
             self.release(worker)
             raise

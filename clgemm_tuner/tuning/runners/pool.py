@@ -12,17 +12,20 @@ from concurrent.futures import Future
 
 from clgemm_tuner.model.errors import TunerError
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
-from clgemm_tuner.store.journal import Effort
 from clgemm_tuner.tuning.runners.crew import Crew
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
+from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.runner import Runner
 from clgemm_tuner.tuning.runners.worker import Worker
 from clgemm_tuner.tuning.subject import Subject
 
 
 class Pool(Runner):
-    def __init__(self, subject: Subject, crew: Crew, lock: DeviceLock, effort: Effort) -> None:
-        self._subject, self._crew, self._lock, self._effort = subject, crew, lock, effort
+    def __init__(
+        self, subject: Subject, crew: Crew, lock: DeviceLock, runs: int, patience: Patience
+    ) -> None:
+        self._subject, self._crew, self._lock = subject, crew, lock
+        self._runs, self._patience = runs, patience
         self._in_batches = subject.device.is_cpu
         self._queued: list[Candidate] = []
         self._alone: list[Candidate] = []  # to be tried again with no company
@@ -70,6 +73,13 @@ class Pool(Runner):
         self._queued, self._alone, self._building = [], [], {}
         self._lock.release(wholly=True)
 
+    def keep_only_built(self) -> int:
+        """Drops the candidates that are not yet built, and counts those left to collect."""
+        self._building = {one: x for one, x in self._building.items() if one.done()}
+        self._crew.abandon(spare=[one.result() for one in self._building if not one.exception()])
+        self._queued, self._alone = [], []
+        return len(self._building)
+
     def _build_batch(self, deadline: float) -> list[Future[Worker]]:
         if not self._lock.acquire(deadline):
             self._alone.clear()
@@ -79,7 +89,7 @@ class Pool(Runner):
             self._alone.clear()
             return []
         late = [future for future in self._building if _timed_out(future)]
-        if len(late) > 1:  # one that hangs can starve the others
+        if len(late) > 1 and not self._patience.budget_is_spent:  # a hang can starve the others
             self._alone += [self._building.pop(future) for future in late]
             if not self._building:
                 self._lock.release()
@@ -89,7 +99,8 @@ class Pool(Runner):
         while candidates and len(self._building) < self._crew.jobs:
             candidate = candidates.pop(0)
             try:
-                future = self._crew.prepare(self._subject.request(candidate), self._in_batches)
+                request = self._subject.request(candidate)
+                future = self._crew.prepare(request, self._in_batches, self._patience)
             except CandidateFailure as failure:
                 future = Future()
                 future.set_exception(failure)
@@ -101,7 +112,7 @@ class Pool(Runner):
         return [future for future in self._building if future in done]
 
     def _finish(self, future: Future[Worker], deadline: float, slow_ms: float) -> Trial:
-        candidate, limit = self._building.pop(future), self._effort.timeout_s
+        candidate, patience = self._building.pop(future), self._patience
         try:
             worker = future.result()
         except CandidateFailure as failure:
@@ -112,10 +123,9 @@ class Pool(Runner):
         self._has_worked = True
         try:
             if not self._in_batches:
-                worker.call("check", 0, seconds=limit)
-            sampling = min(limit / 2, deadline - time.monotonic())
-            runs = self._effort.runs
-            samples = worker.call("measure", 0, runs, slow_ms, sampling, seconds=limit)
+                worker.call("check", 0, patience=patience)
+            sampling = min(patience.timeout_s / 2, deadline - time.monotonic())
+            samples = worker.call("measure", 0, self._runs, slow_ms, sampling, patience=patience)
         except CandidateFailure as failure:
             return failure.trial(candidate)
         finally:

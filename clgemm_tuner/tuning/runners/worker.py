@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,11 +17,13 @@ from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.errors import DeviceError, TuningError
 from clgemm_tuner.model.trial import CandidateFailure, Status
 from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.tuning.runners.patience import Patience
 
 _START_LIMIT_S = 60
 _LOAD_LIMIT_S = 3600  # NumPy's reference can take long
 _REFERENCE_KERNEL_SLACK = 4  # a plain kernel is slower than the candidates
 _LOG_TAIL_BYTES = 4000
+_POLL_S = 0.1
 _ENDED = object()
 _STAGES = {"open": "start", "load": "set-up", "check": "launch", "measure": "timing"}
 
@@ -60,7 +63,7 @@ class Worker:
         if self._opened:
             return
         try:
-            self.call("open", self._attached.indices, seconds=_START_LIMIT_S)
+            self.call("open", self._attached.indices, patience=Patience(_START_LIMIT_S))
         except CandidateFailure as failure:
             self.kill()
             raise DeviceError(
@@ -78,7 +81,7 @@ class Worker:
                 continue
             seconds = timeout_s * _REFERENCE_KERNEL_SLACK if case.reference else _LOAD_LIMIT_S
             try:
-                self.call("load", case.key, case, seconds=seconds)
+                self.call("load", case.key, case, patience=Patience(seconds))
             except CandidateFailure as failure:
                 self.kill()
                 message = (
@@ -89,7 +92,7 @@ class Worker:
                 raise TuningError(message, log=failure.log) from None
             self._loaded.add(case.key)
 
-    def call(self, method: str, *arguments: Any, seconds: float) -> Any:
+    def call(self, method: str, *arguments: Any, patience: Patience) -> Any:
         """The station's answer. Raises CandidateFailure, and then may have ended the process."""
         stage = _STAGES.get(method, method)
         assert self._process.stdin is not None
@@ -97,10 +100,11 @@ class Worker:
             with contextlib.suppress(OSError, ValueError):  # it has died, and `_listen` will say so
                 self._process.stdin.write(pickle.dumps((method, arguments)))
                 self._process.stdin.flush()
-            reply = self._replies.get(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX))
+            reply = self._reply(method, patience)
         except queue.Empty:
             self.kill()
-            raise CandidateFailure(Status.TIMEOUT, f"its {stage} took over {seconds:g} s") from None
+            log = f"its {stage} took over {patience.limit(method):.3g} s"
+            raise CandidateFailure(Status.TIMEOUT, log) from None
         except KeyboardInterrupt:
             self.kill()  # its reply would be taken for the next call's
             raise
@@ -134,6 +138,18 @@ class Worker:
             self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             self._last_words = self._log.read().decode(errors="replace")
             self._log.close()
+
+    def _reply(self, method: str, patience: Patience) -> Any:
+        """Counts its waits rather than read the clock, so that time under Ctrl-Z is left out."""
+        started, waited = time.monotonic(), 0.0
+        while (left := patience.limit(method) - waited) > 0:
+            with contextlib.suppress(queue.Empty):
+                reply = self._replies.get(timeout=min(left, _POLL_S))
+                if reply is None:  # it was done in full
+                    patience.note(method, time.monotonic() - started)
+                return reply
+            waited += _POLL_S
+        raise queue.Empty
 
     def _cause_of_death(self) -> str:
         code = self._process.returncode or 0

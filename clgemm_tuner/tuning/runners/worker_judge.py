@@ -9,13 +9,15 @@ from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.runtime.timing import interleave
 from clgemm_tuner.tuning.runners.crew import Crew
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
+from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.runner import Enough, Judge
 from clgemm_tuner.tuning.subject import Subject
 
 
 class WorkerJudge(Judge):
     def __init__(self, subject: Subject, crew: Crew, lock: DeviceLock, timeout_s: float) -> None:
-        self._subject, self._crew, self._lock, self._timeout_s = subject, crew, lock, timeout_s
+        self._subject, self._crew, self._lock = subject, crew, lock
+        self._patience = Patience(timeout_s)
         self._running: Candidate | None = None
 
     def exclusive(self) -> AbstractContextManager[None]:
@@ -25,7 +27,7 @@ class WorkerJudge(Judge):
         requests, failed = self._subject.spot_requests(candidate), None
         while requests and not failed:
             batch, requests = requests[: self._crew.jobs], requests[self._crew.jobs :]
-            for future in [self._crew.prepare(request, check=True) for request in batch]:
+            for future in [self._crew.prepare(request, True, self._patience) for request in batch]:
                 try:
                     self._crew.release(future.result())
                 except CandidateFailure as failure:
@@ -49,13 +51,14 @@ class WorkerJudge(Judge):
 
         def sample(slot: int) -> float:
             self._running = field[slot]
-            return float(worker.call("measure", slot, 1, math.inf, 0, seconds=self._timeout_s)[0])
+            return float(worker.call("measure", slot, 1, math.inf, 0, patience=patience)[0])
 
-        self._running = field[0]
-        worker = self._crew.prepare(self._subject.request(field[0]), check=True).result()
+        self._running, patience = field[0], self._patience
+        requests = [self._subject.request(one) for one in field]
+        worker = self._crew.prepare(requests[0], check=True, patience=patience).result()
         try:
             for slot, self._running in enumerate(field[1:], start=1):
-                self._crew.build(worker, slot, self._subject.request(field[slot]), check=True)
+                self._crew.build(worker, slot, requests[slot], check=True, patience=patience)
             timers = {one: functools.partial(sample, slot) for slot, one in enumerate(field)}
             samples = interleave(timers, enough)
         finally:
