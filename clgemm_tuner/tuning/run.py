@@ -12,9 +12,10 @@ from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.journal import Effort, Journal
-from clgemm_tuner.tuning.finals import Finals, Terms, racing_seconds, shortlist
+from clgemm_tuner.tuning.budget import WORKERS_IN_THE_FINALS, Budget
+from clgemm_tuner.tuning.finals import Finals, Terms, shortlist
 from clgemm_tuner.tuning.keeper import Keeper
-from clgemm_tuner.tuning.loop import Deadlines, explore
+from clgemm_tuner.tuning.loop import explore
 from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S, Options
 from clgemm_tuner.tuning.outcome import Outcome, is_own_exact
 from clgemm_tuner.tuning.progress import Progress
@@ -31,19 +32,14 @@ from clgemm_tuner.tuning.searches.choice import make_search
 from clgemm_tuner.tuning.searches.search import Search, locate
 from clgemm_tuner.tuning.subject import Subject
 
-_WORKERS_IN_THE_FINALS = 4
-# Times in units of a usual build, which follow the speed of the machine.
-_BUILDS_TO_FINISH = 1.5  # the candidates in hand
-_BUILDS_IN_THE_FINALS = 1.5  # ending workers, and kernels from the driver's cache
-
 
 class Run:
     """`began` is when the budget started, on the monotonic clock."""
 
     def __init__(self, subject: Subject, keeper: Keeper, options: Options, began: float) -> None:
         self._subject, self._keeper, self._options = subject, keeper, options
-        self._ends_at = began + (options.budget or math.inf)
-        self._patience = Patience(options.timeout, options.budget or math.inf, self._ends_at)
+        self._budget = budget = Budget(subject, options.budget, began)
+        self._patience = Patience(options.timeout, budget.seconds, budget.ends_at)
         self._scope = Scope(subject, options.variant, options.set or {})
         standing = keeper.standing()
         self._opening = [*([standing.candidate] if standing else []), *self._scope.starts]
@@ -70,7 +66,7 @@ class Run:
             search = self._search(runner)
             progress.say(f"Tuning {title} on {subject.device.name}")
             progress.say(f"{options.strategy} search of {search.space_size:,} configurations")
-            progress.expect(search.length, self._ends_at)
+            progress.expect(search.length, self._budget.ends_at)
 
             # A short timeout is for the search, and must not unseat the stored entry.
             judge = WorkerJudge(subject, crew, lock, max(options.timeout, USUAL_TIMEOUT_S))
@@ -80,10 +76,10 @@ class Run:
                     if not interrupted:
                         cut_short = self._explore(search, runner, crew, progress)
                     pool.abandon()
-                    crew.dismiss(keep=_WORKERS_IN_THE_FINALS)  # now, while the budget counts it
+                    crew.dismiss(keep=WORKERS_IN_THE_FINALS)  # now, while the budget counts it
                     progress.stage("timing the best again")
                     terms = Terms(
-                        deadline=0 if interrupted else self._ends_at, use_all_time=cut_short
+                        deadline=0 if interrupted else self._budget.ends_at, use_all_time=cut_short
                     )
                     outcome = self._finals(judge, runner, terms)
                     break
@@ -116,22 +112,11 @@ class Run:
     def _explore(self, search: Search, runner: Journaled, crew: Crew, progress: Progress) -> bool:
         """Whether the budget ended the search."""
 
-        budget, unbuilt = self._options.budget, functools.cache(self._subject.kernels_left_to_check)
-
-        def deadlines() -> Deadlines:
-            if not budget or not self._leaders:
-                return Deadlines(self._ends_at, self._ends_at)
-            side_by_side = min(crew.jobs, _WORKERS_IN_THE_FINALS)
-            builds = _BUILDS_IN_THE_FINALS + unbuilt(self._leaders[0].candidate) / side_by_side
-            finals = racing_seconds(self._leaders) + builds * crew.build_seconds
-            last = self._ends_at - min(finals, budget / 2)
-            # A worker that is stopped halfway takes long to replace.
-            return Deadlines(last - _BUILDS_TO_FINISH * crew.build_seconds, last)
-
-        for trial in explore(search, runner, deadlines):
+        deadlines = functools.partial(self._budget.of_the_search, crew)
+        for trial in explore(search, runner, lambda: deadlines(self._leaders)):
             self._note(trial)
             progress.count(trial)
-        return time.monotonic() >= deadlines().to_ask
+        return time.monotonic() >= deadlines(self._leaders).to_ask
 
     def _note(self, trial: Trial | None) -> None:
         if trial:

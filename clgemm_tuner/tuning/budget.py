@@ -1,0 +1,37 @@
+"""Shares a run's seconds between the search and the finals."""
+
+import functools
+import math
+
+from clgemm_tuner.model.trial import Trial
+from clgemm_tuner.tuning.finals import racing_seconds
+from clgemm_tuner.tuning.loop import Deadlines
+from clgemm_tuner.tuning.runners.crew import Crew
+from clgemm_tuner.tuning.subject import Subject
+
+WORKERS_IN_THE_FINALS = 4
+_SHARE_BEFORE_LEAVING = 0.96  # the rest is for starting and ending processes
+# Times in units of a usual build, which follow the speed of the machine.
+_TO_FINISH_THOSE_IN_HAND = 1.5
+_TO_SET_UP_THE_FINALS = 1.5
+_TO_END_A_WORKER = 0.2
+_SPOT_CHECKED = 2  # a challenger and the defender
+
+
+class Budget:
+    """`began` is on the monotonic clock. With no `seconds`, there is no end."""
+
+    def __init__(self, subject: Subject, seconds: float | None, began: float) -> None:
+        self.seconds = seconds or math.inf
+        self.ends_at = began + self.seconds * _SHARE_BEFORE_LEAVING
+        self._unbuilt = functools.cache(subject.kernels_left_to_check)
+
+    def of_the_search(self, crew: Crew, leaders: list[Trial]) -> Deadlines:
+        """The finals race for whatever is left over, so a generous reserve ends on time too."""
+        if self.seconds == math.inf or not leaders:
+            return Deadlines(self.ends_at, self.ends_at)
+        spot_check = self._unbuilt(leaders[0].candidate) / min(crew.jobs, WORKERS_IN_THE_FINALS)
+        builds = _TO_SET_UP_THE_FINALS + _TO_END_A_WORKER * crew.jobs + _SPOT_CHECKED * spot_check
+        finals = racing_seconds(leaders) + builds * crew.build_seconds
+        last = self.ends_at - min(finals, self.seconds / 2)
+        return Deadlines(last - _TO_FINISH_THOSE_IN_HAND * crew.build_seconds, last)
