@@ -1,11 +1,12 @@
 import dataclasses
 import json
+import os
 import sys
 
 import numpy as np
 import pytest
 from gemm_support import GEMM, pattern, problem, start, store
-from process_support import ROOT, report, run
+from process_support import IMPORT_PATH, ROOT, report, run
 
 from clgemm_tuner import Database, TunerError, blas, tune
 from clgemm_tuner.cli.main import main
@@ -198,3 +199,25 @@ def test_help(capsys, command):
     with pytest.raises(SystemExit) as raised:
         main([*command.split(), "--help"])
     assert raised.value.code == 0 and f"usage: clgemm-tuner {command}" in capsys.readouterr().out
+
+
+def test_a_broken_best_device_gives_way_to_the_next(cpu, tmp_path):
+    if "Portable" not in cpu.device.platform:
+        pytest.skip("needs PoCL")
+    (tmp_path / "sitecustomize.py").write_text(
+        """if True:
+        import pyopencl as cl
+        build = cl.Program.build
+        def only_on_basic(program, options, devices):
+            broken = [] if devices[0].name.startswith(("basic", "cpu-minimal")) else ["-Dx=]"]
+            return build(program, options + broken, devices)
+        cl.Program.build = only_on_basic
+        """
+    )
+    finished = run(
+        *("xgemm", *FLAGS, "--variant", "direct", "--trials", 1, "--platform", cpu.platform_index),
+        POCL_DEVICES="pthread basic",
+        PYTHONPATH=f"{tmp_path}{os.pathsep}{IMPORT_PATH}",
+    )
+    assert finished.returncode == 0, finished.stderr
+    assert "does not work, so going on with" in finished.stderr

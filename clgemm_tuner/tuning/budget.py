@@ -11,6 +11,8 @@ from clgemm_tuner.tuning.subject import Subject
 
 WORKERS_IN_THE_FINALS = 4
 _SHARE_BEFORE_LEAVING = 0.96  # the rest is for starting and ending processes
+_MOST_FOR_THE_FINALS = 1 / 3
+_LIKELY_TRIALS_A_SECOND = 10  # with the start, which takes longer the more workers there are
 # Times in units of a usual build, which follow the speed of the machine.
 _TO_FINISH_THOSE_IN_HAND = 1.5
 _TO_SET_UP_THE_FINALS = 1.5
@@ -26,6 +28,10 @@ class Budget:
         self.ends_at = began + self.seconds * _SHARE_BEFORE_LEAVING
         self._unbuilt = functools.cache(subject.kernels_left_to_check)
 
+    def likely(self, trials: int) -> int:
+        """How many of so many trials there may be time for."""
+        return math.ceil(min(trials, self.seconds * _LIKELY_TRIALS_A_SECOND))
+
     def of_the_search(self, crew: Crew, leaders: list[Trial]) -> Deadlines:
         """The finals race for whatever is left over, so a generous reserve ends on time too."""
         if self.seconds == math.inf or not leaders:
@@ -33,5 +39,5 @@ class Budget:
         spot_check = self._unbuilt(leaders[0].candidate) / min(crew.jobs, WORKERS_IN_THE_FINALS)
         builds = _TO_SET_UP_THE_FINALS + _TO_END_A_WORKER * crew.jobs + _SPOT_CHECKED * spot_check
         finals = racing_seconds(leaders) + builds * crew.build_seconds
-        last = self.ends_at - min(finals, self.seconds / 2)
+        last = self.ends_at - min(finals, self.seconds * _MOST_FOR_THE_FINALS)
         return Deadlines(last - _TO_FINISH_THOSE_IN_HAND * crew.build_seconds, last)

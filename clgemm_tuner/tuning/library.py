@@ -6,13 +6,13 @@ from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.flag import read_flags, refuse_unknown
-from clgemm_tuner.runtime.devices import choose_device
+from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.database import Database
+from clgemm_tuner.tuning.device_choice import on_a_working_device
 from clgemm_tuner.tuning.keeper import DatabaseKeeper
 from clgemm_tuner.tuning.options import TUNING_FLAGS, Options
 from clgemm_tuner.tuning.result import Result
 from clgemm_tuner.tuning.run import Run
-from clgemm_tuner.tuning.runners.worker import fault_in_worker
 from clgemm_tuner.tuning.subject import Subject
 
 
@@ -34,9 +34,12 @@ def tune_routine(
     options = Options.read(flags, routine.default_fraction)
     problem = routine.problem(**read_flags(routine.problem_flags, flags))
     cases = routine.cases(problem, **read_flags(routine.scalar_flags, flags))
-    attached = choose_device(options.platform, options.device, fault_in_worker)
-    routine.require(attached.device, problem)
-    subject = Subject(routine, attached, problem, cases)
-    subject.require_memory()
-    keeper = DatabaseKeeper(Database(options.database), routine, subject)
-    return Run(subject, keeper, options, began).finish(routine.describe(problem), show_progress)
+
+    def tune_on(attached: Attached) -> Result:
+        routine.require(attached.device, problem)
+        subject = Subject(routine, attached, problem, cases)
+        subject.require_memory()
+        keeper = DatabaseKeeper(Database(options.database), routine, subject)
+        return Run(subject, keeper, options, began).finish(routine.describe(problem), show_progress)
+
+    return on_a_working_device(options, tune_on)

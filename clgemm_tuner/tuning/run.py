@@ -55,7 +55,7 @@ class Run:
             journal = Journal(Database(options.database).folder, subject.setting)
             stack.callback(journal.close)
             length = make_search(options, self._scope.listings, self._opening).length
-            crew = Crew(subject, options.jobs or default_jobs(subject, length))
+            crew = Crew(subject, options.jobs or default_jobs(subject, self._budget.likely(length)))
             stack.callback(crew.close)
             lock = DeviceLock(subject.attached)
             pool = Pool(subject, crew, lock, options.runs, self._patience)
@@ -111,7 +111,6 @@ class Run:
 
     def _explore(self, search: Search, runner: Journaled, crew: Crew, progress: Progress) -> bool:
         """Whether the budget ended the search."""
-
         deadlines = functools.partial(self._budget.of_the_search, crew)
         for trial in explore(search, runner, lambda: deadlines(self._leaders)):
             self._note(trial)

@@ -21,7 +21,7 @@ _MOST_MEMORY = 8 << 30
 _HOST_COPIES = 2
 
 
-def default_jobs(subject: Subject, trials: int | None) -> int:
+def default_jobs(subject: Subject, trials: int) -> int:
     """As many workers as the cores, the memory and the length of the search make worthwhile."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -30,7 +30,7 @@ def default_jobs(subject: Subject, trials: int | None) -> int:
         cores -= 1  # the timing needs one
     room = min(subject.device.global_bytes // 2, _MOST_MEMORY)
     fitting = room // (subject.footprint * _HOST_COPIES + _WORKER_OVERHEAD)
-    worthwhile = cores if trials is None else max(min(trials, 2), trials // _TRIALS_WORTH_A_WORKER)
+    worthwhile = max(min(trials, 2), trials // _TRIALS_WORTH_A_WORKER)
     return max(1, min(cores, fitting, worthwhile))
 
 

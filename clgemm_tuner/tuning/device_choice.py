@@ -1,0 +1,25 @@
+"""Runs a tuning on the best device that works."""
+
+import logging
+from collections.abc import Callable
+
+from clgemm_tuner.model.errors import DeviceError
+from clgemm_tuner.runtime.devices import Attached, choose_device
+from clgemm_tuner.tuning.options import Options
+from clgemm_tuner.tuning.result import Result
+from clgemm_tuner.tuning.runners.worker import fault_in_worker
+
+_LOG = logging.getLogger("clgemm_tuner")
+
+
+def on_a_working_device(options: Options, tune: Callable[[Attached], Result]) -> Result:
+    """Probes only after a failure, since a probe takes seconds on a GPU and most devices work."""
+    best = choose_device(options.platform, options.device, fault=lambda _: None)
+    try:
+        return tune(best)
+    except DeviceError:
+        working = choose_device(options.platform, options.device, fault_in_worker)
+        if working.indices == best.indices:
+            raise
+    _LOG.warning("%s does not work, so going on with %s; `devices` says why", best, working)
+    return tune(working)
