@@ -9,6 +9,7 @@
   mr = vectors_m * width
   vec = capture(shared.vector, width)
   line = 64 // element.size
+  b_steps_ahead = 24  # a block of B outgrows L2, so each panel first comes from far away
   tile = [(i, j) for j in range(nr) for i in range(vectors_m)]
 %>\
 ${shared.types()}
@@ -109,6 +110,11 @@ ${transpose(size, lines, start)}\
 % for ahead in range(u * mr, (u + 1) * mr):
 %   if prefetch_steps and ahead % line == 0:
       PREFETCH(a + ${prefetch_steps * mr + ahead});
+%   endif
+% endfor
+% for ahead in range(u * nr, (u + 1) * nr):
+%   if prefetch_steps and ahead % line == 0:
+      PREFETCH(b + ${b_steps_ahead * nr + ahead});
 %   endif
 % endfor
 % for i, j in tile:

@@ -35,7 +35,7 @@ class Packed(Variant):
                 "vectors_m": (1, 2, 3, 4),  # the register block is vectors_m vectors by nr
                 "nr": (4, 5, 6, 8, 12, 14),
                 "unroll": (1, 2, 4, 8),
-                "prefetch_steps": (0, 8, 24),  # how far ahead A is prefetched
+                "prefetch_steps": (0, 8, 24),  # how far ahead A is prefetched; 0 stops B's too
                 "prefetch_c": (0, 1),
                 "mc": (48, 96, 192, 384),  # the cache blocks
                 "nc": (256, 1024, 2048),
