@@ -107,15 +107,12 @@ ${transpose(size, lines, start)}\
 % for i in range(vectors_m):
       const ${vec} a${i} = ${shared.load(width, f"a + {u * mr + i * width}")};
 % endfor
-% for ahead in range(u * mr, (u + 1) * mr):
-%   if prefetch_steps and ahead % line == 0:
-      PREFETCH(a + ${prefetch_steps * mr + ahead});
-%   endif
-% endfor
-% for ahead in range(u * nr, (u + 1) * nr):
-%   if prefetch_steps and ahead % line == 0:
-      PREFETCH(b + ${b_steps_ahead * nr + ahead});
-%   endif
+% for panel, lines, steps_ahead in (("a", mr, prefetch_steps), ("b", nr, b_steps_ahead)):
+%   for place in range(u * lines, (u + 1) * lines):
+%     if prefetch_steps and place % line == 0:
+      PREFETCH(${panel} + ${steps_ahead * lines + place});
+%     endif
+%   endfor
 % endfor
 % for i, j in tile:
       c${i}_${j} += a${i} * b[${u * nr + j}];
