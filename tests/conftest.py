@@ -60,6 +60,13 @@ def cpu(monkeypatch):
     return select("cpu", monkeypatch)
 
 
+@pytest.fixture
+def pocl(cpu):
+    if cpu.device.platform != "Portable Computing Language":
+        pytest.skip("needs PoCL")
+    return cpu
+
+
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def attached(request, monkeypatch):
     """Each kind of device in turn, as the default one."""

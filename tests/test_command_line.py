@@ -89,7 +89,7 @@ def test_when_every_build_fails_it_exits_1_with_the_log_and_a_mended_compiler_st
 
 
 @pytest.mark.parametrize("limit", [1, 12, 16])
-def test_a_device_with_small_groups(cpu, limit):
+def test_a_device_with_small_groups(pocl, limit):
     script = f"""if True:
         import sys; sys.path.insert(0, {str(ROOT / "tests")!r})
         from gemm_support import pattern
@@ -101,8 +101,6 @@ def test_a_device_with_small_groups(cpu, limit):
         print(result.device.max_group_size, *set(result.trials.status))
     """
     finished = run(command=(sys.executable, "-c", script), POCL_MAX_WORK_GROUP_SIZE=str(limit))
-    if "Portable" not in cpu.device.platform:
-        pytest.skip("needs PoCL")
     assert finished.stdout == f"{limit} ok\n", finished.stderr
 
 
@@ -201,9 +199,7 @@ def test_help(capsys, command):
     assert raised.value.code == 0 and f"usage: clgemm-tuner {command}" in capsys.readouterr().out
 
 
-def test_a_broken_best_device_gives_way_to_the_next(cpu, tmp_path):
-    if "Portable" not in cpu.device.platform:
-        pytest.skip("needs PoCL")
+def test_a_broken_best_device_gives_way_to_the_next(pocl, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         """if True:
         import pyopencl as cl
@@ -215,7 +211,7 @@ def test_a_broken_best_device_gives_way_to_the_next(cpu, tmp_path):
         """
     )
     finished = run(
-        *("xgemm", *FLAGS, "--variant", "direct", "--trials", 1, "--platform", cpu.platform_index),
+        *("xgemm", *FLAGS, "--variant", "direct", "--trials", 1, "--platform", pocl.platform_index),
         POCL_DEVICES="pthread basic",
         PYTHONPATH=f"{tmp_path}{os.pathsep}{IMPORT_PATH}",
     )

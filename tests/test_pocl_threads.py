@@ -24,9 +24,9 @@ print(len({{min(mask) for mask in masks if mask != os.sched_getaffinity(0)}}))
         ("os.sched_setaffinity(0, {1})", False),
     ],
 )
-def test_threads_are_pinned_only_with_the_whole_machine(cpu, monkeypatch, before, is_pinned):
-    if cpu.device.platform != "Portable Computing Language" or sys.platform != "linux":
-        pytest.skip("needs PoCL on Linux")
+def test_threads_are_pinned_only_with_the_whole_machine(pocl, monkeypatch, before, is_pinned):
+    if sys.platform != "linux":
+        pytest.skip("needs Linux")
     monkeypatch.delenv("POCL_AFFINITY", raising=False)
     cores = os.cpu_count()
     if len(os.sched_getaffinity(0)) < max(cores, 2):  # the tests have only part of it
