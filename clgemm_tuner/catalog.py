@@ -15,7 +15,7 @@ def routines() -> dict[str, LibraryRoutine]:
         importlib.import_module(f"{package.__name__}.{found.name}")
         for found in pkgutil.iter_modules(package.__path__)
     ]
-    return {module.ROUTINE.name: module.ROUTINE for module in modules if hasattr(module, "ROUTINE")}
+    return {one.name: one for module in modules for one in getattr(module, "ROUTINES", ())}
 
 
 def routine(name: str) -> LibraryRoutine:

@@ -1,132 +1,49 @@
 ## GEMM for CPUs, after BLIS. A group is one item. It owns a rectangle of C, packs blocks of A and
 ## B into its own part of the scratch, and runs a register-blocked micro-kernel over them.
 ##
-## A packed block is a row of panels. A panel holds `lines` rows of op(A) or columns of op(B), one
-## step of k after another. The last panel repeats its last line, whose results are never stored.
+## Complex A is packed twice, as it is and times i. A step is then two real ones, with the two parts
+## of B, and the micro-kernel needs no shuffle. Half C is summed in the scratch, and rounded once.
+<%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="gemm" file="gemm_shared.mako"/>\
+<%namespace name="packing" file="gemm_packing.mako"/>\
 <%
-  mr = vectors_m * width
-  vec = capture(shared.vector, width)
-  line = 64 // element.size
+  mr, parts = vectors_m * width, element.parts
+  line = 64 // element.computed_size
   b_steps_ahead = 24  # a block of B outgrows L2, so each panel first comes from far away
   tile = [(i, j) for j in range(nr) for i in range(vectors_m)]
-%>\
-${shared.types()}
-${gemm.updates(width)}
-// OpenCL's own prefetch() does nothing on PoCL.
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer))
-#else
-#define PREFETCH(pointer)
-#endif
 
-<%def name="pack(name, lines)">\
-<%
-  # Powers of two that add up to `lines`, with where each starts.
-  pieces, start = [], 0
-  while start < lines:
-      size = min(width, 1 << ((lines - start).bit_length() - 1))
-      pieces.append((start, size))
-      start += size
-  at_once = lines if lines % width else width
+  def deliver(w, place, sum):
+      if element.is_narrowed:
+          return f"put{w}(beta != 0 ? {sum} + get{w}({place}) : {sum}, {place})"
+      return f"update{w}({place}, {sum}, alpha, beta)"
 %>\
-__attribute__((noinline))
-void ${name}(__global real* restrict to, __global const real* restrict from, const long ld,
-            const int along_k, const int count, const int depth) {
-  const int whole = count / ${lines} * ${lines};
-  int done = depth;
-  if (along_k) {
-    // Each line is contiguous: transpose blocks in registers.
-    done = depth / ${width} * ${width};
-    for (int first = 0; first < count; first += ${lines})
-      #pragma nounroll
-      for (int l = 0; l < ${lines}; l += ${at_once})
-        for (int p = 0; p < done; p += ${width}) {
-          __global real* panel = to + first * depth + p * ${lines} + l;
-          #pragma nounroll
-          for (int next = ${at_once}; next < ${2 * at_once}; next++) PREFETCH(from + (first + l + next) * ld + p);
-% for start, size in pieces:
-%   if start < at_once:
-          {
-${transpose(size, lines, start)}\
-          }
-%   endif
-% endfor
-        }
-  } else {
-    // Each step of k is contiguous: copy a few steps at a time, to read and write whole cache lines.
-    for (int p0 = 0; p0 < depth; p0 += 8)
-      for (int first = 0; first < whole; first += ${lines})
-        #pragma nounroll
-        for (int p = p0; p < min(p0 + 8, depth); p++) {
-          __global const real* source = from + p * ld + first;
-          __global real* panel = to + first * depth + p * ${lines};
-% for start in range(0, lines, line):
-          PREFETCH(source + 8 * ld + ${start});
-% endfor
-% for start, size in pieces:
-          ${shared.store(size, capture(shared.load, size, f"source + {start}"), f"panel + {start}")};
-% endfor
-        }
-  }
-  // What is left: the last steps of every panel, or every step of the last panel.
-  const long line_stride = along_k ? ld : 1, step_stride = along_k ? 1 : ld;
-  for (int first = along_k ? 0 : whole; first < count; first += ${lines})
-    for (int p = along_k ? done : 0; p < depth; p++)
-      #pragma nounroll
-      for (int l = 0; l < ${lines}; l++)
-        to[first * depth + p * ${lines} + l] = from[min(first + l, count - 1) * line_stride + p * step_stride];
-}
-</%def>\
-##
-## Turns `size` lines by `width` steps. Each round parts even lanes from odd ones.
-<%def name="transpose(size, lines, start)">\
-<% rounds = size.bit_length() - 1 %>\
-% for l in range(size):
-          const ${vec} t0_${l} = ${shared.load(width, f"from + min(first + l + {start + l}, count - 1) * ld + p")};
-% endfor
-% for r in range(rounds):
-%   for l in range(size):
-<% half, pair = ("even", l) if l < size // 2 else ("odd", l - size // 2) %>\
-          const ${vec} t${r + 1}_${l} = (${vec})(t${r}_${2 * pair}.${half}, t${r}_${2 * pair + 1}.${half});
-%   endfor
-% endfor
-% for p in range(width):
-<%
-  # Lane `place` of the block's row-major order, with its bits rotated once a round.
-  per_line = width // size
-  lanes = "".join(f"{l * per_line + p // size:x}" for l in range(size))
-  value = f"t{rounds}_{p % size}" + (f".s{lanes}" if size < width else "")
-%>\
-          ${shared.store(size, value, f"panel + {p * lines + start}")};
-% endfor
-</%def>\
-##
-<%def name="step(u)">\
+${arithmetic.define(*(w for w in (2, 4, 8, 16) if w <= width))}
+${shared.define_prefetch()}
+<%def name="step(u, part)">\
 % for i in range(vectors_m):
-      const ${vec} a${i} = ${shared.load(width, f"a + {u * mr + i * width}")};
+      const number${width} a${i} = get${width}(a + ${(u * parts + part) * mr + i * width});
 % endfor
-% for panel, lines, steps_ahead in (("a", mr, prefetch_steps), ("b", nr, b_steps_ahead)):
+% for panel, lines, steps_ahead in (("a", mr * parts, prefetch_steps), ("b", nr, b_steps_ahead)):
 %   for place in range(u * lines, (u + 1) * lines):
-%     if prefetch_steps and place % line == 0:
-      PREFETCH(${panel} + ${steps_ahead * lines + place});
+%     if prefetch_steps and place % line == 0 and place % lines * parts // lines == part:
+      PREFETCH(${panel} + ${steps_ahead * lines // parts + place});
 %     endif
 %   endfor
 % endfor
 % for i, j in tile:
-      c${i}_${j} += a${i} * b[${u * nr + j}];
+      c${i}_${j} += a${i} * ((__global const real*)b)[${(u * nr + j) * parts + part}];
 % endfor
 </%def>\
-${pack("pack_a", mr)}
-${pack("pack_b", nr)}
+${packing.pack("pack_a", mr, parts)}
+${packing.pack("pack_b", nr, 1)}
 // One panel of A times one of B, into the first `rows` by `columns` of a ${mr} by ${nr} tile of C.
 __attribute__((noinline))
-void micro_kernel(__global const real* restrict a, __global const real* restrict b, const int depth,
-                  __global real* restrict c, const long c_ld, const int rows, const int columns,
-                  const real alpha, const real beta) {
+void micro_kernel(__global const number* restrict a, __global const number* restrict b, const int depth,
+                  __global number* restrict c, const long c_ld, const int rows, const int columns,
+                  const number alpha, const number beta) {
 % for i, j in tile:
-  ${vec} c${i}_${j} = 0;
+  number${width} c${i}_${j} = 0;
 % endfor
 % if prefetch_c:
   #pragma nounroll
@@ -139,32 +56,30 @@ void micro_kernel(__global const real* restrict a, __global const real* restrict
   int left = depth;
 % for steps in sorted({unroll, 1}, reverse=True):
   #pragma nounroll
-  for (; left >= ${steps}; left -= ${steps}, a += ${steps * mr}, b += ${steps * nr}) {
+  for (; left >= ${steps}; left -= ${steps}, a += ${steps * mr * parts}, b += ${steps * nr}) {
 %   for u in range(steps):
+%     for part in range(parts):
     {
-${step(u)}\
+${step(u, part)}\
     }
+%     endfor
 %   endfor
   }
 % endfor
 
   if (rows == ${mr} && columns == ${nr}) {
 % for i, j in tile:
-    update${width}(c + ${j} * c_ld + ${i * width}, c${i}_${j}, alpha, beta);
+    ${deliver(width, f"c + {j} * c_ld + {i * width}", f"c{i}_{j}")};
 % endfor
     return;
   }
-  real edge[${nr * mr}];
-% for i, j in tile:
-  ${shared.store(width, f"c{i}_{j}", f"edge + {j * mr + i * width}")};
-% endfor
+  const union { number${width} vectors[${nr * vectors_m}]; number each[${nr * mr}]; } edge = {{${", ".join(f"c{i}_{j}" for i, j in tile)}}};
   for (int j = 0; j < columns; j++) {
     int i = 0;
     #pragma nounroll
-    for (; i + ${width} <= rows; i += ${width})
-      update${width}(c + j * c_ld + i, ${shared.load(width, f"edge + j * {mr} + i")}, alpha, beta);
+    for (; i + ${width} <= rows; i += ${width}) ${deliver(width, "c + j * c_ld + i", f"edge.vectors[j * {vectors_m} + i / {width}]")};
     #pragma nounroll
-    for (; i < rows; i++) update1(c + j * c_ld + i, edge[j * ${mr} + i], alpha, beta);
+    for (; i < rows; i++) ${deliver(1, "c + j * c_ld + i", f"edge.each[j * {mr} + i]")};
   }
 }
 
@@ -175,50 +90,72 @@ int even_block(const int extent, const int limit, const int step) {
   return ceil_div(ceil_div(extent, max(ceil_div(extent, limit), 1)), step) * step;
 }
 
-__kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void gemm_packed(${gemm.arguments()},
-    const int a_along_k, const int b_along_k, const int mc, const int nc, const int kc,
-    __global real* restrict scratch, const long a_room, const long b_room) {
-  // Lay the groups over C so that the busiest has the least to multiply and to pack.
-  const int groups = get_num_groups(0), group = get_group_id(0);
-  const int panels_m = ceil_div(m, ${mr}), panels_n = ceil_div(n, ${nr});
-  int groups_m = 1;
-  long least = LONG_MAX;
-  for (int down = 1; down <= groups; down++) {
-    const long rows = ceil_div(panels_m, down) * ${mr}, columns = ceil_div(panels_n, groups / down) * ${nr};
-    const long cost = rows * columns + ${2 * width} * (rows + columns);
-    if (cost < least) { least = cost; groups_m = down; }
-  }
-  const int groups_n = groups / groups_m;
-  const long place_m = group % groups_m, place_n = group / groups_m;
-  if (place_n >= groups_n) return;
-  const int m_begin = place_m * panels_m / groups_m * ${mr};
-  const int n_begin = place_n * panels_n / groups_n * ${nr};
-  const int m_end = min(m, (int)((place_m + 1) * panels_m / groups_m * ${mr}));
-  const int n_end = min(n, (int)((place_n + 1) * panels_n / groups_n * ${nr}));
-  if (m_begin >= m_end || n_begin >= n_end) return;
+// Lays the groups over the batch, down C and across it, so that the busiest has the least to
+// multiply and to pack.
+int3 best_grid(const int groups, const int batch, const int panels_m, const int panels_n) {
+  int3 best = 1;
+  float least = INFINITY;
+  for (int teams = min(batch, groups); teams > 0; teams--)
+    for (int down = 1; down <= groups / teams; down++) {
+      const int across = groups / teams / down;
+      const float rows = ceil_div(panels_m, down) * ${mr}, columns = ceil_div(panels_n, across) * ${nr};
+      const float cost = ceil_div(batch, teams) * (rows * columns + ${2 * width} * (rows + columns));
+      if (cost < least) least = cost, best = (int3)(down, across, teams);
+    }
+  return best;
+}
 
-  __global real* packed_a = scratch + group * (a_room + b_room);
-  __global real* packed_b = packed_a + a_room;
-  const int block_m = even_block(m_end - m_begin, mc, ${mr});
+${shared.kernel(1)}
+void gemm_packed(${gemm.arguments()},
+    const int a_along_k, const int b_along_k, const int batch,
+    const int mc, const int nc, const int kc, const int band,
+    __global number* restrict scratch, const long a_room, const long b_room, const long c_room) {
+  const int group = get_group_id(0), panels_m = ceil_div(m, ${mr}), panels_n = ceil_div(n, ${nr});
+  const int3 grid = best_grid(get_num_groups(0), batch, panels_m, panels_n);
+  const long place_m = group % grid.x, place_n = group / grid.x % grid.y, team = group / grid.x / grid.y;
+  const int m_begin = place_m * panels_m / grid.x * ${mr};
+  const int n_begin = place_n * panels_n / grid.y * ${nr};
+  const int m_end = min(m, (int)((place_m + 1) * panels_m / grid.x * ${mr}));
+  const int n_end = min(n, (int)((place_n + 1) * panels_n / grid.y * ${nr}));
+  if (team >= grid.z || m_begin >= m_end || n_begin >= n_end) return;
+
+  __global number* packed_a = scratch + group * (a_room + b_room + c_room);
+  __global number* packed_b = packed_a + a_room;
+  const int block_c = even_block(m_end - m_begin, band, ${mr});
+  const int block_m = even_block(block_c, mc, ${mr});
   const int block_n = even_block(n_end - n_begin, nc, ${nr});
   const int block_k = even_block(k, kc, 16);
-  for (int jc = n_begin; jc < n_end; jc += block_n) {
-    const int columns = min(block_n, n_end - jc);
+  for (long matrix = team * batch / grid.z; matrix < (team + 1) * batch / grid.z; matrix++)
+  for (int jc = n_begin; jc < n_end; jc += block_n)
+  for (int top = m_begin; top < m_end; top += block_c) {
+    const int columns = min(block_n, n_end - jc), height = min(block_c, m_end - top);
+    __global const stored* own_a = a + ${gemm.start("a", "matrix")} + top * (a_along_k ? a_ld : 1);
+    __global const stored* own_b = b + ${gemm.start("b", "matrix")} + jc * (b_along_k ? b_ld : 1);
+    __global stored* own_c = c + ${gemm.start("c", "matrix")} + jc * c_ld + top;
+    __global number* sums = ${"packed_b + b_room" if element.is_narrowed else "own_c"};
+    const long sums_ld = ${"block_c" if element.is_narrowed else "c_ld"};
+    const number one = ${"(number)(1, 0)" if element.is_complex else 1}, first_beta = ${0 if element.is_narrowed else "beta"};
     int pc = 0;
     do {  // at least once, so that k = 0 still scales C
       const int depth = min(block_k, k - pc);
-      pack_b(packed_b, b + b_offset + (b_along_k ? jc * b_ld + pc : pc * b_ld + jc), b_ld, b_along_k, columns, depth);
-      for (int ic = m_begin; ic < m_end; ic += block_m) {
-        const int rows = min(block_m, m_end - ic);
-        pack_a(packed_a, a + a_offset + (a_along_k ? ic * a_ld + pc : pc * a_ld + ic), a_ld, a_along_k, rows, depth);
+      pack_b(packed_b, own_b + pc * (b_along_k ? 1 : b_ld), b_ld, b_along_k, b_conjugate, columns, depth);
+      for (int ic = 0; ic < height; ic += block_m) {
+        const int rows = min(block_m, height - ic);
+        pack_a(packed_a, own_a + (a_along_k ? ic * a_ld + pc : pc * a_ld + ic), a_ld, a_along_k, a_conjugate, rows, depth);
         for (int j = 0; j < columns; j += ${nr})
           for (int i = 0; i < rows; i += ${mr})
-            micro_kernel(packed_a + i * depth, packed_b + j * depth, depth,
-                         c + c_offset + (jc + j) * c_ld + ic + i, c_ld,
-                         min(${mr}, rows - i), min(${nr}, columns - j), alpha, pc == 0 ? beta : 1);
+            micro_kernel(packed_a + i * depth * ${parts}, packed_b + j * depth, depth, sums + j * sums_ld + ic + i, sums_ld,
+                         min(${mr}, rows - i), min(${nr}, columns - j), alpha, pc == 0 ? first_beta : one);
       }
       pc += block_k;
     } while (pc < k);
+% if element.is_narrowed:
+    for (int j = 0; j < columns; j++) {
+      int i = 0;
+      for (; i + ${width} <= height; i += ${width})
+        update${width}(own_c + j * c_ld + i, get${width}(sums + j * sums_ld + i), alpha, beta);
+      for (; i < height; i++) update1(own_c + j * c_ld + i, sums[j * sums_ld + i], alpha, beta);
+    }
+% endif
   }
 }

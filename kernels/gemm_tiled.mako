@@ -6,6 +6,7 @@
 ## A *line* is a row of op(A) or a column of op(B); a *step* is an index along k. Lines past the
 ## edge repeat the last one and are never stored, and the odd steps come first, so the main loop
 ## has no guards. Every size is a power of two.
+<%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="gemm" file="gemm_shared.mako"/>\
 <%
@@ -13,7 +14,7 @@
   slice_items, slice_steps = items_m * items_n, block_k // slices
   items = slice_items * slices
   fetch_width = load_width if aligned else 1
-  read, fetched = capture(shared.vector, read_width), capture(shared.vector, fetch_width)
+  read, fetched = f"number{read_width}", f"number{fetch_width}"
   chunks_m = item_m // read_width
   tile = [(i, j) for j in range(item_n) for i in range(chunks_m)]
 
@@ -41,13 +42,12 @@
 
   buffer_size = place(a, block_k) + place(b, block_k)
 %>\
-${shared.types()}
-${gemm.updates()}
+${arithmetic.define(fetch_width, read_width, aligned=True)}
 ##
 <%def name="cursors(name, extent, along_k, own, shifts, line_stride, step_stride, **_)">\
   const int ${name}_line = ${own[0]}, ${name}_step = ${own[1]};
 % for line in sorted({line for line, _ in shifts}):
-  __global const real* ${name}_at${line} = ${name} + ${name}_offset + ${name}_step * ${step_stride}
+  __global const stored* ${name}_at${line} = ${name} + ${gemm.start(name)} + ${name}_step * ${step_stride}
       + min(first_${extent} + ${name}_line + ${line}, ${extent} - ${1 if along_k else fetch_width}) * ${line_stride};
 % endfor
   ${fetched} ${name}_next[${len(shifts)}];
@@ -55,7 +55,7 @@ ${gemm.updates()}
 ##
 <%def name="fetch(steps, name, shifts, step_stride, **_)">\
 % for index, (line, step) in enumerate(shifts):
-<% value = f"*(__global const {fetched}*)({name}_at{line} + {step} * {step_stride})" %>\
+<% value = f"load{fetch_width}({name}_at{line} + {step} * {step_stride})" %>\
     ${name}_next[${index}] = ${value if steps == block_k else f"{name}_step + {step} < {steps} ? {value} : ({fetched})(0)"};
 % endfor
 % for line in sorted({line for line, _ in shifts}):
@@ -67,9 +67,10 @@ ${gemm.updates()}
 <% name = x["name"] %>\
 % for index, (line, step) in enumerate(x["shifts"]):
 <% to = f"{name}_slab + {place(x, f'({name}_step + {step})')} + {name}_line + {line}" %>\
+    ${name}_next[${index}] = conjugated${fetch_width}(${name}_next[${index}], ${name}_conjugate);
 %   if x["along_k"]:
 %     for lane in range(fetch_width):
-    (${to})[${place(x, lane)}] = ${shared.lane(f"{name}_next[{index}]", lane, fetch_width)};
+    (${to})[${place(x, lane)}] = ${arithmetic.lane(f"{name}_next[{index}]", fetch_width, lane)};
 %     endfor
 %   else:
     *(__local ${fetched}*)(${to}) = ${name}_next[${index}];
@@ -85,21 +86,16 @@ ${gemm.updates()}
         const ${read} b${j} = *(__local const ${read}*)(b_from + ${place(b, step) + j * items_n * read_width});
 % endfor
 % for i, j in tile:
-        c${i}_${j} += a${i} * ${shared.lane(f"b{j // read_width}", j % read_width, read_width)};
+        c${i}_${j} = add_times${read_width}(c${i}_${j}, a${i}, ${arithmetic.lane(f"b{j // read_width}", read_width, j % read_width)});
 % endfor
 </%def>\
 
-__kernel __attribute__((reqd_work_group_size(${items}, 1, 1)))
+${shared.kernel(items)}
 void gemm_tiled(${gemm.arguments()}) {
-  __local real room[${max(buffers * buffer_size, block_m * block_n * (slices > 1))}] __attribute__((aligned(32)));
+  __local number room[${max(buffers * buffer_size, block_m * block_n * (slices > 1))}] __attribute__((aligned(32)));
 
-  // Groups sweep C in bands of ${band} columns of tiles, so that those in flight share their slabs.
-  const int tiles_m = (m + ${block_m - 1}) / ${block_m}, tiles_n = (n + ${block_n - 1}) / ${block_n};
-  const int group = get_group_id(0), item = get_local_id(0);
-  const int band_start = group / (tiles_m * ${band}) * ${band}, in_band = group - band_start * tiles_m;
-  const int band_width = min(${band}, tiles_n - band_start);
-  const int first_m = in_band / band_width * ${block_m};
-  const int first_n = (band_start + in_band % band_width) * ${block_n};
+${shared.tile_corner(block_m, block_n, band)}\
+  const int item = get_local_id(0);
 
   // Items that run in step cover a compact patch, ${lanes_m} of them down, and so read few words.
   const int slice = ${f"item / {slice_items}" if slices > 1 else 0}, seat = item - slice * ${slice_items};
@@ -119,8 +115,8 @@ ${fetch("odd_steps", **b)}\
   }
   int buffer = 0;
   for (int left = k; left > 0; left -= ${block_k}) {
-    __local real* a_slab = room + buffer;
-    __local real* b_slab = a_slab + ${place(a, block_k)};
+    __local number* a_slab = room + buffer;
+    __local number* b_slab = a_slab + ${place(a, block_k)};
 ${stash(a)}\
 ${stash(b)}\
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -128,8 +124,8 @@ ${stash(b)}\
 ${fetch(block_k, **a)}\
 ${fetch(block_k, **b)}\
     }
-    __local const real* a_from = a_slab + slice * ${place(a, slice_steps)} + own_m;
-    __local const real* b_from = b_slab + slice * ${place(b, slice_steps)} + own_n;
+    __local const number* a_from = a_slab + slice * ${place(a, slice_steps)} + own_m;
+    __local const number* b_from = b_slab + slice * ${place(b, slice_steps)} + own_n;
     #pragma unroll ${unroll // 4}
     for (int quad = 0; quad < ${slice_steps // 4}; quad++, a_from += ${place(a, 4)}, b_from += ${place(b, 4)}) {
 % for step in range(4):
@@ -164,18 +160,15 @@ ${multiply(step)}\
   }
 % endif
   const int rows = slice ? 0 : m - first_m - own_m, columns = n - first_n - own_n;
-  c += c_offset + (first_n + own_n) * c_ld + first_m + own_m;
+  c += ${gemm.start("c")} + (first_n + own_n) * c_ld + first_m + own_m;
 % for i, j in tile:
 <% row, column = i * items_m * read_width, j // read_width * items_n * read_width + j % read_width %>\
 %   if aligned:
-  if (${row} < rows && ${column} < columns) {
-    __global ${read}* to = (__global ${read}*)(c + ${column} * c_ld + ${row});
-    *to = beta != 0 ? alpha * c${i}_${j} + beta * *to : alpha * c${i}_${j};
-  }
+  if (${row} < rows && ${column} < columns) update${read_width}(c + ${column} * c_ld + ${row}, c${i}_${j}, alpha, beta);
 %   else:
 %     for lane in range(read_width):
   if (${row + lane} < rows && ${column} < columns)
-    update1(c + ${column} * c_ld + ${row + lane}, ${shared.lane(f"c{i}_{j}", lane, read_width)}, alpha, beta);
+    update1(c + ${column} * c_ld + ${row + lane}, ${arithmetic.lane(f"c{i}_{j}", read_width, lane)}, alpha, beta);
 %     endfor
 %   endif
 % endfor

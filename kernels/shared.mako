@@ -1,21 +1,57 @@
-## Definitions that every formulation uses. `element` is the type computed in.
+## Arguments, and ways for items and groups to share work, that several formulations use.
 
-## `real` is one element, and `real2` to `real16` are vectors of them.
-<%def name="types()">\
-% if element.extension:
-#pragma OPENCL EXTENSION ${element.extension} : enable
-% endif
-typedef ${element.c_name} real;
-% for width in (2, 4, 8, 16):
-typedef ${element.c_name}${width} real${width};
-% endfor
+## As `operand` in `tuners/blas_call.py` passes them. Strides are 64-bit, so no index overflows.
+<%def name="operand(name, *places, qualifier='')" buffered="True">\
+__global stored* ${qualifier + " " if qualifier else ""}${name}${"".join(f", const long {name}_{place}" for place in ("offset", *places))}\
 </%def>
 
-<%def name="vector(width)">real${width if width > 1 else ""}</%def>
+<%def name="input(name, *places, qualifier='restrict')" buffered="True">\
+const ${operand(name, *places, qualifier=qualifier)}, const int ${name}_conjugate\
+</%def>
 
-<%def name="lane(value, index, width)">${value}${f".s{index:x}" if width > 1 else ""}</%def>
+<%def name="output(name, *places)" buffered="True">${operand(name, *places, qualifier="restrict")}</%def>
 
-## vloadn and vstoren ask for no more than an element's alignment.
-<%def name="load(width, pointer)">${f"vload{width}(0, {pointer})" if width > 1 else f"*({pointer})"}</%def>
+<%def name="kernel(items)">__kernel __attribute__((reqd_work_group_size(${items}, 1, 1)))</%def>
 
-<%def name="store(width, value, pointer)">${f"vstore{width}({value}, 0, {pointer})" if width > 1 else f"*({pointer}) = {value}"}</%def>
+## OpenCL's own prefetch() does nothing on PoCL.
+<%def name="define_prefetch()">\
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer))
+#else
+#define PREFETCH(pointer)
+#endif
+</%def>
+
+## The corner `first_m`, `first_n` of this group's tile of an m by n matrix. Groups sweep it in bands
+## of `band` columns of tiles, so that those in flight lie close together.
+<%def name="tile_corner(block_m, block_n, band=1)">\
+  const int tiles_m = (m + ${block_m - 1}) / ${block_m}, tiles_n = (n + ${block_n - 1}) / ${block_n};
+  const int group = get_group_id(0);
+  const int band_start = group / (tiles_m * ${band}) * ${band}, in_band = group - band_start * tiles_m;
+  const int band_width = ${f"min({band}, tiles_n - band_start)" if band > 1 else 1};
+  const int first_m = in_band / band_width * ${block_m};
+  const int first_n = (band_start + in_band % band_width) * ${block_n};
+</%def>
+
+## Joins each of `values` over `count` of the group's `items`, which are `spacing` apart, in a fixed
+## order. The first of them is left with the results. It declares local memory, so it stands at the
+## top level of a kernel.
+<%def name="join_over_items(type, values, items, count, spacing=1, join='{} + {}'.format)">\
+% if count > 1:
+  __local ${type} meeting[${len(values)}][${items}];
+  const int me = get_local_id(0), rank = me / ${spacing} % ${count};
+  for (int reach = ${count // 2}; reach > 0; reach /= 2) {
+    if (rank >= reach && rank < 2 * reach) {
+%   for index, value in enumerate(values):
+      meeting[${index}][me] = ${value};
+%   endfor
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (rank < reach) {
+%   for index, value in enumerate(values):
+      ${value} = ${join(value, f"meeting[{index}][me + reach * {spacing}]")};
+%   endfor
+    }
+  }
+% endif
+</%def>

@@ -1,1 +1,1 @@
-"""Routines and their variants. The catalog lists each module that defines `ROUTINE`."""
+"""Routines and their variants. The catalog lists the `ROUTINES` of each module."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import ceil_div
+from clgemm_tuner.model.expression import Condition, ceil_div
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -12,7 +12,8 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from .gemm_call import M, N, common_arguments, element_of, layout_arguments
+from .blas_call import BATCH, M, N, element_of
+from .gemm_call import common_arguments, layout_arguments
 
 # group_m, group_n, item_m, item_n
 _GOOD_CPU_SHAPES = ((1, 1, 4, 2), (1, 1, 1, 1))
@@ -50,6 +51,9 @@ class Direct(Variant):
         unroll = 1 if device.is_cpu else 8
         return [dict(zip(names, shape, strict=True), unroll=unroll) for shape in shapes]
 
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        return True
+
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         chosen: dict[str, Any] = dict(config)
         source = render("gemm_direct.mako", element=element_of(problem), **chosen)
@@ -58,4 +62,4 @@ class Direct(Variant):
         across = ceil_div(N, chosen["group_n"] * chosen["item_n"])
         arguments = (*common_arguments(problem), *layout_arguments(problem))
         kernel = Kernel("gemm_direct", source)
-        return Plan((Launch(kernel, (down * across * items,), (items,), arguments),))
+        return Plan((Launch(kernel, (down * across * items, BATCH), (items, 1), arguments),))

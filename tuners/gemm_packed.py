@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import ceil_div, minimum, round_up
+from clgemm_tuner.model.expression import Condition, ceil_div, minimum, round_up
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -12,11 +12,14 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from .gemm_call import K, M, N, common_arguments, element_of, layout_arguments
+from .blas_call import BATCH, K, M, N, counts, element_of
+from .device_fit import native_width, widths
+from .gemm_call import common_arguments, layout_arguments
 
 _COMPILED = ("width", "vectors_m", "nr", "unroll", "prefetch_steps", "prefetch_c")
 _PRODUCTS_WORTH_A_CORE = 1 << 18
 _MOST_SCRATCH = 256 << 20
+_BLOCKS_IN_A_BAND = 4  # of A, for each of which half C is summed in the scratch
 
 
 class Packed(Variant):
@@ -26,12 +29,16 @@ class Packed(Variant):
         return device.is_cpu
 
     def space(self, device: Device, problem: Problem) -> Space:
-        size = element_of(problem).size
-        native = _native_width(device, problem)
-        room = min(_MOST_SCRATCH, device.max_buffer_bytes)
+        element = element_of(problem)
+        room = min(_MOST_SCRATCH, device.max_buffer_bytes) // element.computed_size
+
+        def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> bool:
+            sums = _BLOCKS_IN_A_BAND * mc * nc * element.is_narrowed
+            return ((mc * element.parts + nc) * kc + sums) * split * device.compute_units <= room
+
         return Space(
             {
-                "width": (2, 4, 8, 16),  # elements in a vector
+                "width": widths(device, problem, 2),  # elements in a vector
                 "vectors_m": (1, 2, 3, 4),  # the register block is vectors_m vectors by nr
                 "nr": (4, 5, 6, 8, 12, 14),
                 "unroll": (1, 2, 4, 8),
@@ -43,36 +50,39 @@ class Packed(Variant):
                 "split": (1, 2, 4),  # groups for each core
             },
             {
-                "vectors are native or half as wide": lambda width: native // 2 <= width <= native,
                 # No processor has more than 32; how many this one has is for the search to find.
                 "the block fits the registers": lambda vectors_m, nr: vectors_m * (nr + 1) < 32,
                 "the block hides the latency of a product": lambda vectors_m, nr: (
                     vectors_m * nr >= 8
                 ),
                 "a block of A holds a panel": lambda mc, vectors_m, width: mc >= vectors_m * width,
-                "the scratch is bounded": lambda mc, nc, kc, split: (
-                    (mc + nc) * kc * size * split * device.compute_units <= room
-                ),
+                "the scratch is bounded": scratch_is_bounded,
             },
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        width, size = _native_width(device, problem), element_of(problem).size
+        width, element = native_width(device, problem), element_of(problem)
         # AVX has 16 vector registers; AVX-512 and NEON have 32.
         blocks = [(2, 6), (3, 4)] if device.vector_bytes == 32 else [(4, 6), (3, 8), (2, 12)]
-        mc = 192 if size == 4 else 96
+        mc = 768 // element.computed_size
         caches = [
             (mc, 2048, 256, 8),
             (2 * mc, 1024, 384, 24),
             (mc, 1024, 512, 8),
             (mc, 256, 128, 0),
         ]
+        if element.is_complex:  # A is packed twice
+            caches = [(mc, 1024, 128, 8), (mc, 1024, 256, 8), (2 * mc, 1024, 128, 24), caches[-1]]
         return [
             {"width": width, "vectors_m": vectors_m, "nr": nr, "unroll": 4, "prefetch_c": 1}
             | {"prefetch_steps": ahead, "mc": mc, "nc": nc, "kc": kc, "split": 1}
             for mc, nc, kc, ahead in caches
             for vectors_m, nr in blocks
         ]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        worth_packing = (M * N >= 32) & (minimum(M * N, 32**3) * K >= 32**3)
+        return worth_packing & device.is_cpu
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         chosen: dict[str, Any] = dict(config)
@@ -83,24 +93,23 @@ class Packed(Variant):
         mr, nr, kc = chosen["vectors_m"] * chosen["width"], chosen["nr"], chosen["kc"]
         mc, nc = chosen["mc"] // mr * mr, chosen["nc"] // nr * nr
         # Small problems get few groups and little scratch. Rooms are whole cache lines.
-        tiles = ceil_div(M, mr) * ceil_div(N, nr)
-        worthwhile = ceil_div(minimum(M * N, 1 << 30) * (K + 1), _PRODUCTS_WORTH_A_CORE)
+        tiles = minimum(ceil_div(M, mr) * ceil_div(N, nr), 1 << 30) * BATCH
+        products = minimum(minimum(M * N, 1 << 30) * BATCH, 1 << 30) * (K + 1)
+        worthwhile = ceil_div(products, _PRODUCTS_WORTH_A_CORE)
         groups = minimum(minimum(tiles, worthwhile), device.compute_units * chosen["split"])
-        depth = minimum(round_up(K + 1, 16), kc)
-        a_room = minimum(round_up(M, mr), mc) * depth
-        b_room = minimum(round_up(N, nr), nc) * depth
+        band = _BLOCKS_IN_A_BAND * mc if element.is_narrowed else 1 << 30
+        depth, rows = minimum(round_up(K + 1, 16), kc), round_up(M, mr)
+        columns = minimum(round_up(N, nr), nc)
+        a_room, b_room = minimum(rows, mc) * depth * element.parts, columns * depth
+        c_room = round_up(minimum(rows, band) * columns, 16) if element.is_narrowed else 0
         arguments = (
             *common_arguments(problem),
             *layout_arguments(problem),
-            *(Scalar("int32", block) for block in (mc, nc, kc)),
+            *counts(BATCH, mc, nc, kc, band),
             Buffer("panels"),
-            *(Scalar("int64", room) for room in (a_room, b_room)),
+            *(Scalar("int64", room) for room in (a_room, b_room, c_room)),
         )
         return Plan(
             (Launch(Kernel("gemm_packed", source), (groups,), (1,), arguments),),
-            (Scratch("panels", groups * (a_room + b_room) * element.size),),
+            (Scratch("panels", groups * (a_room + b_room + c_room) * element.computed_size),),
         )
-
-
-def _native_width(device: Device, problem: Problem) -> int:
-    return min(max(device.vector_bytes, 16), 64) // element_of(problem).size

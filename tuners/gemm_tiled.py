@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, ceil_div, is_multiple
+from clgemm_tuner.model.expression import Condition, Expression, ceil_div, is_multiple
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -12,7 +12,9 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from .gemm_call import K, M, N, along_k, common_arguments, element_of
+from .blas_call import BATCH, K, M, N, element_of, place
+from .device_fit import powers_of_two
+from .gemm_call import along_k, common_arguments
 
 _MOST_ITEMS = 256
 _MOST_ACCUMULATOR_BYTES = 512  # half of an item's registers, where there are most
@@ -31,7 +33,9 @@ _GOOD_SHAPES = (  # the largest tiles first
     (128, 64, 8, 8, 8, 1),
     (64, 64, 16, 8, 8, 2),
     (64, 64, 16, 4, 4, 1),
+    (64, 64, 8, 4, 4, 1),
     (32, 32, 16, 4, 4, 2),
+    (32, 32, 8, 4, 4, 1),
     (16, 16, 8, 4, 4, 1),
 )
 
@@ -43,7 +47,8 @@ class Tiled(Variant):
         return not device.is_cpu
 
     def space(self, device: Device, problem: Problem) -> Space:
-        size = element_of(problem).size
+        element = element_of(problem)
+        size = element.computed_size
         fewest_items = 64 if device.max_group_size >= 64 else 4
         room = (device.local_bytes - _ALIGNMENT_BYTES) // size
 
@@ -74,8 +79,8 @@ class Tiled(Variant):
                 "item_m": (2, 4, 8, 16),  # an item's tile of C
                 "item_n": (2, 4, 8, 16),
                 "slices": (1, 2, 4),  # sets of items that share the steps of a slab
-                "load_width": (1, 2, 4),  # of vectors read from global memory
-                "read_width": (2, 4),  # and from local memory
+                "load_width": _widths(1, 4, size),  # of vectors read from global memory
+                "read_width": _widths(2 // element.parts, 4, size),  # and from local memory
                 "lanes_m": (4, 8, 16),
                 "unroll": (4, 8, 16),
                 "buffers": (1, 2),
@@ -110,7 +115,7 @@ class Tiled(Variant):
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        width = 16 // element_of(problem).size
+        width = 16 // element_of(problem).computed_size
         return [
             shape
             | {"load_width": width, "read_width": width, "buffers": 2, "pad": 1, "band": 8}
@@ -118,6 +123,16 @@ class Tiled(Variant):
             | {"unroll": shape["block_k"] // shape["slices"]}
             for shape in (dict(zip(_SHAPE, values, strict=True)) for values in _GOOD_SHAPES)
         ]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        """The largest tile that leaves few compute units idle, and is not mostly padding."""
+        block_m, block_n, _, item_m, item_n, _ = (int(start[name]) for name in _SHAPE)
+        # An item has 255 registers on NVIDIA's GPUs. Elsewhere only a measurement can tell.
+        safe_bytes = 512 if "cl_nv_device_attribute_query" in device.extensions else 256
+        if device.is_cpu or item_m * item_n * element_of(problem).computed_size > safe_bytes:
+            return False
+        groups = ceil_div(M, block_m) * ceil_div(N, block_n) * BATCH
+        return (groups * 8 >= device.compute_units * 7) & (block_m <= M * 2) & (block_n <= N * 2)
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         names: dict[str, Any] = dict(config)
@@ -135,9 +150,13 @@ class Tiled(Variant):
         launches = []
         for form, when in ((True, aligned), (False, ~aligned)):
             kernel = Kernel("gemm_tiled", render("gemm_tiled.mako", aligned=form, **names))
-            arguments = common_arguments(problem)
-            launches.append(Launch(kernel, (groups * items,), (items,), arguments, when))
+            extents, arguments = (groups * items, BATCH), common_arguments(problem)
+            launches.append(Launch(kernel, extents, (items, 1), arguments, when))
         return Plan(tuple(launches))
+
+
+def _widths(least: int, most: int, size: int) -> tuple[int, ...]:
+    return powers_of_two(least, min(most, _ALIGNMENT_BYTES // size))
 
 
 def _items(block_m: int, block_n: int, item_m: int, item_n: int, slices: int) -> int:
@@ -146,5 +165,7 @@ def _items(block_m: int, block_n: int, item_m: int, item_n: int, slices: int) ->
 
 def _holds_vectors(operand: str, rows: Expression, width: int) -> Expression:
     """Whether each of an operand's columns consists of whole, aligned vectors."""
-    offset, ld = Expression(f"{operand}_offset"), Expression(f"{operand}_ld")
-    return is_multiple(rows, width) & is_multiple(offset, width) & is_multiple(ld, width)
+    holds = is_multiple(rows, width)
+    for kind in ("offset", "ld", "stride"):
+        holds &= is_multiple(place(operand, kind), width)
+    return holds

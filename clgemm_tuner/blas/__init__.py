@@ -1,5 +1,42 @@
-"""BLAS routines on PyOpenCL and NumPy arrays, which launch the database's winners."""
+"""BLAS routines on PyOpenCL and NumPy arrays, which launch the database's winners.
 
-from clgemm_tuner.blas.level3 import gemm
+On PyOpenCL arrays a call does not block. It runs on `queue`, else on an operand's, waits for
+`wait_for` and its operands' events, and adds one event to its output. NumPy operands are copied
+over, and the result comes back as NumPy.
+"""
 
-__all__ = ["gemm"]
+from clgemm_tuner.blas.explanation import explain
+from clgemm_tuner.blas.routines import (
+    asum,
+    axpy,
+    copy,
+    dot,
+    dotc,
+    gemm,
+    gemv,
+    ger,
+    gerc,
+    iamax,
+    nrm2,
+    omatcopy,
+    scal,
+    swap,
+)
+
+__all__ = [
+    "asum",
+    "axpy",
+    "copy",
+    "dot",
+    "dotc",
+    "explain",
+    "gemm",
+    "gemv",
+    "ger",
+    "gerc",
+    "iamax",
+    "nrm2",
+    "omatcopy",
+    "scal",
+    "swap",
+]

@@ -1,7 +1,7 @@
-"""Brings operands to one queue, and keeps their events as PyOpenCL's own routines do."""
+"""Reads a call's operands and factors, and finds its queue."""
 
-import contextlib
 import functools
+import numbers
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from pyopencl.array import Array, to_device
+from pyopencl.array import Array
 
 from clgemm_tuner.model.element import ELEMENTS, Element
+from clgemm_tuner.model.view import View
 from clgemm_tuner.runtime.devices import choose_device
 
 _CHOOSING = threading.Lock()
@@ -26,8 +27,29 @@ def common_element(operands: Mapping[str, Any]) -> Element:
         if all(operand.dtype == element.dtype for operand in operands.values()):
             return element
     given = ", ".join(f"{name} is {operand.dtype}" for name, operand in operands.items())
-    known = " or ".join(f"all {element.dtype}" for element in ELEMENTS.values())
-    raise TypeError(f"{given}; make them {known}")
+    known = ", ".join(str(element.dtype) for element in ELEMENTS.values())
+    raise TypeError(f"{given}; give all the same type, one of {known}")
+
+
+def read_factors(names: Sequence[str], given: Sequence[Any], is_complex: bool) -> tuple[Any, ...]:
+    """As Python's numbers."""
+    factors = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
+    for name, factor in zip(names, factors, strict=True):
+        if not isinstance(factor, numbers.Complex):
+            mend = "its value, from `get()`" if isinstance(factor, Array) else "a number"
+            raise TypeError(f"{name} is a {type(factor).__name__}; give {mend}")
+        if not (is_complex or isinstance(factor, numbers.Real)):
+            raise TypeError(f"{name} is complex but the operands are not; give a real number")
+    return tuple(map(complex if is_complex else float, factors))
+
+
+def view_of(name: str, array: Any) -> View:
+    """Of a device array."""
+    size = array.dtype.itemsize
+    if any(place % size for place in (*array.strides, array.offset)):
+        raise ValueError(f"{name} has an offset or a stride that is not whole elements")
+    strides = tuple(int(stride) // size for stride in array.strides)
+    return View(tuple(map(int, array.shape)), strides, int(array.offset) // size)
 
 
 def common_queue(operands: Mapping[str, Any], queue: Any) -> Any:
@@ -49,25 +71,3 @@ def common_queue(operands: Mapping[str, Any], queue: Any) -> Any:
 @functools.cache
 def _default_queue(choice: str | None) -> Any:
     return cl.CommandQueue(cl.Context([choose_device().handle]))
-
-
-def on_device(operand: Any, queue: Any) -> Any:
-    if isinstance(operand, Array):
-        return operand
-    if operand.nbytes > queue.device.max_mem_alloc_size:
-        raise ValueError(
-            f"an operand of {operand.nbytes:,} bytes is over the largest buffer of "
-            f"{queue.device.name}, {queue.device.max_mem_alloc_size:,} bytes; split the call"
-        )
-    return to_device(queue, np.asarray(operand, order="F" if operand.flags.fnc else "C"))
-
-
-def supersede_events(output: Any, waited_for: Sequence[Any], event: Any) -> None:
-    """Makes `event` the one that readers of `output` wait for.
-
-    `Array.add_event` would block the host once a dozen calls were queued.
-    """
-    output.events.append(event)
-    for earlier in waited_for:
-        with contextlib.suppress(ValueError):  # another thread's call removed it
-            output.events.remove(earlier)

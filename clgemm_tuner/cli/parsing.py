@@ -32,8 +32,7 @@ def add_flags(parser: argparse.ArgumentParser, title: str, flags: Sequence[Flag]
         else:
             settings["metavar"] = _METAVARS.get(flag.name, flag.name.split("_")[0].upper())
             settings["action"] = "append" if flag.name == "set" else "store"
-        dashed = flag.name.replace("_", "-")
-        shown = f"-{dashed}" if len(dashed) == 1 else f"--{dashed}"
+        shown, dashed = flag.spelling, flag.spelling.lstrip("-")
         default = "" if flag.default is None or flag.default is False else f" [{flag.default}]"
         group.add_argument(shown, help=flag.help + default, **settings)
         others = {dashes + name for dashes in ("-", "--") for name in (dashed, flag.name)} - {shown}

@@ -6,9 +6,9 @@ from typing import Any
 from clgemm_tuner import catalog
 from clgemm_tuner.cli import output
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
-from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.store.account import account, tuning_command
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.device_file import entry_record
 from clgemm_tuner.tuning.options import DATABASE_FLAG, DEVICE_FLAGS
@@ -29,30 +29,21 @@ def register(commands: Any) -> None:
 
 
 def run(parsed: argparse.Namespace) -> None:
-    from clgemm_tuner.runtime.devices import choose_device  # loads OpenCL
+    from clgemm_tuner.runtime.devices import choose_device, device_flags  # loads OpenCL
     from clgemm_tuner.tuning.runners.worker import fault_in_worker
 
     routine: LibraryRoutine = parsed.routine
     flags = read_flags(routine.problem_flags, vars(parsed))
     read_flags(routine.scalar_flags, vars(parsed))  # they change no answer, but must make sense
     problem, place = routine.problem(**flags), read_flags(_PLACE_FLAGS, given(parsed, _PLACE_FLAGS))
-    device = choose_device(place["platform"], place["device"], fault_in_worker).device
+    attached = choose_device(place["platform"], place["device"], fault_in_worker)
+    device = attached.device
     answer = Database(place["database"]).lookup(device, routine.name, **flags)
-
-    def told(entry: Entry) -> str:
-        whose = "the shipped" if entry.shipped else "your"
-        return f"{whose} entry for {routine.describe(entry.problem)}"
+    found, command = answer.entry, tuning_command(routine, problem) + device_flags(attached.handle)
 
     console = output.console(parsed.json)
     console.print(f"{routine.describe(problem)} on {device.name}")
-    for entry, reason in answer.skipped:
-        console.print(f"skipped: {told(entry)}, since {reason}")
-    if found := answer.entry:
-        measured = f"{found.time_ms:.4g} ms on {found.date} with driver {found.driver}"
-        console.print(f"match:   {answer.match}, {told(found)} ({measured})")
-    else:
-        console.print(f"match:   default, since no entry is near; `{routine.name}` tunes one")
-    console.print(f"kernel:  {output.kernel_text(answer.variant, answer.parameters)}")
+    console.print("\n".join(account(routine, answer, command)))
     if parsed.json:
         output.print_json(
             {

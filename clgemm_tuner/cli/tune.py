@@ -1,6 +1,7 @@
 """The tuning commands: one for each routine of the catalog."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
@@ -11,7 +12,7 @@ from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.tuning.options import TUNING_FLAGS
 from clgemm_tuner.tuning.progress import speed_text
-from clgemm_tuner.tuning.result import Result, count_by_status
+from clgemm_tuner.tuning.result import Result, Timed, count_by_status
 
 _ORIGINS = {
     "search": "found by the search",
@@ -23,7 +24,8 @@ _ORIGINS = {
 def register(commands: Any) -> None:
     for routine in catalog.routines().values():
         summary = f"tune {routine.summary}"
-        epilog = f"With no flag of the search, it tries one in {routine.default_fraction:g}."
+        share = "all" if routine.default_fraction == 1 else f"one in {routine.default_fraction:g}"
+        epilog = f"With no flag of the search, it tries {share} of the configurations."
         parser = commands.add_parser(routine.name, help=summary, description=summary, epilog=epilog)
         add_json_flag(parser)
         add_flags(parser, "the problem", [*routine.problem_flags, *routine.scalar_flags])
@@ -59,12 +61,9 @@ def _summarise(result: Result, console: Console) -> None:
         lines = first.log.splitlines() or [""]
         console.print(f"  first {status}: {next((x for x in lines if 'error:' in x), lines[0])}")
 
-    console.print("\nThe best, timed again side by side:")
-    speeds = [speed_text(one.time_ms, one.rates) for one in result.finalists]
-    for speed, one in zip(speeds, result.finalists, strict=True):
-        mark = "*" if one == result.best else " "
-        kernel = output.kernel_text(one.variant, one.parameters)
-        console.print(f"{mark} {speed:>{max(map(len, speeds))}}  {kernel}")
+    if len(result.by_variant) > 1:
+        _list(console, "The best of each variant in the search:", result.by_variant)
+    _list(console, "The best, timed again side by side:", result.finalists, result.best)
 
     best, before = result.best, result.before
     winner = f"\nWinner: {speed_text(best.time_ms, best.rates)} ({_ORIGINS[best.origin]})"
@@ -81,6 +80,19 @@ def _summarise(result: Result, console: Console) -> None:
         console.print(f"Before: {speed_text(before.time_ms, before.rates)} ({gain})")
 
 
+def _list(
+    console: Console, title: str, timed: Sequence[Timed], marked: Timed | None = None
+) -> None:
+    console.print(f"\n{title}")
+    speeds = [speed_text(one.time_ms, one.rates) for one in timed]
+    for speed, one in zip(speeds, timed, strict=True):
+        mark, kernel = (
+            "*" if one == marked else " ",
+            output.kernel_text(one.variant, one.parameters),
+        )
+        console.print(f"{mark} {speed:>{max(map(len, speeds))}}  {kernel}")
+
+
 def _document(result: Result) -> dict[str, Any]:
     return {
         "routine": result.problem.routine,
@@ -91,6 +103,7 @@ def _document(result: Result) -> dict[str, Any]:
         "reused": result.reused,
         "best": result.best.to_json(),
         "before": result.before and result.before.to_json(),
+        "variants": {one.variant: one.to_json() for one in result.by_variant},
         "finalists": [one.to_json() for one in result.finalists],
         "interrupted": result.interrupted,
     }

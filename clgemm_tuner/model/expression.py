@@ -1,6 +1,7 @@
 """Small integer expressions of a call's sizes, which both evaluate and print as C.
 
-Values are never negative and stay below 2**63, so Python and C agree on every result.
+Values stay below 2**63, so Python and C agree on every result. Only a stride may be negative, and
+it is only compared or tested for being a multiple.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ _OPERATORS: dict[str, tuple[Callable[..., int], str]] = {
     "ceil_divide": (lambda a, b: (a + b - 1) // b, "(({0} + {1} - 1) / {1})"),
     "remainder": (operator.mod, "({0} % {1})"),
     "minimum": (min, "({0} < {1} ? {0} : {1})"),
+    "equal": (operator.eq, "({0} == {1})"),
     "at_most": (operator.le, "({0} <= {1})"),
     "and": (lambda a, b: bool(a and b), "({0} && {1})"),
     "or": (lambda a, b: bool(a or b), "({0} || {1})"),
@@ -76,6 +78,10 @@ def round_up(value: Integer, step: Integer) -> Expression:
 
 def minimum(first: Integer, second: Integer) -> Expression:
     return Expression("minimum", (first, second))
+
+
+def equal(first: Integer, second: Integer) -> Expression:
+    return Expression("equal", (first, second))
 
 
 def is_multiple(value: Expression, step: int) -> Expression:

@@ -1,7 +1,9 @@
 """Options that mean the same on the command line and as keywords in Python."""
 
+import cmath
 import math
 import numbers
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +17,11 @@ class Flag:
     default: Any
     parse: Callable[[Any], Any]  # takes text or a value; its ValueError says what would be right
     help: str
+
+    @property
+    def spelling(self) -> str:
+        """On the command line."""
+        return "-" * min(len(self.name), 2) + self.name.replace("_", "-")
 
     def read(self, given: Any) -> Any:
         if given is None:
@@ -60,6 +67,18 @@ def real_number(
         return number
 
     return parse
+
+
+def any_number(given: Any) -> complex:
+    """A float, unless it has an imaginary part."""
+    wanted = "a finite number, such as 2 or 1+0.5j"
+    try:
+        number = complex(re.sub("i$", "j", "".join(str(given).split())))
+    except ValueError:
+        raise ValueError(wanted) from None
+    if not cmath.isfinite(number):
+        raise ValueError(wanted)
+    return number if number.imag else number.real
 
 
 def one_of(*choices: int | str) -> Callable[[Any], Any]:

@@ -45,7 +45,7 @@ class Local:
 @dataclass(frozen=True)
 class Scratch:
     name: str
-    size: Integer  # bytes
+    size: Integer  # bytes; with none, kernels get a null pointer
 
 
 @dataclass(frozen=True)

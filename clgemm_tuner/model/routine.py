@@ -1,7 +1,7 @@
 """The mathematics of a routine, and the formulations that compute it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from clgemm_tuner.model.case import Case
@@ -34,6 +34,10 @@ class Variant(ABC):
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         """Configurations known to be good. Those outside the space are passed over."""
         return ()
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        """Whether an untuned call should run this starting configuration."""
+        return self.suits(device, problem)
 
     @abstractmethod
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
@@ -93,9 +97,11 @@ class LibraryRoutine(Routine):
     def require(self, device: Device, problem: Problem) -> None:
         """Raises UsageError if the device lacks a feature that the problem needs."""
 
-    @abstractmethod
-    def defaults(self, device: Device, problem: Problem) -> Sequence[tuple[Condition, Candidate]]:
+    def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
         """What an untuned call runs: the first whose condition holds and that fits the device."""
+        for name, variant in self.variants.items():
+            for start in variant.starts(device, problem):
+                yield variant.is_default(device, problem, start), Candidate.of(name, start)
 
     @abstractmethod
     def distance(self, problem: Problem, other: Problem) -> float | None:

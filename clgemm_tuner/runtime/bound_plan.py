@@ -1,7 +1,7 @@
 """A plan with its kernels built and its sizes filled in. The tuner and `blas` both launch this."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,10 @@ from clgemm_tuner.runtime.programs import build
 
 
 class BoundLaunch:
-    def __init__(self, queue: Any, launch: Launch, values: Mapping[str, Any]) -> None:
+    def __init__(
+        self, queue: Any, launch: Launch, values: Mapping[str, Any], unused: Collection[str]
+    ) -> None:
+        """The `unused` buffers are null."""
         program = build(queue.context, queue.device, launch.kernel)
         self.kernel = cl.Kernel(program, launch.kernel.name)
         self.global_size = tuple(evaluate(extent, values) for extent in launch.global_size)
@@ -23,7 +26,9 @@ class BoundLaunch:
         self.buffers: list[tuple[int, str]] = []
         self.factors: list[tuple[int, str, Callable[[Any], Any]]] = []
         for position, argument in enumerate(launch.arguments):
-            if isinstance(argument, Buffer):
+            if isinstance(argument, Buffer) and argument.name in unused:
+                self.kernel.set_arg(position, None)
+            elif isinstance(argument, Buffer):
                 self.buffers.append((position, argument.name))
             elif isinstance(argument, Local):
                 size = evaluate(argument.size, values)
@@ -42,8 +47,10 @@ class BoundPlan:
     """Integer arguments are set once. Buffers, and factors such as alpha, come with each call."""
 
     def __init__(self, queue: Any, plan: Plan, values: Mapping[str, Any]) -> None:
-        self.launches = [BoundLaunch(queue, one, values) for one in plan.launches_for(values)]
-        self.scratch_bytes = {one.name: int(evaluate(one.size, values)) for one in plan.scratch}
+        sizes = {one.name: int(evaluate(one.size, values)) for one in plan.scratch}
+        self.scratch_bytes = {name: size for name, size in sizes.items() if size}
+        unused = sizes.keys() - self.scratch_bytes.keys()
+        self.launches = [BoundLaunch(queue, x, values, unused) for x in plan.launches_for(values)]
         self._factors: dict[str, Any] | None = None
         self._lock = threading.Lock()  # a kernel's arguments are shared state
 

@@ -48,6 +48,13 @@ def attached_devices() -> list[Attached]:
     return found
 
 
+def device_flags(handle: Any) -> str:
+    """What a command needs in order to run on this `pyopencl.Device`, if there are several."""
+    everything = attached_devices()
+    found = [one.indices for one in everything if one.handle == handle]
+    return " --platform {} --device {}".format(*found[0]) if found and everything[1:] else ""
+
+
 def _listed(ask: Callable[[], Any]) -> list[Any]:
     try:
         return list(ask())

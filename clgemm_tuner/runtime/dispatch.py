@@ -10,49 +10,58 @@ import pyopencl as cl
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.entry import Answer, Entry
 from clgemm_tuner.model.errors import DatabaseError, DeviceError
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan
 from clgemm_tuner.store import fallback
-from clgemm_tuner.store.database import Database, environment
+from clgemm_tuner.store.database import Database
 
-# Reading the disk at every call would cost as much as a launch.
+# Reading the environment and the disk at every call would cost as much as a launch.
 _RECHECK_S = 0.1
 
 
 class Dispatch:
-    """The kernel for calls of one problem with one layout, on one device of one context."""
+    """The kernel for calls of one problem with one layout, on one device of one context.
 
-    def __init__(self, queue: Any, problem: Problem, values: Mapping[str, int]) -> None:
+    `form` holds options that change the plan but not the entry, as when scal runs axpy's winner.
+    """
+
+    def __init__(
+        self, queue: Any, problem: Problem, values: Mapping[str, int], form: Mapping[str, str]
+    ) -> None:
         self._routine = catalog.routine(problem.routine)
-        self._device = _described(queue.device)
-        self._routine.require(self._device, problem)
-        self._problem, self._values = problem, values
+        self.device = _described(queue.device)
+        self._routine.require(self.device, problem)
+        self._problem, self._values, self._form = problem, values, form
         self._entries: list[Entry] | None = None
         self._bound: BoundPlan | None = None
-        self._source: object = None
+        self._writes = 0
         self._recheck_at = 0.0
 
     def bound_plan(self, queue: Any) -> BoundPlan:
-        source, now = (environment(), Database.writes), time.monotonic()
-        if self._bound is None or source != self._source or now >= self._recheck_at:
-            entries = _readable_entries(self._device)
+        now, writes = time.monotonic(), Database.writes
+        if self._bound is None or now >= self._recheck_at or writes != self._writes:
+            entries = _readable_entries(self.device)
             if self._bound is None or entries != self._entries:
                 self._bound, self._entries = self._bind(queue, entries), entries
-            self._source, self._recheck_at = source, now + _RECHECK_S
+            self._writes, self._recheck_at = writes, now + _RECHECK_S
         return self._bound
 
+    def answer(self, entries: list[Entry] | None = None) -> Answer:
+        entries = _readable_entries(self.device) if entries is None else entries
+        return fallback.choose(self._routine, self.device, self._problem, self._values, entries)
+
     def _bind(self, queue: Any, entries: list[Entry]) -> BoundPlan:
-        answer = fallback.choose(self._routine, self._device, self._problem, self._values, entries)
-        sizeless = Problem.of(self._problem.routine, {}, self._problem.options)
+        answer = self.answer(entries)
+        sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
         try:
-            return BoundPlan(queue, _plan(self._device, sizeless, answer.candidate), self._values)
+            return BoundPlan(queue, _plan(self.device, sizeless, answer.candidate), self._values)
         except cl.Error as error:
             raise DeviceError(
-                f"{self._device.name} cannot build its {answer.match} kernel for "
+                f"{self.device.name} cannot build its {answer.match} kernel for "
                 f"{self._routine.describe(self._problem)}; tune that problem to find another",
                 log=str(error),
             ) from error

@@ -33,7 +33,8 @@ class Database:
     writes = 0  # by this process, so that its caches can tell at once that they are stale
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        named, self._with_shipped = environment()
+        named = os.environ.get("CLGEMM_TUNER_DATABASE")
+        self._with_shipped = os.environ.get("CLGEMM_TUNER_SHIPPED") != "0"
         default = platformdirs.user_data_path("clgemm_tuner", appauthor=False)
         self.folder = Path(folder or named or default).expanduser()
 
@@ -106,11 +107,6 @@ class Database:
                 if contents and canonical_name(contents.device.name) == canonical_name(name):
                     return contents.device
         return Device(name)
-
-
-def environment() -> tuple[str | None, bool]:
-    """The default folder that the environment names, and whether shipped entries count."""
-    return os.environ.get("CLGEMM_TUNER_DATABASE"), os.environ.get("CLGEMM_TUNER_SHIPPED") != "0"
 
 
 def file_stamp(path: Path) -> _Stamp | None:

@@ -40,9 +40,19 @@ class Outcome:
             device=self.subject.device,
             problem=self.subject.problem,
             finalists=sorted(finishers.values(), key=lambda one: one.time_ms),
+            by_variant=self._best_of_each_variant(),
             records=self.records,
             interrupted=interrupted,
         )
+
+    def _best_of_each_variant(self) -> list[Timed]:
+        """By the search's times, which all variants have."""
+        sound = [self.searched[trial.candidate] for trial in self.records if trial.ok]
+        best: dict[str, Trial] = {}
+        for trial in sorted(sound, key=lambda trial: trial.time_ms):
+            if trial.ok:
+                best.setdefault(trial.candidate.variant, trial)
+        return [self._timed(trial) for trial in best.values()]
 
     def _timed(self, trial: Trial) -> Timed:
         candidate, origin = trial.candidate, "search"

@@ -14,7 +14,7 @@ from clgemm_tuner.model.trial import Status, Trial, Value
 
 @dataclass(frozen=True)
 class Timed:
-    """A configuration with its time in the finals."""
+    """A configuration with its time."""
 
     variant: str
     parameters: Mapping[str, Value]
@@ -25,6 +25,10 @@ class Timed:
     @property
     def gflops(self) -> float | None:
         return self.rates.get("gflops")
+
+    @property
+    def gbps(self) -> float | None:
+        return self.rates.get("gbps")
 
     def to_json(self) -> dict[str, Any]:
         named = {"variant": self.variant, "parameters": self.parameters, "time_ms": self.time_ms}
@@ -41,6 +45,7 @@ class Result:
     device: Device = field(repr=False)
     problem: Problem = field(repr=False)
     finalists: Sequence[Timed] = field(repr=False)  # the fastest first
+    by_variant: Sequence[Timed] = field(repr=False)  # each one's best in the search
     records: Sequence[Trial] = field(repr=False)
     interrupted: bool = field(repr=False)
 

@@ -1,0 +1,62 @@
+"""Calls CLBlast and cuBLAS through their C interfaces."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+# As in clblast_c.h.
+ROW_MAJOR, COLUMN_MAJOR = ctypes.c_int(101), ctypes.c_int(102)
+TRANSPOSE = {"N": ctypes.c_int(111), "T": ctypes.c_int(112)}
+_LETTERS = {"float32": "S", "float64": "D", "complex64": "C", "complex128": "Z"}
+
+
+def _scalar(value: float, dtype: np.dtype[Any]) -> Any:
+    real = np.ctypeslib.as_ctypes_type(np.finfo(dtype).dtype)
+    if dtype.kind != "c":
+        return real(value)
+    return type("Pair", (ctypes.Structure,), {"_fields_": [("x", real), ("y", real)]})(value, 0)
+
+
+def _checked(function: Any, arguments: list[Any], wait: Callable[[], object]) -> Callable[[], None]:
+    def call() -> None:
+        if status := function(*arguments):
+            raise RuntimeError(f"{function.__name__} returned {status}")
+        wait()
+
+    return call
+
+
+def clblast(queue: Any, routine: str, dtype: np.dtype[Any], *given: Any) -> Callable[[], None]:
+    """A PyOpenCL array stands for its buffer and its offset, and a float for a factor."""
+    arguments: list[Any] = []
+    for one in given:
+        if hasattr(one, "base_data"):
+            arguments += [ctypes.c_void_p(one.data.int_ptr), ctypes.c_size_t(0)]
+        elif isinstance(one, float):
+            arguments.append(_scalar(one, dtype))
+        else:
+            arguments.append(ctypes.c_size_t(one) if isinstance(one, int) else one)
+    arguments += [ctypes.pointer(ctypes.c_void_p(queue.int_ptr)), None]
+    function = ctypes.CDLL("libclblast.so.1")[f"CLBlast{_LETTERS[dtype.name]}{routine}"]
+    call = _checked(function, arguments, queue.finish)
+    call.operands = given  # they must outlive it
+    return call
+
+
+def cublas(routine: str, dtype: np.dtype[Any], *given: Any) -> Callable[[], None]:
+    """A tensor stands for its address, and a float for a factor."""
+    import torch
+
+    arguments: list[Any] = [ctypes.c_void_p(torch.cuda.current_blas_handle())]
+    for one in given:
+        if isinstance(one, torch.Tensor):
+            arguments.append(ctypes.c_void_p(one.data_ptr()))
+        else:
+            arguments.append(ctypes.pointer(_scalar(one, dtype)) if isinstance(one, float) else one)
+    library = ctypes.CDLL(f"libcublas.so.{torch.version.cuda.split('.')[0]}")
+    function = library[f"cublas{_LETTERS[dtype.name]}{routine}_v2"]
+    call = _checked(function, arguments, torch.cuda.synchronize)
+    call.operands = given
+    return call

@@ -1,0 +1,57 @@
+"""Times whole calls of several libraries in turns, so that drift falls on all alike."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyopencl as cl
+import threadpoolctl
+
+from clgemm_tuner.runtime.devices import choose_device
+
+TURN_SECONDS = 0.15
+SETTLE_SECONDS = 0.15  # OpenBLAS's threads spin for a while after a call
+
+
+@dataclass(frozen=True)
+class Contender:
+    call: Callable[[], object]  # ends with a wait
+    result: Callable[[], Any]
+
+
+def median_seconds(
+    contenders: Mapping[str, Contender], rounds: int, is_cpu: bool
+) -> dict[str, float]:
+    samples: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            if sum(samples[name]) > 5 and len(samples[name]) >= 3:
+                continue  # a slow peer has been seen enough
+            time.sleep(SETTLE_SECONDS * is_cpu)
+            if not samples[name] or samples[name][-1] < 1:
+                contender.call()  # wakes its threads and clocks
+            turn_ends = time.perf_counter() + TURN_SECONDS
+            while (started := time.perf_counter()) < turn_ends:
+                contender.call()
+                samples[name].append(time.perf_counter() - started)
+    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+
+
+def announce_device() -> tuple[Any, bool]:
+    """Names the default device and its native BLAS. Returns a queue, and whether it is a CPU."""
+    attached = choose_device()
+    print(f"{attached.device.name}, driver {attached.device.driver}")
+    if attached.device.is_cpu:
+        # Check its kernel against the processor: OPENBLAS_CORETYPE can hold it back.
+        told = "OpenBLAS {version}, {architecture} kernel, {num_threads} threads"
+        for library in threadpoolctl.threadpool_info():
+            if library["internal_api"] == "openblas":
+                print(told.format_map(library))
+    else:
+        import torch
+
+        torch.backends.cuda.matmul.allow_tf32 = False
+        print(f"cuBLAS from PyTorch {torch.__version__}, TF32 off")
+    return cl.CommandQueue(cl.Context([attached.handle])), attached.device.is_cpu

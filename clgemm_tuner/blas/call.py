@@ -1,0 +1,96 @@
+"""One call, checked and laid out. Nothing here touches the device's memory."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from pyopencl.array import Array
+
+from clgemm_tuner import catalog
+from clgemm_tuner.blas.operands import common_element, common_queue, read_factors, view_of
+from clgemm_tuner.blas.operation import Operation
+from clgemm_tuner.blas.overlap import refuse_overlap
+from clgemm_tuner.model.flag import read_flags
+from clgemm_tuner.model.view import View
+from clgemm_tuner.runtime.dispatch import Dispatch
+
+Order = Literal["C", "F"]
+
+
+class Call:
+    """Raises ValueError or TypeError if it is wrong. `operands` may lack the output.
+
+    `copied` names the operands that kernels cannot take as they are, with their copies' orders.
+    """
+
+    def __init__(
+        self,
+        operation: Operation,
+        operands: Sequence[Any],
+        factors: Sequence[Any],
+        options: Sequence[Any],
+        queue: Any,
+    ) -> None:
+        self.operation = operation
+        self.operands = named = dict(zip(operation.operands, operands, strict=False))
+        self.outputs = operation.operands[-operation.outputs :]
+        self.element = common_element(named)
+        self.factors = read_factors(operation.factors, factors, self.element.is_complex)
+        self.reads_output = any(self.factors[1:]) if self.factors[1:] else operation.reads_output
+        shapes = {name: tuple(map(int, one.shape)) for name, one in named.items()}
+        self.shape = operation.output_shape(shapes, *options)
+        self.queue = common_queue(named, queue)
+        self._check_outputs()
+
+        self.copied: dict[str, Order] = {}
+        views = {name: self._view(name, one) for name, one in named.items()}
+        matrices = [one for one in operands if one.ndim > 1]
+        self.order = "F" if all(_order(one) == "F" for one in matrices) else "C"
+        views.setdefault(self.outputs[-1], View.dense(self.shape, self.order))
+        self.layout = layout = operation.lay_out(views, self.factors[:1] == (0,), *options)
+        self.launches = 0 not in self.shape and not layout.changes_nothing
+
+        routine = catalog.routine(layout.routine)
+        flags = {name: value or 1 for name, value in layout.flags.items()}  # no problem is empty
+        flags["precision"] = self.element.precision
+        self.problem = routine.problem(**read_flags(routine.problem_flags, flags))
+        values = dict(layout.sizes)
+        for name, view in layout.views.items():
+            called = layout.renamed.get(name, name)
+            values |= view.places(called) | {f"{called}_conjugate": int(name in layout.conjugated)}
+        self.dispatch = Dispatch(self.queue, self.problem, values, layout.form)
+
+    def _check_outputs(self) -> None:
+        last = self.outputs[-1]
+        if last not in self.operands:
+            if self.reads_output:
+                raise ValueError(f"beta is not 0, so there must be a {last} to scale; pass {last}")
+            return
+        if (given := self.operands[last].shape) != self.shape:
+            raise ValueError(f"{last} has the shape {given}, but the result has {self.shape}")
+        for name in self.outputs:
+            output = self.operands[name]
+            if isinstance(output, np.ndarray) and not output.flags.writeable:
+                raise ValueError(f"{name} is read-only; pass an array that can be written")
+            if View(output.shape, output.strides).repeats_elements:
+                raise ValueError(
+                    f"the strides of {name} put several elements in one place; pass a copy"
+                )
+        refuse_overlap(self.operation, list(self.operands.values()))
+
+    def _view(self, name: str, array: Any) -> View:
+        if isinstance(array, Array) and self.operation.can_address(view := view_of(name, array)):
+            return view
+        if array.nbytes > (limit := self.queue.device.max_mem_alloc_size):
+            raise ValueError(
+                f"{name} has {array.nbytes:,} bytes, over the largest buffer of "
+                f"{self.queue.device.name}, {limit:,} bytes; split the call"
+            )
+        self.copied[name] = _order(array)
+        return View.dense(tuple(map(int, array.shape)), self.copied[name])
+
+
+def _order(array: Any) -> Order:
+    """A batch is always in C order, which keeps each matrix together."""
+    is_fortran = array.ndim == 2 and array.flags.f_contiguous and not array.flags.c_contiguous
+    return "F" if is_fortran else "C"

@@ -1,0 +1,131 @@
+## Real, complex and half arithmetic, for every formulation. `element` is the precision.
+##
+##   stored    an element in an operand
+##   number    an element as it is computed with: half is widened to float, and so needs no extension
+##   real      a number's part; a complex number is two of them, the real part first
+##   number4   a vector of four numbers, and so on for each width
+##
+## Functions are named after their vectors' width: `load4` reads a `number4`.
+
+<%def name="reals(count)" buffered="True">${element.c_name}${count if count > 1 else ""}</%def>
+
+## The elements of a vector with these indices.
+<%def name="pick(value, width, indices)" buffered="True">\
+<% lanes = "".join(f"{index * element.parts + part:x}" for index in indices for part in range(element.parts)) %>\
+${value}${f".s{lanes}" if width > 1 else ""}\
+</%def>
+
+<%def name="lane(value, width, index)" buffered="True">${pick(value, width, [index])}</%def>
+
+## With `aligned`, `load` and `store` take only pointers that are aligned to a whole vector.
+<%def name="define(*widths, aligned=False)">\
+% if element.extension:
+#pragma OPENCL EXTENSION ${element.extension} : enable
+% endif
+typedef ${element.c_name} real;
+typedef ${reals(element.parts)} number;
+typedef ${"half" if element.is_narrowed else "number"} stored;
+static inline bool equals(const number x, const real y) { return ${"x.x == y && x.y == 0" if element.is_complex else "x == y"}; }
+% for width in sorted({1, *widths}):
+
+typedef ${reals(width * element.parts)} number${width};
+${memory(width, aligned)}\
+${(complex_products if element.is_complex else real_products)(width)}\
+${derived(width)}\
+% endfor
+</%def>
+
+## `get` and `put` are for scratch, which holds numbers. vloadn asks for a real's alignment only.
+<%def name="memory(w, aligned)">\
+<%
+  lanes = w * element.parts
+  whole = aligned or w == 1
+  halves = "_half" if w == 1 else f"a_half{w}" if aligned else f"_half{w}"
+%>\
+static inline number${w} get${w}(__global const number* p) {
+  return ${f"*(__global const number{w}*)p" if whole else f"vload{lanes}(0, (__global const real*)p)"};
+}
+static inline void put${w}(const number${w} v, __global number* p) {
+  ${f"*(__global number{w}*)p = v" if whole else f"vstore{lanes}(v, 0, (__global real*)p)"};
+}
+static inline number${w} load${w}(__global const stored* p) {
+  return ${f"vload{halves}(0, p)" if element.is_narrowed else f"get{w}(p)"};
+}
+static inline void store${w}(const number${w} v, __global stored* p) {
+  ${f"vstore{halves}(v, 0, p)" if element.is_narrowed else f"put{w}(v, p)"};
+}
+// From a vector with any stride. `p` is a whole number of vectors past the vector's `offset`.
+static inline number${w} gather${w}(__global const stored* p, const long inc, const long offset) {
+  if (inc == 1${f" && offset % {w} == 0" if aligned else ""}) return load${w}(p);
+  return (number${w})(${", ".join(f"load1(p + {index} * inc)" for index in range(w))});
+}
+</%def>
+
+## `scaled` and `add_times` take one factor for all elements, and `add_product` one for each.
+<%def name="real_products(w)">\
+static inline number${w} conjugated${w}(const number${w} v, const int wanted) { return v; }
+static inline number${w} scaled${w}(const number${w} v, const number s) { return v * s; }
+static inline number${w} add_times${w}(const number${w} sum, const number${w} v, const number s) { return sum + v * s; }
+static inline number${w} add_product${w}(const number${w} sum, const number${w} u, const number${w} v) { return sum + u * v; }
+</%def>
+
+<%def name="complex_products(w)">\
+<%
+  def parts(first, second):
+      return "".join(f"{2 * index + part:x}" for index in range(w) for part in (first, second))
+  def pairs(pair):
+      return f"(number{w})({', '.join([pair] * w)})"
+%>\
+static inline number${w} conjugated${w}(const number${w} v, const int wanted) {
+  const number signs = (number)(1, wanted ? -1 : 1);
+  return v * ${pairs("signs")};
+}
+static inline number${w} times_i${w}(const number${w} v) { return v.s${parts(1, 0)} * ${pairs("-1, 1")}; }
+// A factor of 1 must change nothing, but the product would turn an infinity's other part to NaN.
+static inline number${w} scaled${w}(const number${w} v, const number s) {
+  return equals(s, 1) ? v : v * s.x + times_i${w}(v) * s.y;
+}
+static inline number${w} add_times${w}(const number${w} sum, const number${w} v, const number s) {
+  return sum + v * s.x + times_i${w}(v) * s.y;
+}
+static inline number${w} add_product${w}(const number${w} sum, const number${w} u, const number${w} v) {
+  return sum + u * v.s${parts(0, 0)} + times_i${w}(u) * v.s${parts(1, 1)};
+}
+</%def>
+
+<%def name="derived(w)">\
+// With beta = 0 the output is never read: it may hold NaN.
+static inline void update${w}(__global stored* p, const number${w} sum, const number alpha, const number beta) {
+  number${w} result = scaled${w}(sum, alpha);
+  if (!equals(beta, 0)) result += scaled${w}(load${w}(p), beta);
+  store${w}(result, p);
+}
+static inline number total${w}(const number${w} v) { return ${fold("v", w, "{} + {}".format)}; }
+</%def>
+
+## Joins a vector's halves until one part of `count` is left.
+<%def name="fold(value, count, join)" buffered="True">\
+<%
+  while count > 1:
+      value, count = f"({join(f'{value}.lo', f'{value}.hi')})", count // 2
+%>${value}\
+</%def>
+
+## Turns the vectors `t0_0`, `t0_1` and so on, which are `lines` of `width` elements. The body gets
+## the vector of every line's element `index`. Each round parts even elements from odd ones.
+<%def name="transpose(lines, width)">\
+<% rounds = lines.bit_length() - 1 %>\
+% for r in range(rounds):
+%   for l in range(lines):
+<%
+  odd, pair = divmod(l, lines // 2)
+  halves = (pick(f"t{r}_{2 * pair + side}", width, range(odd, width, 2)) for side in (0, 1))
+%>\
+      const number${width} t${r + 1}_${l} = (number${width})(${", ".join(halves)});
+%   endfor
+% endfor
+% for index in range(width):
+<% places = [l * (width // lines) + index // lines for l in range(lines)] %>\
+${caller.body(index, pick(f"t{rounds}_{index % lines}", width, places))}\
+% endfor
+</%def>

@@ -1,0 +1,35 @@
+## gemv with no vectors, and so one kernel for any shape, offsets and strides. An item sums item_m
+## rows, and its group shares each stretch of x through local memory.
+<%namespace name="arithmetic" file="arithmetic.mako"/>\
+<%namespace name="shared" file="shared.mako"/>\
+<%namespace name="gemv" file="gemv_shared.mako"/>\
+<% stretch = max(group, 64) %>\
+${arithmetic.define()}
+${shared.kernel(group)}
+void gemv_general(${gemv.arguments()}) {
+  __local number xs[${stretch}];
+${gemv.part(unroll)}\
+  const int item = get_local_id(0), first = get_group_id(0) * ${group * item_m} + item;
+  // Rows past the edge repeat the last one, and are never stored.
+% for r in range(item_m):
+  __global const stored* a${r} = a + min(first + ${r * group}, rows - 1) * a_inc;
+  number sum${r} = 0;
+% endfor
+
+  for (int start = begin; start < end; start += ${stretch}) {
+    const int count = min(end - start, ${stretch});
+    for (int p = item; p < count; p += ${group}) xs[p] = ${gemv.x_term("start + p")};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    #pragma unroll ${unroll}
+    for (int p = 0; p < count; p++) {
+% for r in range(item_m):
+      sum${r} = add_times1(sum${r}, load1(a${r} + (start + p) * a_ld), xs[p]);
+% endfor
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+
+% for r in range(item_m):
+  if (first + ${r * group} < rows) { ${gemv.deliver(1, f"first + {r * group}", f"sum{r}")} }
+% endfor
+}

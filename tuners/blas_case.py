@@ -1,0 +1,164 @@
+"""Calls of any BLAS routine, with their NumPy results and error bounds."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clgemm_tuner.model.case import Case, Operand
+from clgemm_tuner.model.plan import digest
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.view import View
+
+from .blas_call import element_of
+
+Arrays = Mapping[str, NDArray[Any]]
+_DATA_VERSION = 2  # raise it when the data or the bound changes, to retire recorded trials
+_SMALLEST_PRODUCT = 0.25
+_BETWEEN_OUTPUTS = -12345  # a stray update of NaN would stay NaN, and go unseen
+
+
+@dataclass(frozen=True)
+class BlasCase(Case):
+    """Random parts of magnitude 0.5 to 1, so that no term is too small to be missed.
+
+    With `exact` they are ±1 and ±2: every sum is then exact, in any order.
+    """
+
+    problem: Problem
+    alpha: complex = 1
+    beta: complex = 0
+    exact: bool = False
+    offset: int = 0  # elements before each operand
+    gap: int = 0  # and between its columns
+    step: int = 1  # from one element of a vector to the next
+    inc: int = 1  # and from one row of a matrix to the next
+    conjugated: str = ""  # the names of such inputs
+
+    @property
+    @abstractmethod
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of the operands as they lie in memory, the output last."""
+
+    @abstractmethod
+    def results(self, arrays: Arrays) -> Arrays:
+        """What the outputs must hold. `arrays` are widened and conjugated as a kernel would."""
+
+    @property
+    def terms(self) -> int:
+        """How many products each result sums."""
+        return 1
+
+    @property
+    def reads_output(self) -> bool:
+        return self.beta != 0
+
+    @property
+    def views(self) -> dict[str, View]:
+        return {
+            name: View.column_major(
+                shape, self.offset, self.gap, self.inc if shape[1:] else self.step
+            )
+            for name, shape in self.shapes.items()
+        }
+
+    def dtype(self, name: str) -> np.dtype[Any]:
+        return element_of(self.problem).dtype
+
+    def adjust(self, arrays: Arrays) -> None:
+        """Changes the random data in place, where it would hide a fault."""
+
+    @property
+    def key(self) -> str:
+        return digest(self, _DATA_VERSION)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        values: dict[str, Any] = {**self.problem.sizes, "alpha": self.alpha, "beta": self.beta}
+        for name, view in self.views.items():
+            values |= view.places(name) | {f"{name}_conjugate": int(name in self.conjugated)}
+        return values
+
+    @property
+    def buffer_bytes(self) -> tuple[int, ...]:
+        return tuple(view.end * self.dtype(name).itemsize for name, view in self.views.items())
+
+    @property
+    def description(self) -> str:
+        named = {**self.problem.to_json(), "alpha": self.alpha, "beta": self.beta}
+        named |= {"offset": self.offset, "gap": self.gap, "step": self.step, "inc": self.inc}
+        return " ".join(f"{name}={value}" for name, value in named.items())
+
+    @property
+    def largest(self) -> float:
+        """No result is likely to be larger."""
+        terms = self.terms * element_of(self.problem).parts
+        return abs(self.alpha) * min(terms, 4 * math.sqrt(terms)) + 2 * abs(self.beta) + 2
+
+    @property
+    def bound(self) -> float:
+        """How far a right element can lie from NumPy's, before it is rounded to be stored.
+
+        A chain of r roundings errs by at most r units of the sum of magnitudes. On data with
+        random signs, 4 √r units hold too, by a wide margin. NumPy's may err as far.
+        """
+        if self.exact:
+            return 0.0
+        element = element_of(self.problem)
+        roundings = (self.terms + 2) * element.parts
+        magnitudes = abs(self.alpha) * self.terms + (abs(self.beta) or self.reads_output)
+        units = min(roundings, 4 * math.sqrt(roundings))
+        return 2 * units * element.roundoff * magnitudes * element.parts
+
+    @property
+    def relative_bound(self) -> float:
+        """Two sums that differ at all may be stored as neighbours."""
+        element = element_of(self.problem)
+        return float(np.finfo(element.dtype).eps) if element.is_narrowed and not self.exact else 0.0
+
+    @property
+    def could_hide_a_term(self) -> bool:
+        slack = self.bound + self.relative_bound * self.largest
+        return 4 * slack >= _SMALLEST_PRODUCT * abs(self.alpha)
+
+    def operands(self) -> dict[str, Operand]:
+        views, random = self.views, np.random.default_rng(0)
+        buffers = {name: self._unwritten(name, view.end) for name, view in views.items()}
+        arrays = {name: view.of(buffers[name]) for name, view in views.items()}
+        for array in list(arrays.values())[: None if self.reads_output else -1]:
+            array.T[...] = self._draw(random, array.T.shape)
+        self.adjust(arrays)
+        operands = {name: Operand(buffer, read_only=True) for name, buffer in buffers.items()}
+        for name, result in self.results({x: self._as_read(x, arrays[x]) for x in arrays}).items():
+            initial = np.full_like(buffers[name], _BETWEEN_OUTPUTS)
+            views[name].of(initial)[...] = arrays[name]
+            expected = initial.copy()
+            views[name].of(expected)[...] = result
+            # A subnormal half is stored to fewer digits.
+            atol = self.bound + self.relative_bound * float(np.finfo(np.float16).tiny)
+            operands[name] = Operand(initial, expected, atol, self.relative_bound)
+        return operands
+
+    def _unwritten(self, name: str, length: int) -> NDArray[Any]:
+        """NaN between the elements of an input spoils any result that reads it."""
+        dtype = self.dtype(name)
+        return np.full(length, -1 if dtype.kind == "i" else np.nan, dtype)
+
+    def _as_read(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
+        widened = array.astype(element_of(self.problem).computed, copy=False)
+        return widened.conj() if name in self.conjugated else widened
+
+    def _draw(self, random: np.random.Generator, shape: tuple[int, ...]) -> NDArray[Any]:
+        element = element_of(self.problem)
+        real, count = np.finfo(element.computed).dtype, math.prod(shape) * element.parts
+        if self.exact:
+            drawn = np.array([-2, -1, 1, 2], real)[random.integers(4, size=count, dtype=np.uint8)]
+        else:
+            drawn = random.random(count, dtype=real)
+            drawn -= 0.5
+            drawn += np.copysign(real.type(0.5), drawn)
+        return drawn.view(element.computed).reshape(shape)

@@ -1,0 +1,127 @@
+"""What all BLAS routines do alike: flags, checks, and which problems are near each other."""
+
+import dataclasses
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.flag import Flag, any_number, one_of, whole_number
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import LibraryRoutine, Variant
+
+from .blas_call import element_of
+from .blas_case import BlasCase
+
+PRECISION = Flag(
+    "precision", 32, one_of(*ELEMENTS), "16 half, 32 single, 64 double; 3232 and 6464 complex"
+)
+LAYOUT = Flag("layout", "col", one_of("col", "row"), "col or row: which lie together in memory")
+TRANS_A, TRANS_B = (Flag(f"trans_{x}", "N", one_of("N", "T", "C"), "N, T or C") for x in "ab")
+ALPHA = Flag("alpha", 2.0, any_number, "factor of the input")
+BETA = Flag("beta", 2.0, any_number, "factor of the output")
+_FURTHEST_NEIGHBOUR = 6  # doublings of the sizes, added up
+_OTHER_TRANSPOSE, _OTHER_CONJUGATION = 0.25, 0.01
+
+
+def size_flag(name: str, default: int, meaning: str, most: int = 1 << 30) -> Flag:
+    """Kernels count rows and columns in 32 bits, with room to round up."""
+    return Flag(name, default, whole_number(1, most), meaning)
+
+
+def transposition(precision: int, letter: str) -> str:
+    """Conjugation leaves real numbers as they are."""
+    return letter if ELEMENTS[precision].is_complex else letter.replace("C", "T")
+
+
+class BlasRoutine(LibraryRoutine):
+    case_type: type[BlasCase]
+
+    def __init__(self, *variants: Variant) -> None:
+        self.variants = {variant.name: variant for variant in variants}
+
+    @abstractmethod
+    def work(self, problem: Problem) -> tuple[int, int]:
+        """The elements that a call moves, and its products. 0 is not reported."""
+
+    def problem(self, **flags: Any) -> Problem:
+        sizes = {name: flags[name] for name in "mn" if name in flags}
+        if flags.get("layout") == "row":  # the same memory holds the transpose by columns
+            sizes = {"m": flags["n"], "n": flags["m"]}
+        return Problem.of(self.name, sizes, {"precision": flags["precision"]})
+
+    def cases(self, problem: Problem, **scalars: Any) -> Sequence[BlasCase]:
+        transposed = problem.options.items()
+        conjugated = "".join(name[-1] for name, letter in transposed if letter == "C")
+        timed = self.case_type(problem, conjugated=conjugated, **scalars)
+        _require_checkable(timed, scalars)
+        if timed.could_hide_a_term:
+            return [timed, dataclasses.replace(timed, alpha=1, beta=0, exact=True)]
+        return [timed]
+
+    def spot_check(
+        self, problem: Problem, sizes: Sequence[int], options: dict[str, str], **fields: Any
+    ) -> Case:
+        """An exact call in the same precision. `sizes` are in the order of their flags."""
+        names = [flag.name for flag in self.problem_flags if flag.name in problem.sizes]
+        other = Problem.of(
+            self.name, dict(zip(names, sizes, strict=True)), problem.options | options
+        )
+        alpha = 1 - 2j if element_of(problem).is_complex else -2
+        return self.case_type(other, alpha, exact=True, **fields)
+
+    def rates(self, problem: Problem, time_ms: float) -> dict[str, float]:
+        element, (moved, products) = element_of(problem), self.work(problem)
+        amounts = {"gbps": moved * element.size, "gflops": 2 * products * element.parts**2}
+        return {unit: amount / time_ms / 1e6 for unit, amount in amounts.items() if amount}
+
+    def dense_values(self, problem: Problem) -> dict[str, int]:
+        return self.case_type(problem).values
+
+    def require(self, device: Device, problem: Problem) -> None:
+        element = element_of(problem)
+        if element.extension and element.extension not in device.extensions:
+            raise UsageError(
+                f"{device.name} has no precision {element.precision}, since it lacks "
+                f"{element.extension}; use single precision or another device"
+            )
+
+    def distance(self, problem: Problem, other: Problem) -> float | None:
+        sizes, options = problem.sizes, problem.options
+        if other.sizes.keys() != sizes.keys() or other.options.keys() != options.keys():
+            return None
+        differing = [{x, other.options[name]} for name, x in options.items()]
+        differing = [pair for pair in differing if len(pair) == 2]
+        doublings = sum(abs(math.log2(size / other.sizes[x])) for x, size in sizes.items())
+        if doublings >= _FURTHEST_NEIGHBOUR or any(pair - set("NTC") for pair in differing):
+            return None
+        return doublings + sum(
+            _OTHER_TRANSPOSE if "N" in pair else _OTHER_CONJUGATION for pair in differing
+        )
+
+    def describe(self, problem: Problem) -> str:
+        flags = problem.to_json()
+        shape = "x".join(str(flags[size]) for size in "mnk" if size in flags)
+        letters = "".join(str(flags.get(name, "")) for name in ("trans_a", "trans_b"))
+        batch = f", batch {flags['batch']}" if flags.get("batch", 1) != 1 else ""
+        return f"{self.name} {shape} {letters}".strip() + f"{batch}, precision {flags['precision']}"
+
+
+def _require_checkable(case: BlasCase, scalars: dict[str, complex]) -> None:
+    element = element_of(case.problem)
+    given = " and ".join(f"{name}={value:g}" for name, value in scalars.items())
+    if not element.is_complex and any(value.imag for value in scalars.values()):
+        raise UsageError(f"{given} cannot scale real numbers; give real factors, or precision 3232")
+    stored, computed = np.finfo(element.dtype), np.finfo(element.computed)
+    least = max(float(computed.tiny / computed.eps), float(stored.tiny))
+    if scalars and (abs(case.alpha) < least or case.largest > float(stored.max)):
+        raise UsageError(
+            f"with {given} the product vanishes or overflows, so no kernel can be checked; "
+            "tune with values that suit the precision, since the winner serves all"
+        )

@@ -1,0 +1,94 @@
+"""The AB routines: B = alpha A or alpha Aᵀ, either as large as A or padded with zeros."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.problem import Problem
+
+from .blas_case import Arrays, BlasCase
+from .blas_routine import ALPHA, BlasRoutine
+from .matrix_calls import matrix_flags, matrix_spot_checks
+from .move_variants import BlockedTranspose, StripsCopy, TiledTranspose, TilesCopy
+
+_PADDED_MULTIPLE = 32
+
+
+@dataclass(frozen=True)
+class MoveCase(BlasCase):
+    """The problem's sizes are those of A, or with `back` those of B, which A then pads."""
+
+    back: bool = False
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        plain = (self.problem.sizes["m"], self.problem.sizes["n"])
+        larger = tuple((size // _PADDED_MULTIPLE + 1) * _PADDED_MULTIPLE for size in plain)
+        padded = (larger if _pads(self.problem.routine) else plain)[:: self._order]
+        return {"a": padded, "b": plain} if self.back else {"a": plain, "b": padded}
+
+    @property
+    def values(self) -> dict[str, Any]:
+        (m, n), (rows, columns) = self.shapes["b"], self.shapes["a"][:: self._order]
+        inside = {"inside_m": min(m, rows), "inside_n": min(n, columns)}
+        return super().values | {"m": m, "n": n, "batch": 1} | inside
+
+    def results(self, arrays: Arrays) -> Arrays:
+        source, result = (
+            arrays["a"].T if self._order < 0 else arrays["a"],
+            np.zeros_like(arrays["b"]),
+        )
+        inside = np.s_[: self.values["inside_m"], : self.values["inside_n"]]
+        result[inside] = self.alpha * source[inside]
+        return {"b": result}
+
+    @property
+    def _order(self) -> int:
+        return -1 if _transposes(self.problem.routine) else 1
+
+
+def _pads(routine: str) -> bool:
+    return routine.startswith("pad")
+
+
+def _transposes(routine: str) -> bool:
+    return routine.endswith("transpose")
+
+
+class Move(BlasRoutine):
+    problem_flags = matrix_flags(1024)
+    scalar_flags = (ALPHA,)
+    case_type = MoveCase
+
+    def __init__(self, name: str, summary: str) -> None:
+        self.name, self.summary = name, summary
+        if _transposes(name):
+            super().__init__(TiledTranspose(), BlockedTranspose())
+        else:
+            super().__init__(TilesCopy(), StripsCopy())
+
+    def work(self, problem: Problem) -> tuple[int, int]:
+        return 2 * problem.sizes["m"] * problem.sizes["n"], 0
+
+    def cases(self, problem: Problem, **scalars: Any) -> Sequence[BlasCase]:
+        cases = super().cases(problem, **scalars)
+        return [*cases, MoveCase(problem, back=True, **scalars)] if _pads(self.name) else cases
+
+    def spot_checks(self, problem: Problem) -> Sequence[Case]:
+        directions = (False, True) if _pads(self.name) else (False,)
+        return [
+            case
+            for back in directions
+            for case in matrix_spot_checks(self, problem, {}, "a", back=back)
+        ]
+
+
+ROUTINES = (
+    Move("copy", "copying a matrix"),
+    Move("pad", "copying a matrix into a larger one with zeros, and back"),
+    Move("transpose", "transposing a matrix"),
+    Move("padtranspose", "transposing a matrix into a larger one with zeros, and back"),
+)
