@@ -7,8 +7,10 @@ BIN := .venv/bin
 tune: driver
 	$(BIN)/python -m clgemm_tuner xgemm --precision 32 --fraction 2048
 
+# Building kernels takes most of the time, and one core. Tests that set time limits run alone.
 test: driver .venv/has-test
-	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+	$(BIN)/python -m pytest -m "not alone" --numprocesses auto --maxprocesses 8 $(PYTEST_FLAGS)
+	$(BIN)/python -m pytest -m alone $(PYTEST_FLAGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

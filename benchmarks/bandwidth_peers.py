@@ -86,7 +86,9 @@ def pytorch(queue: Any, routine: str, operands: list[Any]) -> Contender:
         work()
         torch.cuda.synchronize()
 
-    return Contender(call, lambda: out.cpu().numpy().T if routine == "transpose" else out.cpu().numpy())
+    return Contender(
+        call, lambda: out.cpu().numpy().T if routine == "transpose" else out.cpu().numpy()
+    )
 
 
 def with_cublas(queue: Any, routine: str, operands: list[Any]) -> Contender:

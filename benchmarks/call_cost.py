@@ -1,14 +1,16 @@
 """The host's time for a repeated small call, against a bare PyOpenCL launch and CLBlast.
 
-The bare launch calls a one-line axpy, with its scalar types declared, on raw buffers. Each sample is
-a burst of calls with no wait between them.
+Each sample is a burst of calls with no wait between them. There are two bare launches: a call of a
+one-line axpy on raw buffers, and the routine's own kernel enqueued with its arguments already set.
 
 python benchmarks/call_cost.py
 """
 
+import functools
 import statistics
 import time
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pyopencl as cl
@@ -31,7 +33,7 @@ def main() -> None:
     x, y, a, b = (to_device(queue, host) for host in hosts)
     kernel = cl.Kernel(cl.Program(queue.context, SOURCE).build(), "axpy")
     kernel.set_scalar_arg_dtypes([np.float32, None, None])
-    x_data, y_data = x.data, y.data
+    x_data, y_data, enqueue = x.data, y.data, cl.enqueue_nd_range_kernel
     unwaited = SimpleNamespace(int_ptr=queue.int_ptr, finish=lambda: None)
 
     # Each with what it makes of the operands.
@@ -45,25 +47,32 @@ def main() -> None:
         "dot, with a new result": (lambda: blas.dot(x, y), lambda x, y, a, b: x @ y),
         "CLBlast's axpy": (clblast(unwaited, "axpy", x.dtype, SIZE, 0.5, x, 1, y, 1), None),
     }
-    for call, right in calls.values():
+    timed, kept = {name: call for name, (call, _) in calls.items()}, []
+    for name, (call, right) in calls.items():
         before = [one.get() for one in (x, y, a, b)]
-        result = call()
+        with mock.patch.object(cl, "enqueue_nd_range_kernel", wraps=enqueue) as launch:
+            kept.append(call())
         if right:
-            np.testing.assert_allclose(result.get(), right(*before), atol=1e-3)
+            np.testing.assert_allclose(kept[-1].get(), right(*before), atol=1e-3)
+        if right and "new result" not in name:
+            (only,) = launch.call_args_list
+            timed[f"{name}'s kernel"] = functools.partial(enqueue, *only.args[:4])
 
-    samples: dict[str, list[float]] = {name: [] for name in calls}
+    samples: dict[str, list[float]] = {name: [] for name in timed}
     for _ in range(ROUNDS):
-        for name, (call, _) in calls.items():
+        for name, call in timed.items():
             queue.finish()
             started = time.perf_counter()
             for _ in range(BURST):
                 call()
             samples[name].append((time.perf_counter() - started) / BURST * 1e6)
     print(attached.device.name)
-    bare = statistics.median(samples["bare launch"])
-    for name, times in samples.items():
-        median = statistics.median(times)
-        print(f"  {name:<24}{median:5.1f} µs, {median / bare:.2f}x")
+    medians = {name: statistics.median(times) for name, times in samples.items()}
+    for name in calls:
+        ratios = f"{medians[name] / medians['bare launch']:.2f}x the one-line launch"
+        if own := medians.get(f"{name}'s kernel"):
+            ratios += f", {medians[name] / own:.2f}x that of its own kernel"
+        print(f"  {name:<24}{medians[name]:5.1f} µs, {ratios}")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,9 @@ def main() -> None:
 
     for size in arguments.sizes:
         shape, flops = (2, size, size * element.parts), 2 * size**3 * element.parts**2
-        a, b = np.random.default_rng(0).standard_normal(shape, element.part_dtype).view(element.dtype)
+        a, b = (
+            np.random.default_rng(0).standard_normal(shape, element.part_dtype).view(element.dtype)
+        )
         problem = {"precision": arguments.precision, "m": size, "n": size, "k": size}
         answer = Database().lookup(queue.device, "xgemm", **problem)
         print(f"\nprecision {arguments.precision}, size {size}: {answer.match}, {answer.candidate}")

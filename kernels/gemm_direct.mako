@@ -22,8 +22,7 @@ void gemm_direct(${gemm.arguments()},
   number ${", ".join(f"c{i}_{j} = 0" for i in range(item_m))};
 % endfor
 
-  #pragma unroll ${unroll}
-  for (int p = 0; p < k; p++) {
+<%call expr="shared.unrolled('k', unroll)">\
 % for i in range(item_m):
     const number from_a${i} = conjugated1(load1(a${i} + p * a_step), a_conjugate);
 % endfor
@@ -33,7 +32,7 @@ void gemm_direct(${gemm.arguments()},
     c${i}_${j} = add_times1(c${i}_${j}, from_a${i}, from_b${j});
 %   endfor
 % endfor
-  }
+</%call>\
 
   c += ${gemm.start("c")} + column * c_ld + row;
 % for j in range(item_n):

@@ -18,14 +18,13 @@ ${gemv.part(unroll)}\
 
   for (int start = begin; start < end; start += ${stretch}) {
     const int count = min(end - start, ${stretch});
-    for (int p = item; p < count; p += ${group}) xs[p] = ${gemv.x_term("start + p")};
+    for (int q = item; q < count; q += ${group}) xs[q] = ${gemv.x_term("start + q")};
     barrier(CLK_LOCAL_MEM_FENCE);
-    #pragma unroll ${unroll}
-    for (int p = 0; p < count; p++) {
+<%call expr="shared.unrolled('count', unroll)">\
 % for r in range(item_m):
       sum${r} = add_times1(sum${r}, load1(a${r} + (start + p) * a_ld), xs[p]);
 % endfor
-    }
+</%call>\
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 

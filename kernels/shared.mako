@@ -55,3 +55,19 @@ const ${operand(name, *places, qualifier=qualifier)}, const int ${name}_conjugat
   }
 % endif
 </%def>
+
+## Runs the body for each p below `end`. A compiler warns of `#pragma unroll` around `vload_half`.
+<%def name="unrolled(end, unroll)">\
+  int p = 0;
+% for steps in sorted({unroll, 1}, reverse=True):
+  #pragma nounroll
+  while (p + ${steps - 1} < ${end}) {
+%   for _ in range(steps):
+    {
+${caller.body()}\
+    }
+    p++;
+%   endfor
+  }
+% endfor
+</%def>

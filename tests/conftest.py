@@ -46,6 +46,15 @@ def select(kind, monkeypatch):
     return attached
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_device_lock(tmp_path_factory):
+    """Tests that run side by side need not take turns on the device."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", os.fspath(tmp_path_factory.mktemp("locks")))
+        patch.setattr("tempfile.tempdir", None)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     """An empty database, which is the default one."""
@@ -71,6 +80,20 @@ def pocl(cpu):
 def attached(request, monkeypatch):
     """Each kind of device in turn, as the default one."""
     return select(request.param, monkeypatch)
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """The name and group size of each kernel that is launched."""
+    seen, enqueue = [], cl.enqueue_nd_range_kernel
+
+    def spy(queue, kernel, global_size, local_size, *rest, **keywords):
+        if kernel.function_name != "probe":
+            seen.append((kernel.function_name, local_size))
+        return enqueue(queue, kernel, global_size, local_size, *rest, **keywords)
+
+    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", spy)
+    return seen
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 import dataclasses
 import json
 import os
-import sys
 
 import numpy as np
 import pytest
-from gemm_support import GEMM, pattern, problem, start, store
-from process_support import IMPORT_PATH, ROOT, report, run
+from blas_support import GEMM, pattern, problem, start, store
+from process_support import IMPORT_PATH, report, run
 
 from clgemm_tuner import Database, TunerError, blas, tune
 from clgemm_tuner.cli.main import main
@@ -73,7 +72,7 @@ def test_a_kernel_that_is_right_only_for_the_tuned_call_is_never_stored(cpu, mon
     monkeypatch.setattr(variant, "plan", ignoring_offsets)
     with pytest.raises(TunerError, match=r"no candidate worked \(1 wrong\)") as raised:
         tune("xgemm", m=8, n=8, k=8, variant="direct", trials=1)
-    assert "a_offset=" in raised.value.log and not Database().entries(cpu.device)
+    assert " offset=" in raised.value.log and not Database().entries(cpu.device)
 
 
 def test_when_every_build_fails_it_exits_1_with_the_log_and_a_mended_compiler_starts_afresh(cpu):
@@ -86,22 +85,6 @@ def test_when_every_build_fails_it_exits_1_with_the_log_and_a_mended_compiler_st
     assert "expected" in finished.stderr
     assert Database().path(cpu.device).read_bytes() == before
     assert report(*command)["trials"] == {"ok": 2}
-
-
-@pytest.mark.parametrize("limit", [1, 12, 16])
-def test_a_device_with_small_groups(pocl, limit):
-    script = f"""if True:
-        import sys; sys.path.insert(0, {str(ROOT / "tests")!r})
-        from gemm_support import pattern
-        from clgemm_tuner import blas, tune
-        a, b = pattern(3, 1000, 2048)
-        assert (blas.gemm(a, b) == a @ b).all()
-        result = tune("xgemm", m=1000, n=3, k=2048, variant="direct", fraction=500)
-        assert (blas.gemm(a, b) == a @ b).all()
-        print(result.device.max_group_size, *set(result.trials.status))
-    """
-    finished = run(command=(sys.executable, "-c", script), POCL_MAX_WORK_GROUP_SIZE=str(limit))
-    assert finished.stdout == f"{limit} ok\n", finished.stderr
 
 
 def test_query_says_why_it_skipped_an_entry(cpu, capsys):
@@ -145,7 +128,7 @@ def refusal(cpu, capsys, monkeypatch):
     [
         ("--device 99", "there is no device 99; choose"),
         ("--platform 99", "there is no platform 99"),
-        ("--precision 33", "give one of 32, 64"),
+        ("--precision 33", "give one of 16, 32, 64, 3232, 6464"),
         ("-m 0", "m cannot be '0': give a whole number from 1"),
         ("-k -4", "k cannot be '-4'"),
         ("-n 1.5", "n cannot be '1.5'"),
@@ -155,6 +138,8 @@ def refusal(cpu, capsys, monkeypatch):
         ("--fraction -1", "N means one configuration in N"),
         ("--strategy full --fraction 8", "leave out the fraction"),
         ("--alpha 0", "no kernel can be checked"),
+        ("--alpha 1+2j", "cannot scale real numbers"),
+        ("--precision 16 --alpha 1e4", "overflows"),
         ("--beta inf", "a finite number"),
         ("--variant fast", "the variants are packed, tiled, direct"),
         ("--set nr", "PARAM=VALUE"),
@@ -175,7 +160,7 @@ def test_a_precision_that_the_device_lacks(refusal, monkeypatch):
     monkeypatch.setattr(
         Device, "from_opencl", lambda x: dataclasses.replace(describe(x), extensions=())
     )
-    assert "lacks cl_khr_fp64; use precision 32" in refusal("xgemm", "--precision", 64)
+    assert "lacks cl_khr_fp64; use single precision" in refusal("xgemm", "--precision", 64)
 
 
 def test_a_damaged_database(refusal, cpu, folder):

@@ -3,7 +3,7 @@ import json
 import sys
 
 import pytest
-from gemm_support import GEMM, problem, start, store
+from blas_support import GEMM, problem, start, store
 from hypothesis import given
 from hypothesis import strategies as st
 from process_support import ROOT, begin, finish, run
@@ -145,7 +145,7 @@ def test_a_write_that_fails_halfway_harms_nothing(folder, monkeypatch):
 def test_writers_at_once_lose_nothing():
     script = """if True:
         import sys; sys.path.insert(0, sys.argv[2])
-        from gemm_support import *
+        from blas_support import *
         from clgemm_tuner.model.device import Device
         for n in range(1, 26):
             store(Device("shared"), problem(int(sys.argv[1]), n), start(Device("shared"), "direct"))

@@ -54,6 +54,7 @@ def journal_rows(folder):
             return []
 
 
+@pytest.mark.alone
 def test_a_hang_and_a_crash_cost_one_trial_each_and_leave_no_process(cpu):
     result, seen = tune_trouble(10, hangs=3, crashes=6, timeout=5)
     assert seen == ["ok"] * 2 + ["timeout"] + ["ok"] * 2 + ["crash"] + ["ok"] * 4
@@ -62,16 +63,19 @@ def test_a_hang_and_a_crash_cost_one_trial_each_and_leave_no_process(cpu):
     assert tune_trouble(10, hangs=3, crashes=6, timeout=5)[0].reused == 10
 
 
+@pytest.mark.alone
 def test_a_timeout_is_tried_again_when_it_is_given_longer(cpu):
     tune_trouble(2, hangs=2, timeout=3)
     assert tune_trouble(2, hangs=2, timeout=3.5)[0].reused == 1
 
 
+@pytest.mark.alone
 def test_a_hang_gets_its_status_within_a_budget_shorter_than_the_timeout(cpu):
     assert tune_trouble(4, hangs=2, budget=40, strategy="full")[1] == ["ok", "timeout", "ok", "ok"]
     assert tune_trouble(4, hangs=2, budget=40, strategy="full")[0].reused == 4
 
 
+@pytest.mark.alone
 def test_ctrl_c_keeps_what_was_built_beside_a_hang(cpu, folder):
     script = "import test_survival; test_survival.tune_trouble(2, hangs=2, jobs=2)"
     process = begin(command=(sys.executable, "-c", script), PYTHONPATH=os.pathsep.join(sys.path))
@@ -81,6 +85,7 @@ def test_ctrl_c_keeps_what_was_built_beside_a_hang(cpu, folder):
     assert "the best so far is" in finish(process).stderr and len(journal_rows(folder)) == 1
 
 
+@pytest.mark.alone
 def test_time_under_ctrl_z_is_no_timeout(cpu, folder):
     process = begin(*SMALL_GEMM, "--trials", 6, "--timeout", 5, "--jobs", 1, "--json")
     wait_until(lambda: journal_rows(folder))
@@ -164,6 +169,7 @@ def test_two_tuners_share_a_database(cpu):
     assert sorted(entry.problem.sizes["k"] for entry in Database().entries(cpu.device)) == [8, 9]
 
 
+@pytest.mark.alone
 def test_nothing_runs_beside_a_timing_not_even_another_tuners_build(cpu, tmp_path, monkeypatch):
     spans, call = [], Worker.call
 
@@ -194,11 +200,13 @@ def test_nothing_runs_beside_a_timing_not_even_another_tuners_build(cpu, tmp_pat
     }
 
 
+@pytest.mark.alone
 def test_a_tuner_waits_for_the_device_only_until_its_deadline(cpu):
     with DeviceLock(cpu).held():
         assert not DeviceLock(cpu).acquire(deadline=time.monotonic() + 0.05)
 
 
+@pytest.mark.alone
 def test_a_budget_ends_a_search_that_would_take_hours(cpu):
     result, seen = tune_trouble(20_000, budget=6)
     assert 1 <= len(seen) < 20_000 and result.best.time_ms > 0

@@ -75,7 +75,7 @@ class TiledTranspose(Variant):
         size, sizes = element_of(problem).computed_size, group_sizes(device, 512)
         return Space(
             {
-                "width": widths(device, problem, 3),
+                "width": widths(device, problem, 4),
                 "group": sizes,
                 "block": tuple(x for x in (1, 2, 4, 8, 16, 32, 64) if x >= min(16, sizes[0])),
                 "pad": (0, 1),  # against bank conflicts
@@ -95,13 +95,12 @@ class TiledTranspose(Variant):
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        width, group = widths(device, problem, 3), group_size(device, 256)
+        group, width = group_size(device, 256), native_width(device, problem)
+        blocks = [min(block, group) for block in (64, 32, 16)]
         return [
-            {"width": min(width[-1], block), "group": items, "block": block, "pad": 1, "band": 8}
-            for block, items in ((64, group), (32, group), (32, group_size(device, 64)))
-        ] + [
-            {"width": width[0], "group": items, "block": min(items, 16), "pad": 1, "band": 8}
-            for items in group_sizes(device, 64)
+            {"width": min(width, block * block // group), "group": group, "block": block}
+            | {"pad": 1, "band": 8}
+            for block in blocks
         ]
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:

@@ -12,13 +12,14 @@ from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.blas.overlap import refuse_overlap
 from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.view import View
+from clgemm_tuner.runtime.bound_plan import Signature
 from clgemm_tuner.runtime.dispatch import Dispatch
 
 Order = Literal["C", "F"]
 
 
 class Call:
-    """Raises ValueError or TypeError if it is wrong. `operands` may lack the output.
+    """Raises ValueError or TypeError if it is wrong. An output of None is to be made.
 
     `copied` names the operands that kernels cannot take as they are, with their copies' orders.
     """
@@ -32,8 +33,10 @@ class Call:
         queue: Any,
     ) -> None:
         self.operation = operation
-        self.operands = named = dict(zip(operation.operands, operands, strict=False))
+        self.operands = named = dict(zip(operation.operands, operands, strict=True))
         self.outputs = operation.operands[-operation.outputs :]
+        if operands[-1] is None and operation.can_make_output:
+            del named[self.outputs[-1]]
         self.element = common_element(named)
         self.factors = read_factors(operation.factors, factors, self.element.is_complex)
         self.reads_output = any(self.factors[1:]) if self.factors[1:] else operation.reads_output
@@ -44,7 +47,7 @@ class Call:
 
         self.copied: dict[str, Order] = {}
         views = {name: self._view(name, one) for name, one in named.items()}
-        matrices = [one for one in operands if one.ndim > 1]
+        matrices = [one for one in named.values() if one.ndim > 1]
         self.order = "F" if all(_order(one) == "F" for one in matrices) else "C"
         views.setdefault(self.outputs[-1], View.dense(self.shape, self.order))
         self.layout = layout = operation.lay_out(views, self.factors[:1] == (0,), *options)
@@ -58,7 +61,9 @@ class Call:
         for name, view in layout.views.items():
             called = layout.renamed.get(name, name)
             values |= view.places(called) | {f"{called}_conjugate": int(name in layout.conjugated)}
-        self.dispatch = Dispatch(self.queue, self.problem, values, layout.form)
+        buffers = [layout.renamed.get(name, name) for name in operation.operands]
+        signature = Signature(buffers, operation.factors)
+        self.dispatch = Dispatch(self.queue, self.problem, values, layout.form, signature)
 
     def _check_outputs(self) -> None:
         last = self.outputs[-1]

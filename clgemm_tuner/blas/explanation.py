@@ -48,8 +48,7 @@ def explain(routine: Callable[..., Any] | str, /, *operands: Any, **keywords: An
         [bound.arguments.get(one) for one in names]
         for names in (operation.operands, operation.factors, operation.options)
     )
-    given = arrays[:-1] if arrays[-1] is None else arrays
-    call = Call(operation, given, factors, options, bound.arguments["queue"])
+    call = Call(operation, arrays, factors, options, bound.arguments["queue"])
 
     answer, tuned = call.dispatch.answer(), catalog.routine(call.problem.routine)
     command = tuning_command(tuned, call.problem) + device_flags(call.queue.device)

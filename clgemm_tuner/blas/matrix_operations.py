@@ -42,6 +42,7 @@ class _Gemv(Operation):
 class _Ger(Operation):
     operands = ("x", "y", "a")
     factors = ("alpha",)
+    can_make_output = False
 
     def __init__(self, name: str, conjugated: str = "") -> None:
         super().__init__(name)

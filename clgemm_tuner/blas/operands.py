@@ -32,7 +32,7 @@ def common_element(operands: Mapping[str, Any]) -> Element:
 
 
 def read_factors(names: Sequence[str], given: Sequence[Any], is_complex: bool) -> tuple[Any, ...]:
-    """As Python's numbers."""
+    """An array of no dimensions gives its number."""
     factors = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
     for name, factor in zip(names, factors, strict=True):
         if not isinstance(factor, numbers.Complex):
@@ -40,7 +40,7 @@ def read_factors(names: Sequence[str], given: Sequence[Any], is_complex: bool) -
             raise TypeError(f"{name} is a {type(factor).__name__}; give {mend}")
         if not (is_complex or isinstance(factor, numbers.Real)):
             raise TypeError(f"{name} is complex but the operands are not; give a real number")
-    return tuple(map(complex if is_complex else float, factors))
+    return tuple(factors)
 
 
 def view_of(name: str, array: Any) -> View:

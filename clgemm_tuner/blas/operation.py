@@ -37,6 +37,7 @@ class Operation(ABC):
     options: tuple[str, ...] = ()
     outputs = 1
     reads_output = True  # where there is no beta to say so
+    can_make_output = True
     takes_one_vector_twice = False
 
     def __init__(self, name: str) -> None:

@@ -18,6 +18,7 @@ def _common_shape(shapes: Mapping[str, Shape]) -> Shape:
 
 
 class _Elementwise(Operation):
+    can_make_output = False
     takes_one_vector_twice = True
 
     def __init__(self, name: str, operands: str, *factors: str, outputs: int = 1) -> None:

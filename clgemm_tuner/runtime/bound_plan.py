@@ -1,8 +1,8 @@
 """A plan with its kernels built and its sizes filled in. The tuner and `blas` both launch this."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -12,64 +12,86 @@ from clgemm_tuner.model.plan import Buffer, Launch, Local, Plan
 from clgemm_tuner.runtime.programs import build
 
 
+class Signature(NamedTuple):
+    """The names of what comes with each call, in the order in which it comes."""
+
+    buffers: Sequence[str]
+    factors: Sequence[str] = ()
+
+
 class BoundLaunch:
     def __init__(
-        self, queue: Any, launch: Launch, values: Mapping[str, Any], unused: Collection[str]
+        self, queue: Any, launch: Launch, values: Mapping[str, Any], signature: Signature
     ) -> None:
-        """The `unused` buffers are null."""
+        """A buffer that the signature lacks is null."""
         program = build(queue.context, queue.device, launch.kernel)
         self.kernel = cl.Kernel(program, launch.kernel.name)
-        self.global_size = tuple(evaluate(extent, values) for extent in launch.global_size)
+        self.global_size = tuple(int(evaluate(extent, values)) for extent in launch.global_size)
         group = tuple(int(evaluate(extent, values)) for extent in launch.local_size or ())
         self.local_size = group or None
         self.local_argument_bytes = 0
-        self.buffers: list[tuple[int, str]] = []
-        self.factors: list[tuple[int, str, Callable[[Any], Any]]] = []
+        # Each argument's position, and where a call has it.
+        self.buffers: list[tuple[int, int]] = []
+        self.factors: list[tuple[int, int, Callable[[Any], Any]]] = []
         for position, argument in enumerate(launch.arguments):
-            if isinstance(argument, Buffer) and argument.name in unused:
+            if isinstance(argument, Buffer):
                 self.kernel.set_arg(position, None)
-            elif isinstance(argument, Buffer):
-                self.buffers.append((position, argument.name))
+                if argument.name in signature.buffers:
+                    self.buffers.append((position, signature.buffers.index(argument.name)))
             elif isinstance(argument, Local):
                 size = evaluate(argument.size, values)
                 self.local_argument_bytes += size
                 self.kernel.set_arg(position, cl.LocalMemory(size))
             elif isinstance(argument.value, bytes):
                 self.kernel.set_arg(position, argument.value)
-            elif isinstance(argument.value, Expression) and np.dtype(argument.dtype).kind in "fc":
-                self.factors.append((position, argument.value.name, np.dtype(argument.dtype).type))
+            elif (
+                isinstance(argument.value, Expression) and argument.value.name in signature.factors
+            ):
+                index = signature.factors.index(argument.value.name)
+                self.factors.append((position, index, np.dtype(argument.dtype).type))
             else:
                 scalar = np.dtype(argument.dtype).type(evaluate(argument.value, values))
                 self.kernel.set_arg(position, scalar)
 
 
 class BoundPlan:
-    """Integer arguments are set once. Buffers, and factors such as alpha, come with each call."""
+    """Arguments are set once, from `values`, but for those of the signature."""
 
-    def __init__(self, queue: Any, plan: Plan, values: Mapping[str, Any]) -> None:
+    def __init__(
+        self, queue: Any, plan: Plan, values: Mapping[str, Any], signature: Signature
+    ) -> None:
         sizes = {one.name: int(evaluate(one.size, values)) for one in plan.scratch}
         self.scratch_bytes = {name: size for name, size in sizes.items() if size}
-        unused = sizes.keys() - self.scratch_bytes.keys()
-        self.launches = [BoundLaunch(queue, x, values, unused) for x in plan.launches_for(values)]
-        self._factors: dict[str, Any] | None = None
-        self._lock = threading.Lock()  # a kernel's arguments are shared state
+        whole = signature._replace(buffers=[*signature.buffers, *self.scratch_bytes])
+        self.launches = [BoundLaunch(queue, x, values, whole) for x in plan.launches_for(values)]
+        self.factors: tuple[Any, ...] | None = None
+        self.lock = threading.Lock()  # a kernel's arguments are shared state
+        # If one launch with no scratch is all: its kernel, its sizes, and each buffer's position.
+        self.sole_launch: tuple[Any, ...] = ()
+        if len(self.launches) == 1 and not self.scratch_bytes:
+            only = self.launches[0]
+            positions = [position for position, _ in sorted(only.buffers, key=lambda x: x[1])]
+            self.sole_launch = (only.kernel, only.global_size, only.local_size, *positions)
 
     def enqueue(
         self,
         queue: Any,
-        buffers: Mapping[str, Any],
-        factors: dict[str, Any],
+        buffers: Sequence[Any],
+        factors: tuple[Any, ...] = (),
         wait_for: Sequence[Any] | None = None,
     ) -> list[Any]:
-        """One event for each launch. Each waits for the one before, so the last covers the call."""
+        """One event for each launch. Each waits for the one before, so the last covers the call.
+
+        `buffers` are those of the signature, and then those of `scratch_bytes`.
+        """
         events = []
-        with self._lock:
-            if factors != self._factors:
-                self._set_factors(factors)
+        with self.lock:
+            if factors != self.factors:
+                self.set_factors(factors)
             for launch in self.launches:
                 kernel = launch.kernel
-                for position, name in launch.buffers:
-                    kernel.set_arg(position, buffers[name])
+                for position, index in launch.buffers:
+                    kernel.set_arg(position, buffers[index])
                 event = cl.enqueue_nd_range_kernel(
                     queue, kernel, launch.global_size, launch.local_size, None, wait_for
                 )
@@ -77,9 +99,10 @@ class BoundPlan:
                 wait_for = (event,)
         return events
 
-    def _set_factors(self, factors: dict[str, Any]) -> None:
-        self._factors = None
+    def set_factors(self, factors: tuple[Any, ...]) -> None:
+        """The caller holds `lock`."""
+        self.factors = None
         for launch in self.launches:
-            for position, name, convert in launch.factors:
-                launch.kernel.set_arg(position, convert(factors[name]))
-        self._factors = factors
+            for position, index, convert in launch.factors:
+                launch.kernel.set_arg(position, convert(factors[index]))
+        self.factors = factors

@@ -15,7 +15,7 @@ from clgemm_tuner.model.errors import DatabaseError, DeviceError
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.runtime.bound_plan import BoundPlan
+from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.store import fallback
 from clgemm_tuner.store.database import Database
 
@@ -30,12 +30,18 @@ class Dispatch:
     """
 
     def __init__(
-        self, queue: Any, problem: Problem, values: Mapping[str, int], form: Mapping[str, str]
+        self,
+        queue: Any,
+        problem: Problem,
+        values: Mapping[str, int],
+        form: Mapping[str, str],
+        signature: Signature,
     ) -> None:
         self._routine = catalog.routine(problem.routine)
         self.device = _described(queue.device)
         self._routine.require(self.device, problem)
         self._problem, self._values, self._form = problem, values, form
+        self._signature = signature
         self._entries: list[Entry] | None = None
         self._bound: BoundPlan | None = None
         self._writes = 0
@@ -57,8 +63,9 @@ class Dispatch:
     def _bind(self, queue: Any, entries: list[Entry]) -> BoundPlan:
         answer = self.answer(entries)
         sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
+        plan = _plan(self.device, sizeless, answer.candidate)
         try:
-            return BoundPlan(queue, _plan(self.device, sizeless, answer.candidate), self._values)
+            return BoundPlan(queue, plan, self._values, self._signature)
         except cl.Error as error:
             raise DeviceError(
                 f"{self.device.name} cannot build its {answer.match} kernel for "

@@ -2,7 +2,6 @@
 
 import functools
 import threading
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -15,32 +14,28 @@ _QUEUES_KEPT = 16
 class _Scratch:
     def __init__(self) -> None:
         self.buffers: dict[str, Any] = {}
+        self.sizes: dict[str, int] = {}
         self.last_use: list[Any] = []  # a queue may run out of order
         self.lock = threading.Lock()
 
 
 @functools.lru_cache(maxsize=_QUEUES_KEPT)
-def _scratch_of(context: Any, queue_address: int) -> _Scratch:
+def _scratch_of(context_address: int, queue_address: int) -> _Scratch:
     return _Scratch()
 
 
 def enqueue_with_scratch(
-    bound: BoundPlan,
-    queue: Any,
-    buffers: Mapping[str, Any],
-    factors: dict[str, Any],
-    wait_for: Sequence[Any],
+    bound: BoundPlan, queue: Any, buffers: list[Any], factors: tuple[Any, ...], wait_for: list[Any]
 ) -> Any:
-    """The event that ends the call."""
-    if not bound.scratch_bytes:
-        return bound.enqueue(queue, buffers, factors, wait_for)[-1]
-    scratch = _scratch_of(queue.context, queue.int_ptr)
+    """The event that ends the call. It extends `buffers`."""
+    # A buffer keeps its context alive, and so its address taken.
+    scratch = _scratch_of(queue.context.int_ptr, queue.int_ptr)
     with scratch.lock:
         for name, size in bound.scratch_bytes.items():
-            if name not in scratch.buffers or scratch.buffers[name].size < size:
+            if scratch.sizes.get(name, 0) < size:
                 # OpenCL keeps the smaller one until the calls that use it have ended.
                 scratch.buffers[name] = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
-        everything = {**scratch.buffers, **buffers}
-        event = bound.enqueue(queue, everything, factors, [*wait_for, *scratch.last_use])[-1]
-        scratch.last_use = [event]
-    return event
+                scratch.sizes[name] = size
+            buffers.append(scratch.buffers[name])
+        scratch.last_use = bound.enqueue(queue, buffers, factors, wait_for + scratch.last_use)[-1:]
+        return scratch.last_use[0]

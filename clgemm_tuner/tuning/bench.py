@@ -11,7 +11,7 @@ import pyopencl as cl
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
-from clgemm_tuner.runtime.bound_plan import BoundPlan
+from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.timing import time_call
 from clgemm_tuner.tuning.guarded_buffer import MARKERS, POISON, GuardedBuffer
 from clgemm_tuner.tuning.verification import mismatch, same_bytes, with_tolerances
@@ -34,6 +34,9 @@ class Bench:
         if case.reference:
             self._expect_results_of(case.reference)
         self._operands = {name: with_tolerances(one) for name, one in self._operands.items()}
+
+    def bind(self, plan: Plan) -> BoundPlan:
+        return BoundPlan(self.queue, plan, self.values, Signature(list(self._buffers)))
 
     def check(self, bound: BoundPlan, scratch: Mapping[str, GuardedBuffer]) -> None:
         """Runs the call once. Raises CandidateFailure unless all that it left is right."""
@@ -58,11 +61,11 @@ class Bench:
         for name, original in self._originals.items():
             cl.enqueue_copy(self.queue, self._buffers[name].inner, original)
         self.queue.finish()
-        buffers = {name: buffer.inner for name, buffer in {**self._buffers, **scratch}.items()}
-        return time_call(lambda: bound.enqueue(self.queue, buffers, self.values))
+        buffers = [buffer.inner for buffer in (*self._buffers.values(), *scratch.values())]
+        return time_call(lambda: bound.enqueue(self.queue, buffers))
 
     def _expect_results_of(self, reference: Plan) -> None:
-        self.sample(BoundPlan(self.queue, reference, self.values), {})
+        self.sample(self.bind(reference), {})
         self._check_guards({})
         for name, operand in self._operands.items():
             if operand.from_reference:

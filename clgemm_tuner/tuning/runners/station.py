@@ -57,7 +57,7 @@ class Station:
         calls = self._slots[slot] = []
         for bench in (self._benches[key] for key in case_keys):
             with _failing_as(Status.BUILD_ERROR):
-                calls.append(_Call(bench, BoundPlan(self._queue, plan, bench.values)))
+                calls.append(_Call(bench, bench.bind(plan)))
                 if excess := self._excess(calls[-1].bound):
                     raise CandidateFailure(Status.REJECTED, excess)
 

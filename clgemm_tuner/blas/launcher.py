@@ -1,0 +1,129 @@
+"""Launches a call whose like has been checked before.
+
+The function is written out for each routine, since loops over the operands would make a small call
+half as dear again.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import pyopencl as cl
+from mako.template import Template
+from pyopencl.array import Array, empty_like
+
+from clgemm_tuner.blas.call import Call
+from clgemm_tuner.blas.operation import Operation
+from clgemm_tuner.blas.overlap import refuse_overlap
+from clgemm_tuner.runtime.scratch import enqueue_with_scratch
+
+Launcher = Callable[..., Any]
+_MOST_PREPARED = 256  # of each routine
+_TEMPLATE = """\
+<%
+  *inputs, output = operands
+  def each(pattern, names):
+      return "".join(pattern.replace("@", name) + ", " for name in names)
+  layout = "@.shape, @.strides, @.offset, @.dtype, @.context.int_ptr"
+%>
+def launch(${each("@", operands + factors + options)}queue, wait_for, checked=None):
+    try:
+        key = (  # all that the checks and the layout depend on
+            ${each(layout, inputs)}
+            None if ${output} is None else (${each(layout, [output])}),
+            ${each("type(@), type(@) is not Array and not @", factors)}${each("@", options)}
+            (queue or ${operands[0]}.queue).int_ptr,
+        )
+        prepared = known.get(key)
+    except (AttributeError, TypeError, ValueError):  # NumPy operands, or a wrong call
+        prepared = None
+    if prepared is None:
+        if checked is None:
+            operands, factors = (${each("@", operands)}), (${each("@", factors)})
+            return check(operands, factors, (${each("@", options)}), queue, wait_for)
+        if len(known) >= most:
+            known.clear()
+        prepared = known[key] = Prepared(checked)
+
+    is_new = ${output} is None
+    if is_new:
+        ${output} = empty_like(prepared.model, allocator=${operands[0]}.allocator)
+    ${each("@_data", operands)} = ${each("@.base_data", operands)}
+% if operands[1:]:
+    identities = ${each("id(@_data)", operands)}
+    if identities != prepared.apart and not is_new:
+        refuse_overlap(operation, (${each("@", operands)}))
+        prepared.apart = identities
+% endif
+    if not prepared.launches:
+        return ${output}
+
+% for name in outputs:
+    ${name}_earlier = ${name}.events[:]
+% endfor
+    waits = ${" + ".join(f"{x}_earlier" if x in outputs else f"{x}.events" for x in operands)}
+    if wait_for is not None:
+        waits = [*waits, *wait_for]
+    queue, factors = prepared.queue, (${each("@", factors)})
+    bound = prepared.bound_plan(queue)
+    if bound.sole_launch:  # `bound.enqueue` with its loops written out
+        kernel, global_size, local_size, ${each("@_at", operands)} = bound.sole_launch
+        with bound.lock:
+            if factors != bound.factors:
+                bound.set_factors(factors)
+% for name in operands:
+            kernel.set_arg(${name}_at, ${name}_data)
+% endfor
+            event = cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, waits)
+    else:
+        event = enqueue_with_scratch(bound, queue, [${each("@_data", operands)}], factors, waits)
+    queue.flush()  # else another queue could wait for the event for ever
+
+    # `Array.add_event` would block the host once a dozen calls were queued.
+% for name in outputs:
+    if ${name}.events == ${name}_earlier:
+        ${name}.events[:] = (event,)
+    elif event not in ${name}.events:  # another thread has added one, which must stay
+        ${name}.events.append(event)
+% endfor
+    return ${output}
+"""
+
+
+class Prepared:
+    """What calls with one key have in common."""
+
+    def __init__(self, call: Call) -> None:
+        self.bound_plan, self.launches = call.dispatch.bound_plan, call.launches
+        self.queue = call.queue  # while it lives, no other queue takes its address
+        self.apart: tuple[int, ...] = ()  # the last buffers that were found not to overlap
+        # A new output's, with no memory: `empty_like` takes a tenth of the constructor's time.
+        dtype = call.operation.output_dtype(call.element)
+        self.model = Array(call.queue, call.shape, dtype, call.order, data=object())
+
+
+def make_launcher(operation: Operation, check: Callable[..., Any]) -> Launcher:
+    """The launcher takes the operands, factors and options in a row, then `queue` and `wait_for`.
+
+    An output of None is made. A call of a new kind goes to `check`, with those three as tuples;
+    that must bring it back with its `Call` as `checked`.
+    """
+    source = _template().render(
+        operands=operation.operands,
+        outputs=operation.operands[-operation.outputs :],
+        factors=operation.factors,
+        options=operation.options,
+    )
+    names: dict[str, Any] = {
+        helper.__name__: helper
+        for helper in (Array, Prepared, empty_like, enqueue_with_scratch, refuse_overlap)
+    }
+    names |= {"cl": cl, "operation": operation, "check": check, "known": {}, "most": _MOST_PREPARED}
+    exec(compile(source, f"<the launcher of {operation.name}>", "exec"), names)
+    launcher: Launcher = names["launch"]
+    return launcher
+
+
+@functools.cache
+def _template() -> Any:
+    return Template(_TEMPLATE, strict_undefined=True)

@@ -1,0 +1,92 @@
+"""Runs one configuration on one call, between guard zones, as a worker does."""
+
+import dataclasses
+
+import pyopencl as cl
+from blas_support import drawn, problem_of
+
+from clgemm_tuner import catalog
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.runtime.devices import choose_device
+from clgemm_tuner.tuning.bench import Bench
+from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
+
+# The options that make a routine's other kernels.
+FORMS = {
+    "xaxpy": [{"operation": name} for name in ("axpy", "scal", "copy", "swap")],
+    "xdot": [{"operation": name} for name in ("dot", "nrm2", "asum", "iamax")],
+    "xgemv": [{"trans_a": letter} for letter in "NT"],
+    "xgemm": [{"trans_a": a, "trans_b": b} for a in "NT" for b in "NT"],
+}
+
+
+def formulations():
+    """Each routine, variant and kind of device for which the search would try it."""
+    return [
+        (name, variant.name, kind)
+        for name, routine in catalog.routines().items()
+        for variant in routine.variants.values()
+        for kind in ("cpu", "gpu")
+        if variant.suits(Device("", kind=kind), problem_of(name, m=16))
+    ]
+
+
+def exact_case(name, precision, sizes, options=None, **fields):
+    shape = problem_of(name, precision=precision)
+    return catalog.routine(name).spot_check(shape, sizes, options or {}, **fields)
+
+
+def check(queue, device, candidate, case, edit=lambda source: source):
+    """Raises CandidateFailure unless it is right. `edit` can plant a fault."""
+    plan = catalog.routine(case.problem.routine).plan(device, case.problem, candidate)
+    launches = tuple(
+        dataclasses.replace(
+            one, kernel=dataclasses.replace(one.kernel, source=edit(one.kernel.source))
+        )
+        for one in plan.launches
+    )
+    bench = Bench(queue, case)
+    bound = bench.bind(dataclasses.replace(plan, launches=launches))
+    scratch = {x: GuardedBuffer(queue, size, POISON) for x, size in bound.scratch_bytes.items()}
+    bench.check(bound, scratch)
+    return [launch.kernel.function_name for launch in bound.launches]
+
+
+# Sizes and layouts: in whole vectors and not, and large enough for a second launch.
+_MATRICES = [((72, 40), {}), ((37, 19), {"offset": 1, "inc": 2})]
+_VECTORS = [((2200,), {}), ((517,), {"step": -2})]
+_SMALL_CALLS = {
+    "xaxpy": _VECTORS,
+    "xdot": _VECTORS,
+    "xgemv": [*_MATRICES, ((24, 1400), {"beta": 3})],
+    "xgemm": [((19, 13, 37, 1), {}), ((20, 12, 36, 2), {"beta": 3})],
+}
+
+
+def _without_guards(buffer, queue, size, fill):
+    """Oclgrind would let an access into the guards pass."""
+    buffer._queue, buffer.size = queue, size
+    buffer.inner = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
+
+
+def _write_without_guards(buffer, contents=None):
+    if contents is not None:
+        cl.enqueue_copy(buffer._queue, buffer.inner, contents)
+
+
+def check_small_cases(name, variant, kind, planted=("", "")):
+    """For a process that sees Oclgrind alone. Prints the kernels that ran."""
+    attached = choose_device()
+    assert "Oclgrind" in attached.device.name
+    GuardedBuffer.__init__, GuardedBuffer.write = _without_guards, _write_without_guards
+    GuardedBuffer.guards_hold = lambda _: True
+    queue = cl.CommandQueue(cl.Context([attached.handle]))
+    device = dataclasses.replace(attached.device, kind=kind, compute_units=4, max_group_size=128)
+    ran = set()
+    for seed, options in enumerate(FORMS.get(name, [{}] * 2)):
+        precision = (32, 3232, 16, 64)[seed]
+        candidate = drawn(device, name, variant, precision, seed)
+        for sizes, fields in _SMALL_CALLS.get(name, _MATRICES):
+            case = exact_case(name, precision, sizes, options, **fields)
+            ran.update(check(queue, device, candidate, case, lambda text: text.replace(*planted)))
+    print(*sorted(ran))

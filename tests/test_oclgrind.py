@@ -1,0 +1,50 @@
+"""Oclgrind finds the stray accesses and races that PoCL hides."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from kernel_check import formulations
+
+OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+
+
+def under_oclgrind(tmp_path, *arguments):
+    if not OCLGRIND.exists():
+        pytest.skip("needs Oclgrind")
+    (tmp_path / "oclgrind.icd").write_text(str(OCLGRIND))
+    settings = {
+        "OCL_ICD_VENDORS": str(tmp_path),
+        "OCLGRIND_DATA_RACES": "1",
+        "PYOPENCL_NO_CACHE": "1",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+        "CLGEMM_TUNER_DEVICE": "",
+    }
+    script = f"import kernel_check; kernel_check.check_small_cases{arguments!r}"
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "variant", "kind"), [x for x in formulations() if x[0] not in ("copy", "transpose")]
+)
+def test_no_stray_access_and_no_race(tmp_path, name, variant, kind):
+    finished = under_oclgrind(tmp_path, name, variant, kind)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    if kind == "gpu" and name in ("xdot", "xgemv"):
+        assert "_finish" in finished.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "variant", "planted", "report"),
+    [
+        ("xgemm", "tiled", ("barrier(CLK_LOCAL_MEM_FENCE);", ""), "data race"),
+        ("transpose", "tiled", ("barrier(CLK_LOCAL_MEM_FENCE);", ""), "data race"),
+        # The rows past the edge are never stored, so every result stays right.
+        ("xgemv", "rows", (", rows - 1)", ", rows + 99)"), "Invalid read"),
+    ],
+)
+def test_a_planted_fault_is_found(tmp_path, name, variant, planted, report):
+    assert report in under_oclgrind(tmp_path, name, variant, "gpu", planted).stderr
