@@ -57,8 +57,13 @@ def numpy(queue: Any, routine: str, operands: list[Any]) -> Contender:
 
 def plain_copy(queue: Any, routine: str, operands: list[Any]) -> Contender:
     """The driver's own, which transposes nothing."""
-    a, b = (to_device(queue, one) for one in operands)
+    a, b = (to_device(queue, one) for one in (operands[0], operands[1].T.copy("F")))
     return Contender(lambda: cl.enqueue_copy(queue, b.data, a.data).wait(), lambda: b.get().T)
+
+
+def _sizes(operands: list[Any]) -> tuple[int, int]:
+    """Of the first matrix; else n is the vectors' length."""
+    return next((one.shape for one in operands if one.ndim == 2), (1, len(operands[0])))
 
 
 def _tensors(operands: list[Any]) -> list[Any]:
@@ -71,6 +76,8 @@ def pytorch(queue: Any, routine: str, operands: list[Any]) -> Contender:
     """Its transpose is a plain copy too."""
     import torch
 
+    if routine == "transpose":
+        operands = [operands[0], operands[1].T.copy("F")]
     tensors = _tensors(operands)
     x, y, out = tensors[0], tensors[1], tensors[-1]
     work = {
@@ -92,32 +99,32 @@ def pytorch(queue: Any, routine: str, operands: list[Any]) -> Contender:
 
 
 def with_cublas(queue: Any, routine: str, operands: list[Any]) -> Contender:
-    tensors, n = _tensors(operands), len(operands[0])
+    tensors, (m, n) = _tensors(operands), _sizes(operands)
     x, y, out = tensors[0], tensors[1], tensors[-1]
     if routine == "dot":
         out = out.cpu()
     arguments = {
         "axpy": (n, ALPHA, x, 1, out, 1),
         "dot": (n, x, 1, y, 1, out),
-        "gemv N": (0, n, n, 1.0, x, n, y, 1, 0.0, out, 1),
-        "gemv T": (1, n, n, 1.0, x, n, y, 1, 0.0, out, 1),
-        "ger": (n, n, ALPHA, x, 1, y, 1, out, n),
+        "gemv N": (0, m, n, 1.0, x, m, y, 1, 0.0, out, 1),
+        "gemv T": (1, m, n, 1.0, x, m, y, 1, 0.0, out, 1),
+        "ger": (m, n, ALPHA, x, 1, y, 1, out, m),
     }[routine]
     call = cublas(routine.split()[0], operands[0].dtype, *arguments)
     return Contender(call, lambda: out.cpu().numpy())
 
 
 def with_clblast(queue: Any, routine: str, operands: list[Any]) -> Contender:
-    arrays, n = [to_device(queue, one) for one in operands], len(operands[0])
+    arrays, (m, n) = [to_device(queue, one) for one in operands], _sizes(operands)
     x, y, out = arrays[0], arrays[1], arrays[-1]
-    gemv = (n, n, 1.0, x, n, y, 1, 0.0, out, 1)
+    gemv = (m, n, 1.0, x, m, y, 1, 0.0, out, 1)
     name, *arguments = {
         "axpy": ("axpy", n, ALPHA, x, 1, out, 1),
         "dot": ("dot", n, out, x, 1, y, 1),
         "gemv N": ("gemv", COLUMN_MAJOR, TRANSPOSE["N"], *gemv),
         "gemv T": ("gemv", COLUMN_MAJOR, TRANSPOSE["T"], *gemv),
-        "ger": ("ger", COLUMN_MAJOR, n, n, ALPHA, x, 1, y, 1, out, n),
-        "transpose": ("omatcopy", COLUMN_MAJOR, TRANSPOSE["T"], n, n, 1.0, x, n, out, n),
+        "ger": ("ger", COLUMN_MAJOR, m, n, ALPHA, x, 1, y, 1, out, m),
+        "transpose": ("omatcopy", COLUMN_MAJOR, TRANSPOSE["T"], m, n, 1.0, x, m, out, n),
     }[routine]
     return Contender(clblast(queue, name, operands[0].dtype, *arguments), out.get)
 

@@ -98,8 +98,15 @@ class Strips(MatrixWalk):
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        width = native_width(device, problem)
-        return [{"width": width, "item_m": 1, "item_n": 4, "prefetch": 512}]
+        narrow, wide = widths(device, problem, 2)[0], native_width(device, problem)
+        return [
+            {"width": wide, "item_m": 1, "item_n": 4, "prefetch": 512},
+            {"width": narrow, "item_m": 1, "item_n": 8, "prefetch": 0},
+        ]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        is_for_short_columns = start == self.starts(device, problem)[-1]
+        return ((M >= 4 * int(start["width"])) | is_for_short_columns) & device.is_cpu
 
     def settings(self, problem: Problem, config: Config, form: dict[str, Any]) -> dict[str, Any]:
         rounds = _STRIP_BYTES // element_of(problem).size // form["width"] // int(config["item_m"])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, ceil_div
+from clgemm_tuner.model.expression import Condition, Expression, ceil_div, minimum
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -133,8 +133,15 @@ class BlockedTranspose(Variant):
         return Space(parameters, worth_a_group)
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        width = native_width(device, problem)
-        return [{"width": width, "prefetch": 1, "block_m": 256, "block_n": 256}]
+        return [
+            {"width": width, "prefetch": 1, "block_m": 256, "block_n": 256}
+            for width in reversed(widths(device, problem, 3))
+        ]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        """The widest squares that the matrix holds."""
+        is_narrowest = start["width"] == widths(device, problem, 3)[0]
+        return ((minimum(M, N) >= int(start["width"])) | is_narrowest) & device.is_cpu
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         block_m, block_n, launches = int(config["block_m"]), int(config["block_n"]), []
