@@ -4,10 +4,7 @@
 <%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="gemv" file="gemv_shared.mako"/>\
-<%
-  down = group_m * width
-  in_registers = item_m <= 4
-%>\
+<% down = group_m * width %>\
 ${arithmetic.define(width, aligned=aligned)}
 ${shared.define_prefetch()}
 <%def name="each_vector()">\
@@ -39,8 +36,13 @@ ${shared.kernel(group_m * slices)}
 void gemv_columns(${gemv.arguments()}) {
 ${gemv.part(slices * unroll)}\
   const int slice = get_local_id(0) / ${group_m};
+% if in_registers:
   const int first = get_group_id(0) * ${item_m * down} + get_local_id(0) % ${group_m} * ${width};
-  const int vectors = min((rows - first + ${down - 1}) / ${down}, ${item_m});
+% else:
+  // There may be more groups than needed, so that each core has as many. They share the rows evenly.
+  const int all = (rows + ${width - 1}) / ${width}, groups = get_num_groups(0), most = (all + groups - 1) / groups;
+  const int first = get_group_id(0) * most * ${width}, vectors = min(all - first / ${width}, most);
+% endif
   number${width} sums[${item_m}];
 <%call expr="each_vector()">\
       sums[v] = 0;

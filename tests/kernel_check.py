@@ -58,7 +58,7 @@ _VECTORS = [((2200,), {}), ((517,), {"step": -2})]
 _SMALL_CALLS = {
     "xaxpy": _VECTORS,
     "xdot": _VECTORS,
-    "xgemv": [*_MATRICES, ((24, 1400), {"beta": 3})],
+    "xgemv": [*_MATRICES, ((1, 17_000), {"beta": 3}), ((17_000, 1), {})],
     "xgemm": [((19, 13, 37, 1), {}), ((20, 12, 36, 2), {"beta": 3})],
 }
 

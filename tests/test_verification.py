@@ -45,14 +45,14 @@ def test_zeros_and_nan_do_not_pass_for_a_half_gemv(queue, attached, value):
             attached.device,
             candidate,
             case,
-            lambda x: x.replace("(result, p)", f"({value}, p)"),
+            lambda x: x.replace("store1(!", f"store1(1 ? {value} : !"),
         )
 
 
 @pytest.mark.parametrize(
     ("right", "wrong", "report"),
     [
-        ("if (!equals(beta, 0)) result", "result", "is nan"),
+        ("!equals(beta, 0) ?", "1 ?", "is nan"),
         ("if (row >= m ||", "c[-1] = 1; if (row >= m ||", "outside c"),
         ("c += c_offset", "*(__global real*)a = 9; c += c_offset", "changed its input a"),
         ("int p = 0", "int p = -1", "is nan"),

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, Expression, ceil_div, equal, minimum
+from clgemm_tuner.model.expression import (
+    Condition,
+    Expression,
+    ceil_div,
+    equal,
+    maximum,
+    minimum,
+    round_up,
+)
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -14,16 +22,23 @@ from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import counts, element_of, factors, input_operand, operand, place
-from .device_fit import forms, group_size, group_sizes, native_width, widths
+from .device_fit import forms, group_size, group_sizes, native_width, powers_of_two, widths
 
 ROWS, TERMS = Expression("rows"), Expression("terms")  # of op(A)
 _ELEMENTS_WORTH_A_PART = {True: 1 << 17, False: 1 << 14}  # on a CPU, and elsewhere
 _FEWEST_TERMS_IN_A_PART = 64
+_CPU_SPLITS, _GPU_SPLITS = (1, 4), (1, 4, 16)
+_IF_NOT_SEARCHED = {"group": 1, "group_m": 1, "lanes": 1, "item_m": 1, "prefetch": 0}
+_ITEMS_THAT_FILL_A_UNIT = 448
+# group, group_m, split: first those that need no second launch, the tallest tiles first.
+_GOOD_GPU_COLUMNS = (
+    *((256, 256, 1), (256, 32, 1), (512, 8, 1), (512, 4, 1)),
+    *((256, 8, 4), (256, 4, 4), (256, 1, 4)),
+)
 
 
 class _Form(NamedTuple):
     names: dict[str, Any]  # the template's
-    items: int  # in a group
     rows: int  # that a group owns
     when: Condition
 
@@ -32,7 +47,7 @@ class _Gemv(Variant):
     """`split` is the groups for each compute unit that parting the terms should bring."""
 
     @abstractmethod
-    def forms(self, device: Device, config: Config) -> Iterable[_Form]: ...
+    def forms(self, device: Device, names: dict[str, Any]) -> Iterable[_Form]: ...
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         element, name = element_of(problem), f"gemv_{self.name}"
@@ -42,11 +57,14 @@ class _Gemv(Variant):
         arguments = (*counts(ROWS, TERMS), *scalars, *inputs, *outputs)
         launches: list[Launch] = []
         parts = ROWS * 0  # of the form that runs
-        for names, items, rows, when in self.forms(device, config):
-            groups = ceil_div(ROWS, rows)
-            wanted = ceil_div(device.compute_units * int(config["split"]), groups)
+        for names, rows, when in self.forms(device, {**_IF_NOT_SEARCHED, **config}):
+            groups, items = ceil_div(ROWS, rows), names["group"]
+            wanted = maximum(device.compute_units * names["split"] // groups, 1)
             worthwhile = minimum(ROWS, rows) * TERMS // _ELEMENTS_WORTH_A_PART[device.is_cpu]
             its_parts = minimum(wanted, minimum(worthwhile, TERMS // _FEWEST_TERMS_IN_A_PART) + 1)
+            if not names.get("in_registers", True):
+                whole_turns = round_up(groups * its_parts, device.compute_units) // its_parts
+                groups = maximum(whole_turns * (groups >= 2), 1)
             kernel = Kernel(name, render(f"{name}.mako", element=element, **names))
             launches.append(
                 Launch(kernel, (groups * items, its_parts), (items, 1), arguments, when)
@@ -63,123 +81,111 @@ class _Gemv(Variant):
         return Plan(tuple(launches), (Scratch("partials", room),))
 
 
-def _splits(device: Device) -> tuple[int, ...]:
-    return (1, 4) if device.is_cpu else (1, 4, 16)
-
-
 class General(_Gemv):
     name = "general"
 
     def space(self, device: Device, problem: Problem) -> Space:
-        return Space(
-            {
-                "group": (1,) if device.is_cpu else group_sizes(device, 256),
-                "item_m": (4, 16) if device.is_cpu else (1, 2, 4),
-                "unroll": (1, 4) if device.is_cpu else (4, 16),
-                "split": _splits(device),
-            },
-            {},
-        )
+        if device.is_cpu:
+            return Space({"item_m": (4, 16), "unroll": (1, 4), "split": _CPU_SPLITS}, {})
+        shape = {"group": group_sizes(device, 256), "item_m": (1, 2, 4)}
+        return Space({**shape, "unroll": (4, 16), "split": _GPU_SPLITS}, {})
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         if device.is_cpu:
-            return [{"group": 1, "item_m": 4, "unroll": 1, "split": 1}]
+            return [{"item_m": 4, "unroll": 1, "split": 1}]
         return [{"group": group_size(device, 128), "item_m": 1, "unroll": 16, "split": 16}]
 
-    def forms(self, device: Device, config: Config) -> Iterable[_Form]:
-        items = int(config["group"])
-        yield _Form(dict(config), items, items * int(config["item_m"]), True)
+    def forms(self, device: Device, names: dict[str, Any]) -> Iterable[_Form]:
+        yield _Form(names, names["group"] * names["item_m"], True)
 
 
 class Columns(_Gemv):
     name = "columns"
 
     def space(self, device: Device, problem: Problem) -> Space:
-        width, size = (
-            widths(device, problem, 1 if device.is_cpu else 2),
-            element_of(problem).computed_size,
-        )
         if device.is_cpu:
-            shape = {"group": (1,), "group_m": (1,), "item_m": (4, 64, 256), "prefetch": (0, 512)}
-        else:
-            groups = group_sizes(device, 512)[-3:]
-            shape = {
-                "group": groups,
-                "group_m": (1, 8, 32, 128),
-                "item_m": (1, 2),
-                "prefetch": (0,),
-            }
+            shape = {"width": widths(device, problem, 1), "item_m": (4, 64, 256), "unroll": (4, 8)}
+            return Space({**shape, "prefetch": (0, 512), "split": _CPU_SPLITS}, {})
+        room = device.local_bytes // element_of(problem).computed_size
         return Space(
-            {"width": width, **shape, "unroll": (4, 8), "split": _splits(device)},
+            {
+                "width": widths(device, problem, 2),
+                "group": group_sizes(device, 512)[-3:],
+                "group_m": powers_of_two(1, 256),  # of its items, those that lie down a column
+                "unroll": (4, 8, 16),
+                "split": _GPU_SPLITS,
+            },
             {
                 "a column's items are in the group": lambda group, group_m: group_m <= group,
-                "only a tall tile has several vectors down": lambda group, group_m, item_m: (
-                    item_m == 1 or group_m >= min(group, 32)
-                ),
-                "the sums fit local memory": lambda group, item_m, width: (
-                    group == 1 or group * item_m * width * size < device.local_bytes
-                ),
+                "the sums fit local memory": lambda group, width: group * width < room,
             },
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        usual = {"width": native_width(device, problem), "unroll": 8}
+        width = native_width(device, problem)
         if device.is_cpu:
-            return [usual | {"group": 1, "group_m": 1, "item_m": 256, "prefetch": 512, "split": 1}]
-        usual |= {"group": group_size(device, 256), "item_m": 1, "prefetch": 0, "split": 4}
-        return [usual | {"group_m": down} for down in (32, 8, 1)]
+            return [{"width": width, "item_m": 256, "unroll": 8, "prefetch": 512, "split": 1}]
+        return [
+            {"width": width, "group": group_size(device, items), "group_m": down}
+            | {"unroll": 16, "split": split}
+            for items, down, split in _GOOD_GPU_COLUMNS
+        ]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """Whether a tile is not mostly idle, and reads what lies together."""
-        tall_enough = int(start["group_m"]) * int(start["width"]) <= ROWS
-        return tall_enough & (equal(place("a", "inc"), 1) | (TERMS <= 8))
+        """A tile must not be mostly idle, and must read what lies together."""
+        rows = int(start.get("group_m", 1)) * int(start["width"])
+        suits = (rows <= ROWS) & (equal(place("a", "inc"), 1) | (TERMS <= 8))
+        if device.is_cpu or start["split"] != 1:
+            return suits
+        items = ceil_div(ROWS, rows) * int(start["group"])
+        return suits & (items >= device.compute_units * _ITEMS_THAT_FILL_A_UNIT)
 
-    def forms(self, device: Device, config: Config) -> Iterable[_Form]:
-        width, items, down = (int(config[name]) for name in ("width", "group", "group_m"))
+    def forms(self, device: Device, names: dict[str, Any]) -> Iterable[_Form]:
+        width, down = names["width"], names["group_m"]
         starts = [place("a", "offset"), place("a", "ld"), ROWS]
         for form, when in forms(device, width, [place("a", "inc")], starts, also=width <= ROWS):
-            names = {**config, **form, "slices": items // down}
-            yield _Form(names, items, down * int(config["item_m"]) * form["width"], when)
+            own = names | form | {"slices": names["group"] // down}
+            own["in_registers"] = names["item_m"] <= 4
+            yield _Form(own, down * names["item_m"] * form["width"], when)
 
 
 class Rows(_Gemv):
     name = "rows"
 
     def space(self, device: Device, problem: Problem) -> Space:
-        width = widths(device, problem, 1 if device.is_cpu else 2)
         if device.is_cpu:
-            shape = {"group": (1,), "lanes": (1,), "item_m": (2, 4, 8), "prefetch": (0, 512)}
-            shape["unroll"] = (1, 2)
-        else:
-            groups = group_sizes(device, 512)[-3:]
-            shape = {"group": groups, "lanes": (1, 4, 32, 128, 512), "item_m": (1, 2, 4)}
-            shape |= {"prefetch": (0,), "unroll": (2, 4)}
-        size = element_of(problem).computed_size
+            shape = {"width": widths(device, problem, 1), "item_m": (2, 4, 8), "unroll": (1, 2)}
+            return Space({**shape, "prefetch": (0, 512), "split": _CPU_SPLITS}, {})
+        room = device.local_bytes // element_of(problem).computed_size
         return Space(
-            {"width": width, **shape, "split": _splits(device)[:2]},
+            {
+                "width": widths(device, problem, 2),
+                "group": group_sizes(device, 256)[-2:],
+                "lanes": (1, 4, 16, 32, 64, 128, 256),  # of its items, those that share a row
+                "item_m": (1, 2, 4),
+                "unroll": (2, 4),
+                "split": _GPU_SPLITS,
+            },
             {
                 "a row's items are in the group": lambda group, lanes: lanes <= group,
-                "the sums fit local memory": lambda group, item_m: (
-                    group * item_m * size < device.local_bytes
-                ),
+                "the sums fit local memory": lambda group, item_m: group * item_m < room,
             },
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        usual = {"width": native_width(device, problem)}
+        usual = {"width": native_width(device, problem), "unroll": 2}
         if device.is_cpu:
-            usual |= {"group": 1, "lanes": 1, "item_m": 4, "prefetch": 512, "unroll": 2, "split": 1}
-            return [usual]
-        usual |= {"group": group_size(device, 128), "item_m": 2, "prefetch": 0, "unroll": 4}
-        return [usual | {"lanes": lanes, "split": 4} for lanes in (128, 32, 4, 1)]
+            return [usual | {"item_m": 8, "prefetch": 512, "split": 1}]
+        usual |= {"group": group_size(device, 128), "split": 4}
+        shapes = ((128, 1), (32, 1), (4, 2), (1, 2))
+        return [usual | {"lanes": lanes, "item_m": rows} for lanes, rows in shapes]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """Whether each of a row's items has a few vectors."""
-        return (int(start["lanes"]) - 1) * int(start["width"]) * int(start["unroll"]) <= TERMS
+        """A row must have a vector for each of its items, if it has several."""
+        lanes = int(start.get("lanes", 1))
+        return lanes == 1 or lanes * int(start["width"]) <= TERMS
 
-    def forms(self, device: Device, config: Config) -> Iterable[_Form]:
-        items, down = int(config["group"]), int(config["group"]) // int(config["lanes"])
-        starts = [place("a", "offset"), place("a", "inc")]
-        for form, when in forms(device, int(config["width"]), [place("a", "ld")], starts):
-            names = {**config, **form, "group_m": down}
-            yield _Form(names, items, down * int(config["item_m"]), when)
+    def forms(self, device: Device, names: dict[str, Any]) -> Iterable[_Form]:
+        down, starts = names["group"] // names["lanes"], [place("a", "offset"), place("a", "inc")]
+        for form, when in forms(device, names["width"], [place("a", "ld")], starts):
+            yield _Form(names | form | {"group_m": down}, down * names["item_m"], when)

@@ -106,7 +106,7 @@ class Strips(MatrixWalk):
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         is_for_short_columns = start == self.starts(device, problem)[-1]
-        return ((M >= 4 * int(start["width"])) | is_for_short_columns) & device.is_cpu
+        return ((4 * int(start["width"]) <= M) | is_for_short_columns) & device.is_cpu
 
     def settings(self, problem: Problem, config: Config, form: dict[str, Any]) -> dict[str, Any]:
         rounds = _STRIP_BYTES // element_of(problem).size // form["width"] // int(config["item_m"])

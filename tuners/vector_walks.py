@@ -63,7 +63,7 @@ class Interleaved(VectorWalk):
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         width = native_width(device, problem)
-        return [{"width": width, "work": 2, "group": group_size(device, 256)}]
+        return [{"width": width, "work": work, "group": group_size(device, 256)} for work in (1, 2)]
 
     def settings(self, config: Config) -> dict[str, Any]:
         return {"work": config["work"], "group": config["group"], "chunked": False, "prefetch": 0}

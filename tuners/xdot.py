@@ -7,7 +7,7 @@ import numpy as np
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, equal, minimum
+from clgemm_tuner.model.expression import Expression, maximum, minimum
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -18,7 +18,7 @@ from clgemm_tuner.model.view import View
 from .blas_call import N, counts, element_of, input_operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import BlasRoutine
-from .device_fit import group_size
+from .device_fit import group_size, native_width
 from .vector_walks import VECTOR_FLAGS, VECTOR_SPOT_CHECKS, Chunked, Interleaved, VectorWalk
 
 _OPERANDS = {"dot": "xy", "asum": "x", "nrm2": "x", "iamax": "x"}
@@ -93,7 +93,7 @@ class _DotKernel(VectorWalk):
         arguments = (Scalar("int64", N), *inputs, *outputs)
         launches, groups_that_run = [], []
         for names, walking, when in self.walks(device, problem, config, operands):
-            groups = walking + equal(N, 0)  # the sum of nothing is written too
+            groups = maximum(walking, 1)  # the sum of nothing is written too
             source = render("reduce.mako", operation=operation, **names)
             kernel, size = Kernel(f"{operation}_vectors", source), names["group"]
             launches.append(Launch(kernel, (groups * size,), (size,), arguments, when))
@@ -118,7 +118,9 @@ class InterleavedDot(Interleaved, _DotKernel):
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        return [{**start, "work": 4, "split": 8} for start in super().starts(device, problem)]
+        usual = {"width": native_width(device, problem), "work": 4}
+        shapes = ((256, 8), (1024, 32))
+        return [usual | {"group": group_size(device, x), "split": split} for x, split in shapes]
 
     def groups(self, device: Device, config: Config, tile: int) -> Expression:
         most = device.compute_units * int(config["split"])

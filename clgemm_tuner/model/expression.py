@@ -18,6 +18,7 @@ _OPERATORS: dict[str, tuple[Callable[..., int], str]] = {
     "ceil_divide": (lambda a, b: (a + b - 1) // b, "(({0} + {1} - 1) / {1})"),
     "remainder": (operator.mod, "({0} % {1})"),
     "minimum": (min, "({0} < {1} ? {0} : {1})"),
+    "maximum": (max, "({0} > {1} ? {0} : {1})"),
     "equal": (operator.eq, "({0} == {1})"),
     "at_most": (operator.le, "({0} <= {1})"),
     "and": (lambda a, b: bool(a and b), "({0} && {1})"),
@@ -41,6 +42,9 @@ class Expression:
 
     def __floordiv__(self, other: Integer) -> Expression:
         return Expression("divide", (self, other))
+
+    def __rfloordiv__(self, other: Integer) -> Expression:
+        return Expression("divide", (other, self))
 
     def __mod__(self, other: Integer) -> Expression:
         return Expression("remainder", (self, other))
@@ -78,6 +82,10 @@ def round_up(value: Integer, step: Integer) -> Expression:
 
 def minimum(first: Integer, second: Integer) -> Expression:
     return Expression("minimum", (first, second))
+
+
+def maximum(first: Integer, second: Integer) -> Expression:
+    return Expression("maximum", (first, second))
 
 
 def equal(first: Integer, second: Integer) -> Expression:
