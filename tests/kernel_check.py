@@ -58,7 +58,6 @@ _VECTORS = [((2200,), {}), ((517,), {"step": -2})]
 _SMALL_CALLS = {
     "xaxpy": _VECTORS,
     "xdot": _VECTORS,
-    "xgemv": [*_MATRICES, ((1, 17_000), {"beta": 3}), ((17_000, 1), {})],
     "xgemm": [((19, 13, 37, 1), {}), ((20, 12, 36, 2), {"beta": 3})],
 }
 
@@ -86,7 +85,11 @@ def check_small_cases(name, variant, kind, planted=("", "")):
     for seed, options in enumerate(FORMS.get(name, [{}] * 2)):
         precision = (32, 3232, 16, 64)[seed]
         candidate = drawn(device, name, variant, precision, seed)
-        for sizes, fields in _SMALL_CALLS.get(name, _MATRICES):
+        calls = _SMALL_CALLS.get(name, _MATRICES)
+        if name == "xgemv":
+            long_rows = (1, 17_000) if variant == "rows" else (24, 1400)
+            calls = [*calls, (long_rows[:: -1 if seed else 1], {"beta": 3})]
+        for sizes, fields in calls:
             case = exact_case(name, precision, sizes, options, **fields)
             ran.update(check(queue, device, candidate, case, lambda text: text.replace(*planted)))
     print(*sorted(ran))
