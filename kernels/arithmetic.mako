@@ -94,10 +94,10 @@ static inline number${w} add_product${w}(const number${w} sum, const number${w} 
 </%def>
 
 <%def name="derived(w)">\
-// With beta = 0 the output is never read: it may hold NaN. With an `if` here, NVIDIA's compiler
-// makes all of the tiled GEMM 5% slower.
+// With beta = 0 the output is never read: it may hold NaN. If the two cases shared their product
+// with alpha, NVIDIA's compiler would make all of the tiled GEMM 5% slower.
 static inline void update${w}(__global stored* p, const number${w} sum, const number alpha, const number beta) {
-  store${w}(!equals(beta, 0) ? scaled${w}(sum, alpha) + scaled${w}(load${w}(p), beta) : scaled${w}(sum, alpha), p);
+  store${w}(!equals(beta, 0) ? add_times${w}(scaled${w}(load${w}(p), beta), sum, alpha) : scaled${w}(sum, alpha), p);
 }
 static inline number total${w}(const number${w} v) { return ${fold("v", w, "{} + {}".format)}; }
 </%def>

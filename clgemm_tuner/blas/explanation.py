@@ -54,9 +54,7 @@ def explain(routine: Callable[..., Any] | str, /, *operands: Any, **keywords: An
     command = tuning_command(tuned, call.problem) + device_flags(call.queue.device)
     lines = [f"{name} runs as {tuned.describe(call.problem)} on {call.dispatch.device.name}"]
     if call.copied:
-        lines.append(
-            f"copied:  {', '.join(call.copied)}, since kernels cannot reach them as they lie"
-        )
+        lines.append(f"copied:  {', '.join(call.copied)} (kernels cannot take them as they are)")
     if not call.launches:
         lines.append("idle:    this call changes nothing, and so launches nothing")
     text = "\n".join(lines + account(tuned, answer, command))
