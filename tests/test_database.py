@@ -179,5 +179,6 @@ def test_shipped_entries_answer_unless_hidden_or_overridden(path, monkeypatch):
         assert not (answer().entry and answer().entry.shipped)
         monkeypatch.delenv("CLGEMM_TUNER_SHIPPED")
         assert (answer().match, answer().candidate) == ("exact", entry.candidate)
-        store(contents.device, entry.problem, own := start(contents.device, "direct"))
-        assert answer().candidate == own
+        assert answer().entry.shipped
+        store(contents.device, entry.problem, entry.candidate)
+        assert not answer().entry.shipped
