@@ -27,6 +27,7 @@ from .device_fit import forms, group_size, group_sizes, native_width, powers_of_
 ROWS, TERMS = Expression("rows"), Expression("terms")  # of op(A)
 _ELEMENTS_WORTH_A_PART = {True: 1 << 17, False: 1 << 14}  # on a CPU, and elsewhere
 _FEWEST_TERMS_IN_A_PART = 64
+_FIRST_CACHE_BYTES = 32 << 10
 _CPU_SPLITS, _GPU_SPLITS = (1, 4), (1, 4, 16)
 _IF_NOT_SEARCHED = {"group": 1, "group_m": 1, "lanes": 1, "item_m": 1, "prefetch": 0}
 _ITEMS_THAT_FILL_A_UNIT = 448
@@ -103,10 +104,15 @@ class Columns(_Gemv):
     name = "columns"
 
     def space(self, device: Device, problem: Problem) -> Space:
+        size = element_of(problem).computed_size
         if device.is_cpu:
-            shape = {"width": widths(device, problem, 1), "item_m": (4, 64, 256), "unroll": (4, 8)}
-            return Space({**shape, "prefetch": (0, 512), "split": _CPU_SPLITS}, {})
-        room = device.local_bytes // element_of(problem).computed_size
+            shape = {"width": widths(device, problem, 1), "item_m": (4, 64, 256, 1024)}
+            cached = _FIRST_CACHE_BYTES // size
+            return Space(
+                {**shape, "unroll": (4, 8), "prefetch": (0, 512), "split": _CPU_SPLITS},
+                {"the sums fit the first cache": lambda item_m, width: item_m * width <= cached},
+            )
+        room = device.local_bytes // size
         return Space(
             {
                 "width": widths(device, problem, 2),
