@@ -1,11 +1,13 @@
-## Real, complex and half arithmetic, for every formulation. `element` is the precision.
+## Real, complex and integer arithmetic, for every formulation. `element` has the types.
 ##
-##   stored    an element in an operand
+##   stored    an element of an input
+##   written   an element of the output
 ##   number    an element as it is computed with: half is widened to float, and so needs no extension
 ##   real      a number's part; a complex number is two of them, the real part first
 ##   number4   a vector of four numbers, and so on for each width
 ##
 ## Functions are named after their vectors' width: `load4` reads a `number4`.
+<%namespace name="storage" file="storage.mako"/>
 
 <%def name="reals(count)" buffered="True">${element.c_name}${count if count > 1 else ""}</%def>
 
@@ -24,7 +26,8 @@ ${value}${f".s{lanes}" if width > 1 else ""}\
 % endif
 typedef ${element.c_name} real;
 typedef ${reals(element.parts)} number;
-typedef ${"half" if element.is_narrowed else "number"} stored;
+typedef ${storage.c_name(element.a_type)} stored;
+typedef ${storage.c_name(element.c_type)} written;
 static inline bool equals(const number x, const real y) { return ${"x.x == y && x.y == 0" if element.is_complex else "x == y"}; }
 % for width in sorted({1, *widths}):
 
@@ -40,7 +43,6 @@ ${derived(width)}\
 <%
   lanes = w * element.parts
   whole = aligned or w == 1
-  halves = "_half" if w == 1 else f"a_half{w}" if aligned else f"_half{w}"
 %>\
 static inline number${w} get${w}(__global const number* p) {
   return ${f"*(__global const number{w}*)p" if whole else f"vload{lanes}(0, (__global const real*)p)"};
@@ -49,10 +51,13 @@ static inline void put${w}(const number${w} v, __global number* p) {
   ${f"*(__global number{w}*)p = v" if whole else f"vstore{lanes}(v, 0, (__global real*)p)"};
 }
 static inline number${w} load${w}(__global const stored* p) {
-  return ${f"vload{halves}(0, p)" if element.is_narrowed else f"get{w}(p)"};
+  return ${storage.read(element.a_type, w, whole)};
 }
-static inline void store${w}(const number${w} v, __global stored* p) {
-  ${f"vstore{halves}(v, 0, p)" if element.is_narrowed else f"put{w}(v, p)"};
+static inline number${w} reload${w}(__global const written* p) {
+  return ${storage.read(element.c_type, w, whole)};
+}
+static inline void store${w}(const number${w} v, __global written* p) {
+  ${storage.write(element.c_type, w, whole)};
 }
 // From a vector with any stride. `p` is a whole number of vectors past the vector's `offset`.
 static inline number${w} gather${w}(__global const stored* p, const long inc, const long offset) {
@@ -96,8 +101,8 @@ static inline number${w} add_product${w}(const number${w} sum, const number${w} 
 <%def name="derived(w)">\
 // With beta = 0 the output is never read: it may hold NaN. If the two cases shared their product
 // with alpha, NVIDIA's compiler would make all of the tiled GEMM 5% slower.
-static inline void update${w}(__global stored* p, const number${w} sum, const number alpha, const number beta) {
-  store${w}(!equals(beta, 0) ? add_times${w}(scaled${w}(load${w}(p), beta), sum, alpha) : scaled${w}(sum, alpha), p);
+static inline void update${w}(__global written* p, const number${w} sum, const number alpha, const number beta) {
+  store${w}(!equals(beta, 0) ? add_times${w}(scaled${w}(reload${w}(p), beta), sum, alpha) : scaled${w}(sum, alpha), p);
 }
 static inline number total${w}(const number${w} v) { return ${fold("v", w, "{} + {}".format)}; }
 </%def>

@@ -2,7 +2,7 @@
 ## B into its own part of the scratch, and runs a register-blocked micro-kernel over them.
 ##
 ## Complex A is packed twice, as it is and times i. A step is then two real ones, with the two parts
-## of B, and the micro-kernel needs no shuffle. Half C is summed in the scratch, and rounded once.
+## of B, and the micro-kernel needs no shuffle. A narrow C is summed in the scratch, and rounded once.
 <%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="gemm" file="gemm_shared.mako"/>\
@@ -131,7 +131,7 @@ void gemm_packed(${gemm.arguments()},
     const int columns = min(block_n, n_end - jc), height = min(block_c, m_end - top);
     __global const stored* own_a = a + ${gemm.start("a", "matrix")} + top * (a_along_k ? a_ld : 1);
     __global const stored* own_b = b + ${gemm.start("b", "matrix")} + jc * (b_along_k ? b_ld : 1);
-    __global stored* own_c = c + ${gemm.start("c", "matrix")} + jc * c_ld + top;
+    __global written* own_c = c + ${gemm.start("c", "matrix")} + jc * c_ld + top;
     __global number* sums = ${"packed_b + b_room" if element.is_narrowed else "own_c"};
     const long sums_ld = ${"block_c" if element.is_narrowed else "c_ld"};
     const number one = ${"(number)(1, 0)" if element.is_complex else 1}, first_beta = ${0 if element.is_narrowed else "beta"};

@@ -97,10 +97,8 @@ void gemm_tiled(${gemm.arguments()}) {
 ${shared.tile_corner(block_m, block_n, band)}\
   const int item = get_local_id(0);
 
-  // Items that run in step cover a compact patch, ${lanes_m} of them down, and so read few words.
   const int slice = ${f"item / {slice_items}" if slices > 1 else 0}, seat = item - slice * ${slice_items};
-  const int own_m = (seat % ${lanes_m} + seat / ${lanes_m * items_n} * ${lanes_m}) * ${read_width};
-  const int own_n = seat / ${lanes_m} % ${items_n} * ${read_width};
+${gemm.seat("seat", items_n, lanes_m, read_width)}\
 
 ${cursors(**a)}\
 ${cursors(**b)}\
@@ -159,17 +157,5 @@ ${multiply(step)}\
     }
   }
 % endif
-  const int rows = slice ? 0 : m - first_m - own_m, columns = n - first_n - own_n;
-  c += ${gemm.start("c")} + (first_n + own_n) * c_ld + first_m + own_m;
-% for i, j in tile:
-<% row, column = i * items_m * read_width, j // read_width * items_n * read_width + j % read_width %>\
-%   if aligned:
-  if (${row} < rows && ${column} < columns) update${read_width}(c + ${column} * c_ld + ${row}, c${i}_${j}, alpha, beta);
-%   else:
-%     for lane in range(read_width):
-  if (${row + lane} < rows && ${column} < columns)
-    update1(c + ${column} * c_ld + ${row + lane}, ${arithmetic.lane(f"c{i}_{j}", read_width, lane)}, alpha, beta);
-%     endfor
-%   endif
-% endfor
+${gemm.finish_seat(tile, items_m, items_n, read_width, aligned, "slice ? 0 : m - first_m - own_m")}\
 }

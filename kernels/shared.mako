@@ -1,15 +1,15 @@
 ## Arguments, and ways for items and groups to share work, that several formulations use.
 
 ## As `operand` in `tuners/blas_call.py` passes them. Strides are 64-bit, so no index overflows.
-<%def name="operand(name, *places, qualifier='')" buffered="True">\
-__global stored* ${qualifier + " " if qualifier else ""}${name}${"".join(f", const long {name}_{place}" for place in ("offset", *places))}\
+<%def name="operand(name, *places, qualifier='', type='stored')" buffered="True">\
+__global ${type}* ${qualifier + " " if qualifier else ""}${name}${"".join(f", const long {name}_{place}" for place in ("offset", *places))}\
 </%def>
 
 <%def name="input(name, *places, qualifier='restrict')" buffered="True">\
 const ${operand(name, *places, qualifier=qualifier)}, const int ${name}_conjugate\
 </%def>
 
-<%def name="output(name, *places)" buffered="True">${operand(name, *places, qualifier="restrict")}</%def>
+<%def name="output(name, *places)" buffered="True">${operand(name, *places, qualifier="restrict", type="written")}</%def>
 
 <%def name="kernel(items)">__kernel __attribute__((reqd_work_group_size(${items}, 1, 1)))</%def>
 
@@ -24,9 +24,9 @@ const ${operand(name, *places, qualifier=qualifier)}, const int ${name}_conjugat
 
 ## The corner `first_m`, `first_n` of this group's tile of an m by n matrix. Groups sweep it in bands
 ## of `band` columns of tiles, so that those in flight lie close together.
-<%def name="tile_corner(block_m, block_n, band=1)">\
+<%def name="tile_corner(block_m, block_n, band=1, group='get_group_id(0)')">\
   const int tiles_m = (m + ${block_m - 1}) / ${block_m}, tiles_n = (n + ${block_n - 1}) / ${block_n};
-  const int group = get_group_id(0);
+  const int group = ${group};
   const int band_start = group / (tiles_m * ${band}) * ${band}, in_band = group - band_start * tiles_m;
   const int band_width = ${f"min({band}, tiles_n - band_start)" if band > 1 else 1};
   const int first_m = in_band / band_width * ${block_m};

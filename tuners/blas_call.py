@@ -1,6 +1,6 @@
 """Kernels' arguments, as `kernels/shared.mako` declares them."""
 
-from clgemm_tuner.model.element import ELEMENTS, Element
+from clgemm_tuner.model.element import Element, element_from
 from clgemm_tuner.model.expression import Expression, Integer
 from clgemm_tuner.model.plan import Buffer, Scalar
 from clgemm_tuner.model.problem import Problem
@@ -10,7 +10,7 @@ M, N, K, BATCH = (Expression(size) for size in ("m", "n", "k", "batch"))
 
 
 def element_of(problem: Problem) -> Element:
-    return ELEMENTS[int(problem.options["precision"])]
+    return element_from(problem.options)
 
 
 def counts(*values: Integer) -> Arguments:

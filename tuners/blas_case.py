@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clgemm_tuner.model.case import Case, Operand
+from clgemm_tuner.model.number_type import COMPLEX_INT8, limits
 from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.view import View
@@ -19,6 +20,8 @@ from .blas_call import element_of
 Arrays = Mapping[str, NDArray[Any]]
 _DATA_VERSION = 2  # raise it when the data or the bound changes, to retire recorded trials
 _SMALLEST_PRODUCT = 0.25
+_INT8_SCALE = 128
+_TF32_ROUNDOFF = 2**-10  # it may be cut rather than rounded
 _BETWEEN_OUTPUTS = -12345  # a stray update of NaN would stay NaN, and go unseen
 
 
@@ -26,7 +29,7 @@ _BETWEEN_OUTPUTS = -12345  # a stray update of NaN would stay NaN, and go unseen
 class BlasCase(Case):
     """Random parts of magnitude 0.5 to 1, so that no term is too small to be missed.
 
-    With `exact` they are ±1 and ±2: every sum is then exact, in any order.
+    int8 has 128 times those, and `exact` has ±1 and ±2: every sum is then exact, in any order.
     """
 
     problem: Problem
@@ -94,10 +97,17 @@ class BlasCase(Case):
         return " ".join(f"{name}={value}" for name, value in named.items())
 
     @property
+    def scale(self) -> int:
+        """Of the inputs."""
+        is_int8 = element_of(self.problem).a_type.endswith("int8")
+        return _INT8_SCALE if is_int8 and not self.exact else 1
+
+    @property
     def largest(self) -> float:
         """No result is likely to be larger."""
         terms = self.terms * element_of(self.problem).parts
-        return abs(self.alpha) * min(terms, 4 * math.sqrt(terms)) + 2 * abs(self.beta) + 2
+        products = min(terms, 4 * math.sqrt(terms)) * self.scale**2
+        return abs(self.alpha) * products + (2 * abs(self.beta) + 2) * self.scale
 
     @property
     def bound(self) -> float:
@@ -112,25 +122,28 @@ class BlasCase(Case):
         roundings = (self.terms + 2) * element.parts
         magnitudes = abs(self.alpha) * self.terms + (abs(self.beta) or self.reads_output)
         units = min(roundings, 4 * math.sqrt(roundings))
-        return 2 * units * element.roundoff * magnitudes * element.parts
+        bound = 2 * units * element.roundoff * magnitudes * element.parts * self.scale**2
+        if element.compute_type == "tf32":
+            bound += 2 * _TF32_ROUNDOFF * abs(self.alpha) * units
+        return bound
 
     @property
     def relative_bound(self) -> float:
         """Two sums that differ at all may be stored as neighbours."""
         element = element_of(self.problem)
-        return float(np.finfo(element.dtype).eps) if element.is_narrowed and not self.exact else 0.0
+        return float(limits(element.output).eps) if element.is_narrowed and not self.exact else 0.0
 
     @property
     def could_hide_a_term(self) -> bool:
         slack = self.bound + self.relative_bound * self.largest
-        return 4 * slack >= _SMALLEST_PRODUCT * abs(self.alpha)
+        return 4 * slack >= _SMALLEST_PRODUCT * abs(self.alpha) * self.scale**2
 
     def operands(self) -> dict[str, Operand]:
         views, random = self.views, np.random.default_rng(0)
         buffers = {name: self._unwritten(name, view.end) for name, view in views.items()}
         arrays = {name: view.of(buffers[name]) for name, view in views.items()}
         for array in list(arrays.values())[: None if self.reads_output else -1]:
-            array.T[...] = self._draw(random, array.T.shape)
+            _fill(array.T, self._draw(random, array.T.shape))
         self.adjust(arrays)
         operands = {name: Operand(buffer, read_only=True) for name, buffer in buffers.items()}
         for name, result in self.results({x: self._as_read(x, arrays[x]) for x in arrays}).items():
@@ -146,19 +159,33 @@ class BlasCase(Case):
     def _unwritten(self, name: str, length: int) -> NDArray[Any]:
         """NaN between the elements of an input spoils any result that reads it."""
         dtype = self.dtype(name)
-        return np.full(length, -1 if dtype.kind == "i" else np.nan, dtype)
+        return np.full(length, -1 if dtype.kind == "i" or dtype.names else np.nan, dtype)
 
     def _as_read(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
-        widened = array.astype(element_of(self.problem).computed, copy=False)
+        element = element_of(self.problem)
+        if array.dtype == COMPLEX_INT8:
+            array = array["real"] + array["imag"] * np.complex64(1j)
+        # NumPy multiplies integers slowly, and doubles hold their sums exactly.
+        widened = array.astype(float if element.is_integer else element.computed, copy=False)
         return widened.conj() if name in self.conjugated else widened
 
     def _draw(self, random: np.random.Generator, shape: tuple[int, ...]) -> NDArray[Any]:
         element = element_of(self.problem)
-        real, count = np.finfo(element.computed).dtype, math.prod(shape) * element.parts
+        number = np.dtype(np.float32) if element.is_integer else element.computed
+        real, count = np.finfo(number).dtype, math.prod(shape) * element.parts
         if self.exact:
             drawn = np.array([-2, -1, 1, 2], real)[random.integers(4, size=count, dtype=np.uint8)]
         else:
             drawn = random.random(count, dtype=real)
             drawn -= 0.5
             drawn += np.copysign(real.type(0.5), drawn)
-        return drawn.view(element.computed).reshape(shape)
+            if self.scale > 1:
+                drawn = np.floor(drawn * self.scale).clip(max=self.scale - 1)
+        return drawn.view(number).reshape(shape)
+
+
+def _fill(array: NDArray[Any], numbers: NDArray[Any]) -> None:
+    if array.dtype == COMPLEX_INT8:
+        array["real"], array["imag"] = numbers.real, numbers.imag
+    else:
+        array[...] = numbers

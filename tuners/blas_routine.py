@@ -3,16 +3,17 @@
 import dataclasses
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.element import ELEMENTS, Element
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag, any_number, one_of, whole_number
+from clgemm_tuner.model.number_type import limits
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine, Variant
 
@@ -35,9 +36,9 @@ def size_flag(name: str, default: int, meaning: str, most: int = 1 << 30) -> Fla
     return Flag(name, default, whole_number(1, most), meaning)
 
 
-def transposition(precision: int, letter: str) -> str:
+def transposition(element: Element, letter: str) -> str:
     """Conjugation leaves real numbers as they are."""
-    return letter if ELEMENTS[precision].is_complex else letter.replace("C", "T")
+    return letter if element.is_complex else letter.replace("C", "T")
 
 
 class BlasRoutine(LibraryRoutine):
@@ -54,7 +55,10 @@ class BlasRoutine(LibraryRoutine):
         sizes = {name: flags[name] for name in "mn" if name in flags}
         if flags.get("layout") == "row":  # the same memory holds the transpose by columns
             sizes = {"m": flags["n"], "n": flags["m"]}
-        return Problem.of(self.name, sizes, {"precision": flags["precision"]})
+        return Problem.of(self.name, sizes, self.element(flags).options)
+
+    def element(self, flags: Mapping[str, Any]) -> Element:
+        return ELEMENTS[flags["precision"]]
 
     def cases(self, problem: Problem, **scalars: Any) -> Sequence[BlasCase]:
         transposed = problem.options.items()
@@ -88,7 +92,7 @@ class BlasRoutine(LibraryRoutine):
         element = element_of(problem)
         if element.extension and element.extension not in device.extensions:
             raise UsageError(
-                f"{device.name} has no precision {element.precision}, since it lacks "
+                f"{device.name} has no {element}, since it lacks "
                 f"{element.extension}; use single precision or another device"
             )
 
@@ -110,7 +114,7 @@ class BlasRoutine(LibraryRoutine):
         shape = "x".join(str(flags[size]) for size in "mnk" if size in flags)
         letters = "".join(str(flags.get(name, "")) for name in ("trans_a", "trans_b"))
         batch = f", batch {flags['batch']}" if flags.get("batch", 1) != 1 else ""
-        return f"{self.name} {shape} {letters}".strip() + f"{batch}, precision {flags['precision']}"
+        return f"{self.name} {shape} {letters}".strip() + f"{batch}, {element_of(problem)}"
 
 
 def _require_checkable(case: BlasCase, scalars: dict[str, complex]) -> None:
@@ -118,9 +122,15 @@ def _require_checkable(case: BlasCase, scalars: dict[str, complex]) -> None:
     given = " and ".join(f"{name}={value:g}" for name, value in scalars.items())
     if not element.is_complex and any(value.imag for value in scalars.values()):
         raise UsageError(f"{given} cannot scale real numbers; give real factors, or precision 3232")
-    stored, computed = np.finfo(element.dtype), np.finfo(element.computed)
-    least = max(float(computed.tiny / computed.eps), float(stored.tiny))
-    if scalars and (abs(case.alpha) < least or case.largest > float(stored.max)):
+    if element.is_integer:
+        if any(value.real % 1 for value in scalars.values()):
+            raise UsageError(f"{given} cannot scale integers; give whole factors, or c_type float")
+        least, most = 1.0, float(np.iinfo(element.output).max)
+    else:
+        stored, computed = limits(element.output), limits(element.computed)
+        least = max(float(computed.tiny / computed.eps), float(stored.tiny))
+        most = float(stored.max)
+    if scalars and (abs(case.alpha) < least or case.largest > most):
         raise UsageError(
             f"with {given} the product vanishes or overflows, so no kernel can be checked; "
             "tune with values that suit the precision, since the winner serves all"

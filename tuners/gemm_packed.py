@@ -19,7 +19,7 @@ from .gemm_call import common_arguments, layout_arguments
 _COMPILED = ("width", "vectors_m", "nr", "unroll", "prefetch_steps", "prefetch_c")
 _PRODUCTS_WORTH_A_CORE = 1 << 18
 _MOST_SCRATCH = 256 << 20
-_BLOCKS_IN_A_BAND = 4  # of A, for each of which half C is summed in the scratch
+_BLOCKS_IN_A_BAND = 4  # of A, for each of which a narrow C is summed in the scratch
 
 
 class Packed(Variant):

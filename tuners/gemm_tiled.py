@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, Expression, ceil_div, is_multiple
+from clgemm_tuner.model.expression import Condition, ceil_div
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -12,9 +12,9 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from .blas_call import BATCH, K, M, N, element_of, place
+from .blas_call import BATCH, K, M, N, element_of
 from .device_fit import powers_of_two
-from .gemm_call import along_k, common_arguments
+from .gemm_call import along_k, common_arguments, fills, holds_vectors
 
 _MOST_ITEMS = 256
 _MOST_ACCUMULATOR_BYTES = 512  # half of an item's registers, where there are most
@@ -125,14 +125,13 @@ class Tiled(Variant):
         ]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """The largest tile that leaves few compute units idle, and is not mostly padding."""
+        """The largest tile that fills the device."""
         block_m, block_n, _, item_m, item_n, _ = (int(start[name]) for name in _SHAPE)
         # An item has 255 registers on NVIDIA's GPUs. Elsewhere only a measurement can tell.
         safe_bytes = 512 if "cl_nv_device_attribute_query" in device.extensions else 256
         if device.is_cpu or item_m * item_n * element_of(problem).computed_size > safe_bytes:
             return False
-        groups = ceil_div(M, block_m) * ceil_div(N, block_n) * BATCH
-        return (groups * 8 >= device.compute_units * 7) & (block_m <= M * 2) & (block_n <= N * 2)
+        return fills(device, block_m, block_n)
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         names: dict[str, Any] = dict(config)
@@ -143,9 +142,9 @@ class Tiled(Variant):
         # Spreads the fours of a slab's steps evenly over the banks.
         names["padding"] = names["pad"] * _BANKS * 4 // names["block_k"]
         aligned = (
-            _holds_vectors("a", K if a_along_k else M, names["load_width"])
-            & _holds_vectors("b", K if b_along_k else N, names["load_width"])
-            & _holds_vectors("c", M, names["read_width"])
+            holds_vectors("a", K if a_along_k else M, names["load_width"])
+            & holds_vectors("b", K if b_along_k else N, names["load_width"])
+            & holds_vectors("c", M, names["read_width"])
         )
         launches = []
         for form, when in ((True, aligned), (False, ~aligned)):
@@ -161,11 +160,3 @@ def _widths(least: int, most: int, size: int) -> tuple[int, ...]:
 
 def _items(block_m: int, block_n: int, item_m: int, item_n: int, slices: int) -> int:
     return block_m // item_m * (block_n // item_n) * slices
-
-
-def _holds_vectors(operand: str, rows: Expression, width: int) -> Expression:
-    """Whether each of an operand's columns consists of whole, aligned vectors."""
-    holds = is_multiple(rows, width)
-    for kind in ("offset", "ld", "stride"):
-        holds &= is_multiple(place(operand, kind), width)
-    return holds

@@ -2,13 +2,23 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import (
+    GEMM_ELEMENTS,
+    TYPE_OPTIONS,
+    Element,
+    choose_element,
+)
+from clgemm_tuner.model.flag import Flag
+from clgemm_tuner.model.number_type import type_name
+from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.problem import Problem
 
-from .blas_case import Arrays, BlasCase
+from .blas_call import element_of
 from .blas_routine import (
     ALPHA,
     BETA,
@@ -20,33 +30,16 @@ from .blas_routine import (
     size_flag,
     transposition,
 )
-from .gemm_call import along_k
+from .gemm_case import GemmCase, LoneTermCase
 from .gemm_direct import Direct
+from .gemm_mma import Mma
 from .gemm_packed import Packed
+from .gemm_staged import Staged
 from .gemm_tiled import Tiled
+from .gemm_wgmma import Wgmma
+from .ptx_features import probes
 
-
-class GemmCase(BlasCase):
-    @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        m, n, k, batch = (self.problem.sizes[size] for size in ("m", "n", "k", "batch"))
-        a_along_k, b_along_k = along_k(self.problem)
-        matrices = {"a": (k, m) if a_along_k else (m, k), "b": (k, n) if b_along_k else (n, k)}
-        return {name: (batch, *shape) for name, shape in (matrices | {"c": (m, n)}).items()}
-
-    @property
-    def terms(self) -> int:
-        return self.problem.sizes["k"]
-
-    def results(self, arrays: Arrays) -> Arrays:
-        (a_along_k, b_along_k), a, b = along_k(self.problem), arrays["a"], arrays["b"]
-        # As Bᵀ Aᵀ, which comes out column-major.
-        left, right = b.swapaxes(1, 2) if b_along_k else b, a if a_along_k else a.swapaxes(1, 2)
-        product = (left @ right).swapaxes(1, 2)
-        product *= self.alpha
-        if self.beta:
-            product += self.beta * arrays["c"]
-        return {"c": product}
+_OTHER_OUTPUT = 0.5
 
 
 class Gemm(BlasRoutine):
@@ -62,6 +55,9 @@ class Gemm(BlasRoutine):
         TRANS_A,
         TRANS_B,
         size_flag("batch", 1, "products in one call"),
+        Flag("a_type", None, type_name, "of A and B: half, bfloat16, int8, complex_int8, ..."),
+        Flag("c_type", None, type_name, "of C; types that are not given follow the precision"),
+        Flag("compute_type", None, type_name, "for floats, split or tf32 allow tensor cores"),
     )
     scalar_flags = (ALPHA, BETA)
     case_type = GemmCase
@@ -69,17 +65,41 @@ class Gemm(BlasRoutine):
     def problem(self, **flags: Any) -> Problem:
         stored = super().problem(**flags)
         names = ("trans_a", "trans_b")
-        letters = [transposition(flags["precision"], flags[name]) for name in names]
+        letters = [transposition(element_of(stored), flags[name]) for name in names]
         if flags["layout"] == "row":  # the same memory holds Cᵀ = Bᵀ Aᵀ by columns
             letters.reverse()
         sizes = stored.sizes | {"k": flags["k"], "batch": flags["batch"]}
         return Problem.of(self.name, sizes, stored.options | dict(zip(names, letters, strict=True)))
 
+    def element(self, flags: Mapping[str, Any]) -> Element:
+        plain, asked = super().element(flags), {name: flags[name] for name in TYPE_OPTIONS}
+        # A narrow precision keeps C narrow, whichever narrow type A has.
+        c_type = asked["a_type"] if plain.is_narrowed and asked["a_type"] else plain.c_type
+        return choose_element(asked, vars(plain) | {"c_type": c_type})
+
+    def distance(self, problem: Problem, other: Problem) -> float | None:
+        own = element_of(problem)
+        for sibling in _siblings(own):
+            if sibling.options.items() <= other.options.items():
+                apart = super().distance(_retyped(problem, sibling), other)
+                return None if apart is None else apart + _OTHER_OUTPUT
+        return super().distance(problem, other)
+
+    def probes(self, device: Device) -> Mapping[str, Kernel]:
+        return probes(device)
+
     def work(self, problem: Problem) -> tuple[int, int]:
         return 0, math.prod(problem.sizes.values())
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
-        return [
+        sizes = {"m": 260, "n": 132, "k": 288, "batch": 1}
+        checks: list[Case] = [LoneTermCase(Problem.of(self.name, sizes, problem.options))]
+        checks += [
+            self.spot_check(_retyped(problem, sibling), (m, 132, 288, 1), {}, beta=3)
+            for sibling in _siblings(element_of(problem))
+            for m in (272, 263)
+        ]
+        return checks + [
             self.spot_check(
                 problem,
                 (m, n, k, batch),
@@ -92,7 +112,7 @@ class Gemm(BlasRoutine):
             for trans_a, trans_b in itertools.product("NT", repeat=2)
             for m, n, k, batch, beta, offset, gap, conjugated in (
                 (397, 263, 531, 1, 0, 3, 2, "a"),  # ragged, and larger than any tile
-                (260, 132, 76, 3, 3, 4, 8, "b"),  # ragged, but in whole vectors
+                (272, 144, 304, 3, 3, 16, 32, "b"),  # ragged, but in whole vectors
                 (7, 2063, 5, 1, -1, 1, 0, ""),
                 (1, 1, 1, 5, 0, 0, 0, ""),
                 (5, 3, 0, 1, 3, 0, 1, ""),
@@ -100,4 +120,16 @@ class Gemm(BlasRoutine):
         ]
 
 
-ROUTINES = (Gemm(Packed(), Tiled(), Direct()),)
+def _siblings(element: Element) -> list[Element]:
+    """The other types whose kernels differ only in how they finish, and so share winners."""
+    if element.a_type == "float":
+        return []
+    return [one for one in GEMM_ELEMENTS if one.a_type == element.a_type and one != element]
+
+
+def _retyped(problem: Problem, element: Element) -> Problem:
+    others = {x: y for x, y in problem.options.items() if x not in element_of(problem).options}
+    return Problem.of(problem.routine, problem.sizes, others | element.options)
+
+
+ROUTINES = (Gemm(Packed(), Wgmma(), Mma(), Staged(), Tiled(), Direct()),)

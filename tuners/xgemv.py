@@ -62,7 +62,7 @@ class Gemv(BlasRoutine):
         stored, letter = super().problem(**flags), flags["trans_a"]
         if flags["layout"] == "row":
             letter = "T" if letter == "N" else "N"
-        letter = transposition(flags["precision"], letter)
+        letter = transposition(self.element(flags), letter)
         return Problem.of(self.name, stored.sizes, stored.options | {"trans_a": letter})
 
     def work(self, problem: Problem) -> tuple[int, int]:

@@ -22,10 +22,12 @@ from clgemm_tuner.blas.routines import (
     scal,
     swap,
 )
+from clgemm_tuner.model.number_type import COMPLEX_INT8 as complex_int8
 
 __all__ = [
     "asum",
     "axpy",
+    "complex_int8",
     "copy",
     "dot",
     "dotc",

@@ -7,7 +7,7 @@ import numpy as np
 from pyopencl.array import Array
 
 from clgemm_tuner import catalog
-from clgemm_tuner.blas.operands import common_element, common_queue, read_factors, view_of
+from clgemm_tuner.blas.operands import common_queue, dtypes_of, read_factors, view_of
 from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.blas.overlap import refuse_overlap
 from clgemm_tuner.model.flag import read_flags
@@ -37,7 +37,7 @@ class Call:
         self.outputs = operation.operands[-operation.outputs :]
         if operands[-1] is None and operation.can_make_output:
             del named[self.outputs[-1]]
-        self.element = common_element(named)
+        self.element = operation.element(dtypes_of(named), *options)
         self.factors = read_factors(operation.factors, factors, self.element.is_complex)
         self.reads_output = any(self.factors[1:]) if self.factors[1:] else operation.reads_output
         shapes = {name: tuple(map(int, one.shape)) for name, one in named.items()}
@@ -55,7 +55,7 @@ class Call:
 
         routine = catalog.routine(layout.routine)
         flags = {name: value or 1 for name, value in layout.flags.items()}  # no problem is empty
-        flags["precision"] = self.element.precision
+        flags |= self.element.options
         self.problem = routine.problem(**read_flags(routine.problem_flags, flags))
         values = dict(layout.sizes)
         for name, view in layout.views.items():

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from clgemm_tuner.blas.operation import (
     Layout,
     Operation,
@@ -13,13 +15,44 @@ from clgemm_tuner.blas.operation import (
     operated,
     require_dimensions,
 )
+from clgemm_tuner.model.element import GEMM_ELEMENTS, Element, choose_element
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.flag import Flag
+from clgemm_tuner.model.number_type import name_of, type_name
 from clgemm_tuner.model.view import View
+
+_INPUT_TYPES = ("float16", "float32", "float64", "complex64", "complex128")
 
 
 class _Gemm(Operation):
     operands = ("a", "b", "c")
     factors = ("alpha", "beta")
-    options = ("trans_a", "trans_b")
+    options = ("trans_a", "trans_b", "c_type", "compute_type")
+
+    def element(self, dtypes: Mapping[str, np.dtype[Any]], *options: Any) -> Element:
+        types = {name: name_of(dtype) for name, dtype in dtypes.items()}
+        given = ", ".join(f"{name} is {dtype}" for name, dtype in dtypes.items())
+        a_type = types["a"]
+        takers = [one for one in GEMM_ELEMENTS if one.a_type == a_type == types["b"]]
+        if a_type is None or not takers:
+            known = ", ".join([*_INPUT_TYPES, "bfloat16", "int8", "blas.complex_int8"])
+            raise TypeError(f"{given}; give a and b the same type, one of {known}")
+        outputs = dict.fromkeys(one.c_type for one in takers)
+        if "c" in types and types["c"] not in outputs:
+            mend = "all the same type" if [*outputs] == [a_type] else f"c {' or '.join(outputs)}"
+            raise TypeError(f"{given}; give {mend}")
+        c_type, compute_type = (
+            Flag(name, None, type_name, "").read(value)
+            for name, value in zip(self.options[2:], options[2:], strict=True)
+        )
+        if c_type and types.get("c", c_type) != c_type:
+            raise TypeError(f"c is {dtypes['c']}, but c_type is {c_type}; leave c_type out")
+        asked = {"a_type": a_type, "c_type": types.get("c", c_type), "compute_type": compute_type}
+        usual = {"c_type": a_type, "compute_type": "int32" if a_type == "int8" else "float"}
+        try:
+            return choose_element(asked, usual)
+        except UsageError as error:
+            raise TypeError(str(error)) from None
 
     def output_shape(self, shapes: Mapping[str, Shape], *options: Any) -> Shape:
         require_dimensions(shapes, "ab", 2, 3)
@@ -37,7 +70,7 @@ class _Gemm(Operation):
         return view.inc == 1 or view.transposed.inc == 1
 
     def lay_out(self, views: Views, vanishes: bool, *options: Any) -> Layout:
-        letters = dict(zip("ab", options, strict=True))
+        letters = dict(zip("ab", options[:2], strict=True))
         views = {name: op(view, letters.get(name, "N")) for name, view in views.items()}
         by_columns, by_rows = (
             {name: op(view, letter).inc == 1 for name, view in views.items()} for letter in "NT"

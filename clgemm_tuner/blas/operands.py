@@ -18,15 +18,19 @@ from clgemm_tuner.runtime.devices import choose_device
 _CHOOSING = threading.Lock()
 
 
-def common_element(operands: Mapping[str, Any]) -> Element:
-    """The type that all operands share."""
+def dtypes_of(operands: Mapping[str, Any]) -> dict[str, np.dtype[Any]]:
     for name, operand in operands.items():
         if not isinstance(operand, Array | np.ndarray):
             raise TypeError(f"{name} is a {type(operand).__name__}; give a PyOpenCL or NumPy array")
+    return {name: operand.dtype for name, operand in operands.items()}
+
+
+def common_element(dtypes: Mapping[str, np.dtype[Any]]) -> Element:
+    """The type that all operands share."""
     for element in ELEMENTS.values():
-        if all(operand.dtype == element.dtype for operand in operands.values()):
+        if all(dtype == element.dtype for dtype in dtypes.values()):
             return element
-    given = ", ".join(f"{name} is {operand.dtype}" for name, operand in operands.items())
+    given = ", ".join(f"{name} is {dtype}" for name, dtype in dtypes.items())
     known = ", ".join(str(element.dtype) for element in ELEMENTS.values())
     raise TypeError(f"{given}; give all the same type, one of {known}")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from clgemm_tuner.blas.operands import common_element
 from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.view import View
 
@@ -51,8 +52,12 @@ class Operation(ABC):
     def lay_out(self, views: Views, vanishes: bool, *options: Any) -> Layout:
         """With `vanishes`, alpha is 0."""
 
+    def element(self, dtypes: Mapping[str, np.dtype[Any]], *options: Any) -> Element:
+        """Raises TypeError unless the operands' types fit each other."""
+        return common_element(dtypes)
+
     def output_dtype(self, element: Element) -> np.dtype[Any]:
-        return element.dtype
+        return element.output
 
     def can_address(self, view: View) -> bool:
         """Any other view is copied first."""

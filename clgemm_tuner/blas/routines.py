@@ -23,14 +23,17 @@ def gemm(
     beta: complex = 0,
     trans_a: str = "N",
     trans_b: str = "N",
+    c_type: Any = None,
+    compute_type: Any = None,
     queue: Any = None,
     wait_for: Events = None,
 ) -> Any:
     """Returns `c = alpha * op(a) @ op(b) + beta * c`, in a new array if `c` is not given.
 
-    Three dimensions are a batch, against which a single matrix is broadcast.
+    Three dimensions are a batch, against which a single matrix is broadcast. `c_type` is the type
+    of a new result. For floats, a `compute_type` of "split" or "tf32" allows tensor cores.
     """
-    return _gemm(a, b, c, alpha, beta, trans_a, trans_b, queue, wait_for)
+    return _gemm(a, b, c, alpha, beta, trans_a, trans_b, c_type, compute_type, queue, wait_for)
 
 
 def gemv(

@@ -20,6 +20,7 @@ def register(commands: Any) -> None:
 
 def run(parsed: argparse.Namespace) -> None:
     from clgemm_tuner.runtime.devices import attached_devices, choose_device  # loads OpenCL
+    from clgemm_tuner.runtime.features import probed
     from clgemm_tuner.tuning.runners.worker import fault_in_worker
 
     everything = attached_devices()
@@ -27,7 +28,7 @@ def run(parsed: argparse.Namespace) -> None:
     default = choose_device(fault=lambda one: faults[one.indices]).indices
     records = [
         {
-            **dataclasses.asdict(one.device),
+            **dataclasses.asdict(one.device if faults[one.indices] else probed(one.handle)),
             "platform_name": one.device.platform,
             "platform": one.platform_index,
             "device": one.device_index,
@@ -58,6 +59,7 @@ def _description(record: dict[str, Any]) -> str:
         "  {kind} on {platform_name}, driver {driver}\n"
         "  {compute_units} compute units, groups of up to {max_group_size}, "
         "{local:,} KiB local, {memory:,.1f} GiB global\n"
+        "{found}"
         "  precision {codes}; the compiler {compiler}"
     ).format(
         **record,
@@ -65,5 +67,6 @@ def _description(record: dict[str, Any]) -> str:
         local=record["local_bytes"] >> 10,
         memory=record["global_bytes"] / 2**30,
         codes=", ".join(map(str, record["precisions"])),
+        found=f"  features: {', '.join(record['features'])}\n" if record["features"] else "",
         compiler=compiler,
     )

@@ -38,7 +38,7 @@ def run(parsed: argparse.Namespace) -> None:
     problem, place = routine.problem(**flags), read_flags(_PLACE_FLAGS, given(parsed, _PLACE_FLAGS))
     attached = choose_device(place["platform"], place["device"], fault_in_worker)
     device = attached.device
-    answer = Database(place["database"]).lookup(device, routine.name, **flags)
+    answer = Database(place["database"]).lookup(attached.handle, routine.name, **flags)
     found, command = answer.entry, tuning_command(routine, problem) + device_flags(attached.handle)
 
     console = output.console(parsed.json)

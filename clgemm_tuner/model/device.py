@@ -29,10 +29,11 @@ class Device:
     max_buffer_bytes: int = 512 << 20
     vector_bytes: int = 4  # a native vector of floats
     extensions: tuple[str, ...] = ("cl_khr_fp64",)
+    features: tuple[str, ...] = ()  # the probes that its compiler builds
 
     @classmethod
     def from_opencl(cls, handle: Any) -> Self:
-        """Describes a `pyopencl.Device`."""
+        """Describes a `pyopencl.Device`, but for its features."""
         is_gpu, is_cpu = handle.type & _GPU_BIT, handle.type & _CPU_BIT
         return cls(
             name=handle.name.strip(),

@@ -20,6 +20,8 @@ class Kernel:
     name: str
     source: str
     options: tuple[str, ...] = ()
+    step: str = ""  # names a change to the binary, which is then built in its turn
+    local_limit: int = 0  # bytes that a probe has shown to fit, whatever the device reports
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, evaluate
 from clgemm_tuner.model.flag import Flag
-from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Candidate, Config
@@ -18,9 +18,14 @@ class Variant(ABC):
     """One formulation: a template, its parameters, and how to launch it."""
 
     name: str
+    needs: str | None = None  # a feature of the device
+    uses_tensor_cores = False
+
+    def runs_on(self, device: Device) -> bool:
+        return self.needs in (None, *device.features)
 
     def applies(self, device: Device, problem: Problem) -> Condition:
-        """Whether it gives the right result for a call."""
+        """Whether it gives the right result for a call, on a device that it runs on."""
         return True
 
     def suits(self, device: Device, problem: Problem) -> bool:
@@ -65,6 +70,8 @@ class Routine(ABC):
         variant = self.variants.get(candidate.variant)
         if variant is None:
             return f"{self.name} has no variant {candidate.variant!r}"
+        if not variant.runs_on(device):
+            return f"{variant.name} needs {variant.needs}, which this device or driver lacks"
         if not evaluate(variant.applies(device, problem), values):
             return f"{variant.name} does not apply to this call"
         return variant.space(device, problem).violation(candidate.parameters)
@@ -96,6 +103,10 @@ class LibraryRoutine(Routine):
     @abstractmethod
     def require(self, device: Device, problem: Problem) -> None:
         """Raises UsageError if the device lacks a feature that the problem needs."""
+
+    def probes(self, device: Device) -> Mapping[str, Kernel]:
+        """The features that its variants could use. The device has those whose kernel builds."""
+        return {}
 
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
         """What an untuned call runs: the first whose condition holds and that fits the device."""

@@ -29,7 +29,7 @@ class BoundLaunch:
         self.global_size = tuple(int(evaluate(extent, values)) for extent in launch.global_size)
         group = tuple(int(evaluate(extent, values)) for extent in launch.local_size or ())
         self.local_size = group or None
-        self.local_argument_bytes = 0
+        self.local_argument_bytes, self.local_limit = 0, launch.kernel.local_limit
         # Each argument's position, and where a call has it.
         self.buffers: list[tuple[int, int]] = []
         self.factors: list[tuple[int, int, Callable[[Any], Any]]] = []
@@ -48,10 +48,22 @@ class BoundLaunch:
                 isinstance(argument.value, Expression) and argument.value.name in signature.factors
             ):
                 index = signature.factors.index(argument.value.name)
-                self.factors.append((position, index, np.dtype(argument.dtype).type))
+                self.factors.append((position, index, _converter(argument.dtype)))
             else:
                 scalar = np.dtype(argument.dtype).type(evaluate(argument.value, values))
                 self.kernel.set_arg(position, scalar)
+
+
+def _converter(dtype: str) -> Callable[[Any], Any]:
+    return _whole_factor if dtype == "int32" else np.dtype(dtype).type
+
+
+def _whole_factor(factor: Any) -> Any:
+    if not -(1 << 31) <= factor < 1 << 31 or factor % 1:
+        raise ValueError(
+            f"a factor of {factor} cannot scale int32; give a whole one of 32 bits, or a float c"
+        )
+    return np.int32(factor)
 
 
 class BoundPlan:

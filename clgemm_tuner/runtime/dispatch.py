@@ -1,6 +1,7 @@
 """Turns a call into the database's kernel for it, and knows when that choice is stale."""
 
 import functools
+import threading
 import time
 import warnings
 from collections.abc import Mapping
@@ -16,11 +17,14 @@ from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
+from clgemm_tuner.runtime.features import described_for
 from clgemm_tuner.store import fallback
 from clgemm_tuner.store.database import Database
 
 # Reading the environment and the disk at every call would cost as much as a launch.
 _RECHECK_S = 0.1
+_BUILD_FAILURES = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BINARY)
+_GIVING_UP = threading.Lock()
 
 
 class Dispatch:
@@ -38,7 +42,8 @@ class Dispatch:
         signature: Signature,
     ) -> None:
         self._routine = catalog.routine(problem.routine)
-        self.device = _described(queue.device)
+        self.device = described_for(self._routine, queue.device, queue.context)
+        self._unbuildable = _unbuildable_variants(self.device, problem.routine)
         self._routine.require(self.device, problem)
         self._problem, self._values, self._form = problem, values, form
         self._signature = signature
@@ -58,25 +63,47 @@ class Dispatch:
 
     def answer(self, entries: list[Entry] | None = None) -> Answer:
         entries = _readable_entries(self.device) if entries is None else entries
-        return fallback.choose(self._routine, self.device, self._problem, self._values, entries)
+        return fallback.choose(
+            self._routine, self.device, self._problem, self._values, entries, self._unbuildable
+        )
 
     def _bind(self, queue: Any, entries: list[Entry]) -> BoundPlan:
+        """Drivers are free to drop what is not OpenCL, so a variant that needs that gives way."""
         answer = self.answer(entries)
+        for entry, _ in answer.skipped:
+            variant = self._routine.variants.get(entry.candidate.variant)
+            if variant and not variant.runs_on(self.device):
+                self._give_up(variant.name, f"the probe for {variant.needs} does not build")
         sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
         plan = _plan(self.device, sizeless, answer.candidate)
         try:
             return BoundPlan(queue, plan, self._values, self._signature)
         except cl.Error as error:
+            if self._routine.variants[answer.variant].needs and error.code in _BUILD_FAILURES:
+                self._give_up(answer.variant, str(error))
+                return self._bind(queue, entries)
             raise DeviceError(
                 f"{self.device.name} cannot build its {answer.match} kernel for "
                 f"{self._routine.describe(self._problem)}; tune that problem to find another",
                 log=str(error),
             ) from error
 
+    def _give_up(self, variant: str, log: str) -> None:
+        with _GIVING_UP:
+            if variant in self._unbuildable:
+                return
+            self._unbuildable.add(variant)
+        warnings.warn(
+            f"driver {self.device.driver} of {self.device.name} cannot build the {variant} "
+            f"kernels, so calls fall back to others; tune again to find the best of those\n{log}",
+            stacklevel=1,
+        )
+
 
 @functools.cache
-def _described(handle: Any) -> Device:
-    return Device.from_opencl(handle)
+def _unbuildable_variants(device: Device, routine: str) -> set[str]:
+    """Shared by all calls, so that each failure is met and told once."""
+    return set()
 
 
 @functools.lru_cache(maxsize=128)

@@ -11,8 +11,10 @@ from typing import Any
 
 import pyopencl as cl
 
+from clgemm_tuner.model import ptx_retarget
 from clgemm_tuner.model.plan import Kernel
 
+_STEPS = {ptx_retarget.STEP: ptx_retarget.retarget}
 _BUILDING = threading.Lock()
 
 
@@ -28,9 +30,16 @@ def outside_options() -> tuple[str, ...]:
     return tuple(os.environ.get(name, "") for name in names)
 
 
-@functools.lru_cache(maxsize=128)
-def _built(context: Any, device: Any, kernel: Kernel) -> Any:
+def build_anew(context: Any, device: Any, kernel: Kernel) -> Any:
+    """Keeps neither the program nor its context."""
     with warnings.catch_warnings():
         # Some compilers leave remarks in the log of every successful build.
         warnings.simplefilter("ignore", cl.CompilerWarning)
-        return cl.Program(context, kernel.source).build(list(kernel.options), [device])
+        program = cl.Program(context, kernel.source).build(list(kernel.options), [device])
+        if not kernel.step:
+            return program
+        binary = _STEPS[kernel.step](program.binaries[program.devices.index(device)])
+        return cl.Program(context, [device], [binary]).build(list(kernel.options), [device])
+
+
+_built = functools.lru_cache(maxsize=128)(build_anew)

@@ -4,6 +4,8 @@ from clgemm_tuner.model.entry import Answer, Entry
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 
+_ALWAYS_GIVEN = ("precision", "m", "n", "k")
+
 
 def account(routine: LibraryRoutine, answer: Answer, command: str) -> list[str]:
     """Lines that say which kernel runs, why, and how to tune it."""
@@ -26,6 +28,6 @@ def tuning_command(routine: LibraryRoutine, problem: Problem) -> str:
     words, values = ["python -m clgemm_tuner", routine.name], problem.to_json()
     for flag in routine.problem_flags:
         value = values.get(flag.name, flag.default)
-        if value != flag.default or len(flag.name) == 1 or flag.name == "precision":
+        if value != flag.default or (flag.name in values and flag.name in _ALWAYS_GIVEN):
             words.append(f"{flag.spelling} {value}")
     return " ".join(words)

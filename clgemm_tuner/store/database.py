@@ -50,7 +50,10 @@ class Database:
         if isinstance(device, str):
             device = self._named(device)
         elif not isinstance(device, Device):
-            device = Device.from_opencl(device)
+            # Whoever holds a handle has loaded OpenCL.
+            from clgemm_tuner.runtime.features import described_for
+
+            device = described_for(found, device)
         found.require(device, problem)
         values: Mapping[str, Any] = found.dense_values(problem)
         return fallback.choose(found, device, problem, values, self.entries(device))

@@ -98,7 +98,8 @@ def _entry(record: Any, shipped: bool) -> Entry:
 
 def _device(record: dict[str, Any]) -> Device:
     fields: dict[str, Any] = {}
-    for name, example in vars(Device("")).items():
+    record = {"features": []} | record
+    for name, example in vars(Device("", features=("",))).items():
         if isinstance(example, tuple):
             items = dict(enumerate(_field(record, name, list)))
             fields[name] = tuple(_table({name: items}, name, type(example[0])).values())

@@ -26,10 +26,11 @@ class GuardedBuffer:
 
     def write(self, contents: NDArray[Any] | None = None) -> None:
         """Renews the guards and the contents. Without contents, it is all `fill`."""
-        image = np.full(self._whole.size, self._fill, np.uint8)
+        fill = np.uint8(self._fill)
+        cl.enqueue_fill_buffer(self._queue, self._whole, fill, 0, self._whole.size).wait()
         if contents is not None:
-            image[self._guard : -self._guard] = contents.view(np.uint8)
-        cl.enqueue_copy(self._queue, self._whole, image)
+            image = contents.view(np.uint8)
+            cl.enqueue_copy(self._queue, self._whole, image, dst_offset=self._guard)
 
     def read(self, space: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """The contents, in the first bytes of `space`."""

@@ -50,6 +50,7 @@ def _named_variants(subject: Subject, name: str | None) -> list[Variant]:
         variant
         for variant in variants.values()
         if name in (None, variant.name)
+        and variant.runs_on(subject.device)
         and evaluate(variant.applies(subject.device, subject.problem), values)
     ]
     if not applying:

@@ -72,6 +72,13 @@ def _close(
         fields = [_close(got[name], wanted[name], atol, rtol) for name in got.dtype.names]
         columns = np.column_stack([field.reshape(len(got), -1) for field in fields])
         return np.asarray(columns.all(axis=1))
+    if got.dtype.name in ("float16", "bfloat16"):
+        # NumPy is slow with these, and most agree to the bit.
+        right = got.view(np.uint16) == wanted.view(np.uint16)
+        rest = np.flatnonzero(~right)
+        got_wide, wanted_wide = (one[rest].astype(np.float32) for one in (got, wanted))
+        right[rest] = _close(got_wide, wanted_wide, np.broadcast_to(atol, len(got))[rest], rtol)
+        return np.asarray(right)
     with np.errstate(all="ignore"):
         if got.dtype.kind in "fc":
             right = np.abs(got - wanted) <= atol  # the usual answer, at a fifth of the cost

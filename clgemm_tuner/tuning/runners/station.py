@@ -92,8 +92,9 @@ class Station:
                 return f"groups of {group} do not divide the global size {launch.global_size}"
             query = cl.kernel_work_group_info.LOCAL_MEM_SIZE
             used = launch.kernel.get_work_group_info(query, self._queue.device)
-            if (local := max(used, launch.local_argument_bytes)) > device.local_bytes:
-                return f"{local} bytes of local memory are over the limit of {device.local_bytes}"
+            limit = max(device.local_bytes, launch.local_limit)
+            if (local := max(used, launch.local_argument_bytes)) > limit:
+                return f"{local} bytes of local memory are over the limit of {limit}"
         return None
 
 

@@ -1,0 +1,49 @@
+## Copies an operand, so that each column is whole, aligned vectors of 16 bytes, filled up with
+## zeros. An item writes one vector of each of the `planes`.
+##
+## With three planes, floats are split into bfloat16 parts, the leading one first, whose sum is exact.
+<%namespace name="shared" file="shared.mako"/>\
+<%namespace name="storage" file="storage.mako"/>\
+<% lanes = 8 if planes > 1 else 16 // size %>\
+typedef ${"float" if planes > 1 else storage.bits(size)} part;
+
+${shared.kernel(items)}
+void gemm_pad(const int rows, const int columns, __global const part* restrict from,
+    const long offset, const long ld, const long stride, __global uint4* restrict to) {
+  const int vectors = (rows + ${lanes - 1}) / ${lanes};
+  const ulong place = get_global_id(0), column = place / vectors, plane = (ulong)vectors * columns;
+  if (place >= plane) return;
+  const int row = (place - column * vectors) * ${lanes};
+  from += offset + (long)get_group_id(1) * stride + (long)column * ld + row;
+  to += get_group_id(1) * ${planes} * plane + place;
+
+  union { part each[${lanes}]; ${"float8" if planes > 1 else "uint4"} whole; } read;
+  if (row + ${lanes} <= rows && (size_t)from % ${lanes * size} == 0) {
+    read.whole = *(__global const ${"float8" if planes > 1 else "uint4"}*)from;
+  } else {
+% for lane in range(lanes):
+    read.each[${lane}] = row + ${lane} < rows ? from[${lane}] : (part)(0);
+% endfor
+  }
+% if planes == 1:
+  *to = read.whole;
+% else:
+  // Infinity and NaN go to the last part, which meets only the other operand's leading one. That is
+  // 0 only for 0, where the other parts are 0 for many numbers. The leading part keeps the sign.
+  const int8 is_finite = isfinite(read.whole);
+  float8 rest = is_finite ? read.whole : copysign((float8)(1), read.whole);
+%   for plane in range(planes):
+  {
+%     if plane == 0:
+    // The largest floats would round to infinity.
+    const float8 taken = clamp(rest, -0x1.fep127f, 0x1.fep127f);
+%     else:
+    const float8 taken = ${"rest" if plane == 1 else "is_finite ? rest : read.whole"};
+%     endif
+    const uint8 bits = ${storage.bfloat16_bits("taken", 8)} & 0xffff0000;
+    to[${plane} * plane] = bits.even >> 16 | bits.odd;
+    rest -= as_float8(bits);
+  }
+%   endfor
+% endif
+}

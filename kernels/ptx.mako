@@ -1,0 +1,25 @@
+<%! from clgemm_tuner.model.ptx_retarget import MARKER %>\
+## Inline PTX, which NVIDIA's compiler takes, and what all its wrappers share. They are given
+## addresses in local memory as 32-bit numbers.
+
+## A statement that stays in its place among loads, stores and its like.
+<%def name="ordered(*lines, outputs='', inputs='')" buffered="True">\
+__asm__ volatile("${"\\n".join(lines)}" : ${outputs} : ${inputs} : "memory");\
+</%def>
+
+## An instruction that only the retargeted binary has.
+<%def name="hopper(instruction)" buffered="True">${MARKER}${instruction}\n</%def>
+
+## `count` operands from `first` on, as a vector.
+<%def name="operands(first, count)" buffered="True">{${", ".join(f"%{first + i}" for i in range(count))}}</%def>
+
+<%def name="define()">\
+static inline uint local_address(__local const void* p) { return (uint)(size_t)p; }
+static inline void sync_warp(void) { ${ordered("bar.warp.sync -1;")} }
+// The shuffle shows the assembler that a warp agrees on it, and so on what follows from it.
+static inline int warp_index(void) {
+  int warp;
+  ${ordered("shfl.sync.idx.b32 %0, %1, 0, 31, -1;", outputs='"=r"(warp)', inputs='"r"((int)get_local_id(0) / 32)')}
+  return warp;
+}
+</%def>

@@ -1,0 +1,138 @@
+"""Brings A and B into the form that asynchronous copies can read: whole vectors of 16 bytes.
+
+An operand that is not in it is first padded, turned or split into the scratch.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import (
+    Condition,
+    Expression,
+    Integer,
+    ceil_div,
+    equal,
+    maximum,
+    round_up,
+)
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.template import render
+
+from .blas_call import BATCH, Arguments, K, M, N, counts, element_of, operand, place
+from .gemm_call import along_k, common_arguments, holds_vectors
+
+VECTOR_BYTES = 16
+_PAD_ITEMS = 256
+_TURN_DOWN, _TURN_ACROSS = 32, 8  # the items of a group
+_SHARE_OF_MEMORY = 8  # for the copy of one operand
+_MOST_INT8_TERMS = (1 << 31) // 128**2 - 1
+
+
+def is_readable(name: str, rows: Expression, size: int) -> Expression:
+    """The copy engine takes no strides that run backwards, nor columns that overlap."""
+    runs_forwards = (rows <= place(name, "ld")) & (place(name, "stride") >= 0)
+    return holds_vectors(name, rows, VECTOR_BYTES // size) & runs_forwards
+
+
+@dataclass(frozen=True)
+class _Operand:
+    name: str
+    rows: Expression  # as it lies in memory
+    columns: Expression
+    size: int
+    turned: bool
+    planes: int
+
+    @property
+    def in_place(self) -> Expression:
+        always_copied = self.turned or self.planes > 1
+        return is_readable(self.name, self.rows, self.size) & (not always_copied)
+
+    @property
+    def copy_bytes(self) -> Expression:
+        return self._vectors * (VECTOR_BYTES * self.planes) * self._matrices * ~self.in_place
+
+    def sources(self) -> Iterator[tuple[Expression, Arguments]]:
+        """When the main kernel gets which arguments for it. None are the caller's."""
+        if not self.turned and self.planes == 1:
+            yield self.in_place, ()
+        stride = self._vectors * (self._lanes * self.planes) * self._has_batch
+        places: list[Integer] = [0, round_up(self._copy_shape[0], self._lanes), stride]
+        arguments = (Buffer(f"{self.name}_copy"), *(Scalar("int64", one) for one in places))
+        yield ~self.in_place, (*arguments, *counts(place(self.name, "conjugate")))
+
+    def copy(self) -> Launch:
+        if self.turned:
+            lines, items = (
+                4 if self.size == 1 else VECTOR_BYTES // self.size,
+                _TURN_DOWN * _TURN_ACROSS,
+            )
+            shape = {"lines": lines, "down": _TURN_DOWN, "across": _TURN_ACROSS}
+            kernel = Kernel("gemm_turn", render("gemm_turn.mako", size=self.size, **shape))
+            across = ceil_div(self.columns, _TURN_ACROSS * self._lanes)
+            groups = ceil_div(self.rows, _TURN_DOWN * lines) * across
+        else:
+            items = _PAD_ITEMS
+            source = render("gemm_pad.mako", size=self.size, planes=self.planes, items=items)
+            kernel, groups = Kernel("gemm_pad", source), ceil_div(self._vectors, items)
+        source_and_copy = (*operand(self.name, "ld", "stride"), Buffer(f"{self.name}_copy"))
+        arguments = (*counts(self.rows, self.columns), *source_and_copy)
+        return Launch(
+            kernel, (groups * items, self._matrices), (items, 1), arguments, ~self.in_place
+        )
+
+    @property
+    def _lanes(self) -> int:
+        return VECTOR_BYTES // (2 if self.planes > 1 else self.size)
+
+    @property
+    def _copy_shape(self) -> tuple[Expression, Expression]:
+        return (self.columns, self.rows) if self.turned else (self.rows, self.columns)
+
+    @property
+    def _vectors(self) -> Expression:
+        """In one plane of the copy."""
+        return ceil_div(self._copy_shape[0], self._lanes) * self._copy_shape[1]
+
+    @property
+    def _has_batch(self) -> Expression:
+        return ~equal(place(self.name, "stride"), 0)
+
+    @property
+    def _matrices(self) -> Expression:
+        return maximum(BATCH * self._has_batch, 1)
+
+
+class Feed:
+    def __init__(self, problem: Problem, only_along_k: bool | None = None, planes: int = 1) -> None:
+        """`only_along_k` is the way in which the main kernel needs both to run, if there is one."""
+        self._problem, given = problem, along_k(problem)
+        self.along_k = given if only_along_k is None else (only_along_k, only_along_k)
+        size = element_of(problem).size
+        self._operands = [
+            _Operand(name, K if its else lines, lines if its else K, size, its != wanted, planes)
+            for name, lines, its, wanted in zip("ab", (M, N), given, self.along_k, strict=True)
+        ]
+
+    def applies(self, device: Device) -> Condition:
+        room = min(device.max_buffer_bytes, device.global_bytes // _SHARE_OF_MEMORY)
+        a, b = self._operands
+        holds = (K >= 1) & (a.copy_bytes <= room) & (b.copy_bytes <= room)
+        element = element_of(self._problem)
+        if element.a_type == "int8" and not element.is_integer:  # tensor cores sum in int32
+            holds &= K <= _MOST_INT8_TERMS
+        return holds
+
+    def plan(self, forms: Sequence[Launch], scratch: Sequence[Scratch] = ()) -> Plan:
+        """`forms` are the main launches, with only the arguments that follow the common ones."""
+        launches = [one.copy() for one in self._operands]
+        a_sources, b_sources = (one.sources() for one in self._operands)
+        for form, (a_when, a), (b_when, b) in itertools.product(forms, a_sources, b_sources):
+            arguments = (*common_arguments(self._problem, a, b), *form.arguments)
+            when = a_when & b_when & form.when
+            launches.append(Launch(form.kernel, form.global_size, form.local_size, arguments, when))
+        copies = (Scratch(f"{one.name}_copy", one.copy_bytes) for one in self._operands)
+        return Plan(tuple(launches), (*copies, *scratch))

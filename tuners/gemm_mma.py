@@ -1,0 +1,153 @@
+"""GEMM on the tensor cores of NVIDIA's GPUs since Ampere: `mma.sync`, fed by `cp.async` stages."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import Element
+from clgemm_tuner.model.expression import Condition
+from clgemm_tuner.model.plan import Kernel, Launch, Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Variant
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.template import render
+from clgemm_tuner.model.trial import Config
+
+from .blas_call import BATCH, M, element_of
+from .gemm_call import fills, holds_vectors, is_worth_tiles, tile_count
+from .gemm_feed import VECTOR_BYTES, Feed
+from .gemm_slabs import PaddedSlab
+from .ptx_features import local_limit, local_room
+
+_MOST_SUM_BYTES = 512  # of an item: half of its registers
+_SHAPE = ("block_m", "block_n", "block_k", "warp_m", "warp_n", "stages")
+_NARROW_SHAPES = (  # block_k is in pairs of bytes; the largest tiles first
+    (256, 128, 64, 64, 64, 3),
+    (128, 128, 64, 64, 64, 3),
+    (128, 128, 32, 64, 64, 4),
+    (128, 64, 64, 64, 32, 3),
+    (64, 64, 64, 32, 32, 4),
+)
+_GOOD_SHAPES = {
+    "half": _NARROW_SHAPES,
+    "bfloat16": _NARROW_SHAPES,
+    "int8": tuple((m, n, 2 * k, *rest) for m, n, k, *rest in _NARROW_SHAPES),
+    "double": (
+        (128, 128, 16, 64, 32, 4),
+        (128, 64, 16, 64, 32, 3),
+        (64, 64, 16, 32, 32, 3),
+        (32, 32, 16, 16, 16, 4),
+    ),
+    "complex_double": (
+        (128, 64, 16, 32, 32, 3),
+        (64, 64, 8, 32, 32, 3),
+        (32, 32, 8, 16, 16, 4),
+    ),
+}
+
+
+class Mma(Variant):
+    name = "mma"
+    needs = "mma"
+    uses_tensor_cores = True
+
+    def applies(self, device: Device, problem: Problem) -> Condition:
+        return element_of(problem).a_type in _GOOD_SHAPES and _feed(problem).applies(device)
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        return self.runs_on(device)
+
+    def space(self, device: Device, problem: Problem) -> Space:
+        element = element_of(problem)
+        size = element.size
+
+        def stages_fit(block_m: int, block_n: int, block_k: int, stages: int) -> bool:
+            largest = sum(
+                max(_slab(element, "", block, block_k, way).bytes for way in (False, True))
+                for block in (block_m, block_n)
+            )
+            return stages * largest <= local_room(device)
+
+        return Space(
+            {
+                "block_m": (32, 64, 128, 256),
+                "block_n": (32, 64, 128, 256),
+                "block_k": [count // size for count in (64, 128, 256) if count // size >= 8],
+                "warp_m": (16, 32, 64),
+                "warp_n": (16, 32, 64),
+                "shape": _shapes(device, element),  # of the instruction
+                "stages": (2, 3, 4, 5),
+                "band": (1, 4, 8, 16),
+            },
+            {
+                "the sums fit the registers": lambda warp_m, warp_n: (
+                    warp_m * warp_n * element.computed_size <= 32 * _MOST_SUM_BYTES
+                ),
+                "a group is 2 to 8 whole warps": lambda block_m, block_n, warp_m, warp_n: (
+                    64 <= _items(block_m, block_n, warp_m, warp_n) <= 256
+                ),
+                "every item copies whole vectors": lambda block_m, block_n, block_k, warp_m, warp_n: (
+                    min(block_m, block_n) * block_k * size
+                    >= _items(block_m, block_n, warp_m, warp_n) * VECTOR_BYTES
+                ),
+                "a slab has two steps": lambda block_k, shape: block_k >= 2 * _step(element, shape),
+                "the stages fit local memory": stages_fit,
+            },
+        )
+
+    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+        element = element_of(problem)
+        return [
+            dict(zip(_SHAPE, shape, strict=True), shape=_shapes(device, element)[0], band=8)
+            for shape in _GOOD_SHAPES.get(element.a_type, ())
+        ]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        if start == self.starts(device, problem)[-1]:
+            return is_worth_tiles()
+        return is_worth_tiles() & fills(device, int(start["block_m"]), int(start["block_n"]))
+
+    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+        names: dict[str, Any] = dict(config)
+        element, feed = element_of(problem), _feed(problem)
+        blocks = names["block_m"], names["block_n"]
+        items = _items(*blocks, names["warp_m"], names["warp_n"])
+        slabs = [
+            _slab(element, name, block, names["block_k"], along_k)
+            for name, block, along_k in zip("ab", blocks, feed.along_k, strict=True)
+        ]
+        names |= {"element": element, "items": items, "slabs": slabs}
+        names["step_k"] = _step(element, names["shape"])
+        aligned, forms = holds_vectors("c", M, 2), []
+        for form, when in ((True, aligned), (False, ~aligned)):
+            source = render("gemm_mma.mako", aligned=form, **names)
+            kernel = Kernel("gemm_mma", source, local_limit=local_limit(device))
+            forms.append(Launch(kernel, (tile_count(*blocks) * items, BATCH), (items, 1), (), when))
+        return feed.plan(forms)
+
+
+def _feed(problem: Problem) -> Feed:
+    """`ldmatrix` can turn pairs of bytes only."""
+    return Feed(problem, True if element_of(problem).size == 1 else None)
+
+
+def _shapes(device: Device, element: Element) -> tuple[str, ...]:
+    """Hopper runs Ampere's shape for doubles at half its speed."""
+    if element.size < 8:
+        return (f"m16n8k{32 // element.size}",)
+    return ("m16n8k8", "m16n8k4", "m16n8k16") if "mma_f64_wide" in device.features else ("m8n8k4",)
+
+
+def _step(element: Element, shape: str) -> int:
+    """The elements along k that an item holds at a time."""
+    return max(int(shape.partition("k")[2]) // element.parts, 4)
+
+
+def _items(block_m: int, block_n: int, warp_m: int, warp_n: int) -> int:
+    return 32 * (block_m // warp_m) * (block_n // warp_n)
+
+
+def _slab(element: Element, name: str, block: int, block_k: int, along_k: bool) -> PaddedSlab:
+    """Padded so that the lanes that read together find their words in different banks."""
+    pad = 16 if element.size < 8 else 64 if element.is_complex and along_k else 32
+    return PaddedSlab(name, block, block_k, along_k, element.size, pad)

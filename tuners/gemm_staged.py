@@ -1,0 +1,115 @@
+"""GEMM in single and complex single for NVIDIA's GPUs: multiply-adds fed by `cp.async` stages."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, equal, minimum
+from clgemm_tuner.model.plan import Kernel, Launch, Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Variant
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.template import render
+from clgemm_tuner.model.trial import Config
+
+from .blas_call import BATCH, M, N, element_of, place
+from .gemm_call import fills, holds_vectors, tile_count
+from .gemm_feed import VECTOR_BYTES, Feed
+from .gemm_slabs import PaddedSlab
+from .ptx_features import local_limit, local_room
+
+_LINES_WORTH_A_COPY = 2048
+_SHAPE = ("block_m", "block_n", "block_k", "item_m", "item_n", "lanes_m", "stages", "sweep")
+_GOOD_SHAPES = {
+    "float": (
+        (128, 256, 16, 8, 16, 8, 3, "m"),
+        (128, 128, 16, 8, 16, 8, 3, "m"),
+        (128, 128, 16, 8, 8, 8, 3, "m"),
+        (128, 64, 16, 8, 8, 8, 3, "m"),
+    ),
+    "complex_float": (
+        (128, 128, 8, 8, 8, 8, 3, "m"),
+        (128, 64, 8, 8, 8, 8, 3, "m"),
+        (64, 64, 16, 4, 8, 8, 3, "m"),
+    ),
+}
+
+
+class Staged(Variant):
+    name = "staged"
+    needs = "cp_async"
+
+    def applies(self, device: Device, problem: Problem) -> Condition:
+        return element_of(problem).a_type in _GOOD_SHAPES and Feed(problem, False).applies(device)
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        return self.runs_on(device)
+
+    def space(self, device: Device, problem: Problem) -> Space:
+        size = element_of(problem).size
+
+        def items(block_m: int, block_n: int, item_m: int, item_n: int) -> int:
+            return block_m // item_m * (block_n // item_n)
+
+        return Space(
+            {
+                "block_m": (64, 128, 256),
+                "block_n": (64, 128, 256),
+                "block_k": (8, 16, 32),
+                "item_m": (4, 8, 16),
+                "item_n": (4, 8, 16),
+                "lanes_m": (4, 8),
+                "stages": (2, 3, 4),
+                "sweep": ("m", "n"),  # along which an item's products follow each other
+                "band": (1, 8),
+            },
+            {
+                "the accumulators fill the registers": lambda item_m, item_n: (
+                    128 <= item_m * item_n * size <= 512
+                ),
+                "a group is 2 to 8 warps": lambda block_m, block_n, item_m, item_n: (
+                    64 <= items(block_m, block_n, item_m, item_n) <= 256
+                ),
+                "the lanes fit the group": lambda block_m, item_m, lanes_m: (
+                    lanes_m <= block_m // item_m
+                ),
+                "every item copies whole vectors": lambda block_m, block_n, block_k, item_m, item_n: (
+                    min(block_m, block_n) * block_k * size
+                    >= items(block_m, block_n, item_m, item_n) * VECTOR_BYTES
+                ),
+                "the loop fits the instruction cache": lambda block_k, item_m, item_n: (
+                    block_k * item_m * item_n * (size // 4) ** 2 <= 4096
+                ),
+                "the stages fit local memory": lambda block_m, block_n, block_k, stages: (
+                    stages * (block_m + block_n) * block_k * size <= local_room(device)
+                ),
+            },
+        )
+
+    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+        shapes = _GOOD_SHAPES.get(element_of(problem).a_type, ())
+        return [dict(zip(_SHAPE, shape, strict=True), band=8) for shape in shapes]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        is_large = minimum(M, N) >= _LINES_WORTH_A_COPY
+        return is_large & fills(device, int(start["block_m"]), int(start["block_n"]))
+
+    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+        names: dict[str, Any] = dict(config)
+        element, block_m, block_n = element_of(problem), names["block_m"], names["block_n"]
+        items = block_m // names["item_m"] * (block_n // names["item_n"])
+        slabs = [
+            PaddedSlab(name, block, names["block_k"], False, element.size, pad=0)
+            for name, block in (("a", block_m), ("b", block_n))
+        ]
+        names |= {"element": element, "items": items, "slabs": slabs}
+        aligned = holds_vectors("c", M, VECTOR_BYTES // element.size)
+        alike = equal(place("a", "conjugate"), place("b", "conjugate"))
+        signs = ((False, alike), (True, ~alike)) if element.is_complex else ((False, True),)
+        extents, forms = (tile_count(block_m, block_n) * items, BATCH), []
+        for form, when in ((True, aligned), (False, ~aligned)):
+            for opposed, also in signs:
+                source = render("gemm_staged.mako", aligned=form, opposed=opposed, **names)
+                kernel = Kernel("gemm_staged", source, local_limit=local_limit(device))
+                forms.append(Launch(kernel, extents, (items, 1), (), when & also))
+        return Feed(problem, False).plan(forms)
