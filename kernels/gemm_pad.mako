@@ -4,8 +4,11 @@
 ## With three planes, floats are split into bfloat16 parts, the leading one first, whose sum is exact.
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="storage" file="storage.mako"/>\
-<% lanes = 8 if planes > 1 else 16 // size %>\
-typedef ${"float" if planes > 1 else storage.bits(size)} part;
+<%
+  lanes, part = (8, "float") if planes > 1 else (16 // size, storage.bits(size))
+  whole = f"{part}{lanes}" if lanes > 1 else part
+%>\
+typedef ${part} part;
 
 ${shared.kernel(items)}
 void gemm_pad(const int rows, const int columns, __global const part* restrict from,
@@ -17,28 +20,25 @@ void gemm_pad(const int rows, const int columns, __global const part* restrict f
   from += offset + (long)get_group_id(1) * stride + (long)column * ld + row;
   to += get_group_id(1) * ${planes} * plane + place;
 
-  union { part each[${lanes}]; ${"float8" if planes > 1 else "uint4"} whole; } read;
-  if (row + ${lanes} <= rows && (size_t)from % ${lanes * size} == 0) {
-    read.whole = *(__global const ${"float8" if planes > 1 else "uint4"}*)from;
-  } else {
-% for lane in range(lanes):
-    read.each[${lane}] = row + ${lane} < rows ? from[${lane}] : (part)(0);
-% endfor
-  }
+  ${whole} read;
+  if (row + ${lanes} <= rows && (size_t)from % ${lanes * size} == 0)
+    read = ${f"*(__global const {whole}*)from" if planes > 1 else f"as_{whole}(*(__global const uint4*)from)"};
+  else
+    read = (${whole})(${", ".join(f"row + {lane} < rows ? from[{lane}] : (part)(0)" for lane in range(lanes))});
 % if planes == 1:
-  *to = read.whole;
+  *to = as_uint4(read);
 % else:
   // Infinity and NaN go to the last part, which meets only the other operand's leading one. That is
   // 0 only for 0, where the other parts are 0 for many numbers. The leading part keeps the sign.
-  const int8 is_finite = isfinite(read.whole);
-  float8 rest = is_finite ? read.whole : copysign((float8)(1), read.whole);
+  const int8 is_finite = isfinite(read);
+  float8 rest = is_finite ? read : copysign((float8)(1), read);
 %   for plane in range(planes):
   {
 %     if plane == 0:
     // The largest floats would round to infinity.
     const float8 taken = clamp(rest, -0x1.fep127f, 0x1.fep127f);
 %     else:
-    const float8 taken = ${"rest" if plane == 1 else "is_finite ? rest : read.whole"};
+    const float8 taken = ${"rest" if plane == 1 else "is_finite ? rest : read"};
 %     endif
     const uint8 bits = ${storage.bfloat16_bits("taken", 8)} & 0xffff0000;
     to[${plane} * plane] = bits.even >> 16 | bits.odd;

@@ -37,6 +37,44 @@ ${caller.body()}\
     }
 </%def>\
 <%def name="advance()">if (++stage == ${stages}) stage = 0, phase ^= 1;</%def>\
+## The first slab has code of its own, so that the assembler knows that no sum outlives its tile.
+<%def name="multiply_slab(is_first)">\
+      {
+        const uint a_at = (ring + stage * ${stage_bytes}) / 16;
+        const uint b_at = a_at + ${a.bytes // 16} + consumer * ${b.place(64 * strips, 0, 0) // 16};
+        await(filled + 8 * stage, phase);
+        ${wgmma.begin()}
+% for a_plane, b_plane in pairs:
+%   for within in range(0, block_k, 32 // a.size):
+%     for strip in range(strips):
+${wgmma.multiply(
+    multiplied, block_m, strip * block_m // 2,
+    (f"b_at + {b.place(64 * strip, within, b_plane) // 16}", b), (f"a_at + {a.place(0, within, a_plane) // 16}", a),
+    adds=within > 0 or (a_plane, b_plane) != pairs[0] or (planes == 1 and not is_first),
+)}\
+%     endfor
+%   endfor
+% endfor
+        ${wgmma.commit()}
+% if planes == 1 and not is_first:
+        // The slab before has been read once only this one's products are under way.
+        ${wgmma.wait(1)}
+        if (leads) arrive(in_use);
+% endif
+        in_use = emptied + 8 * stage;
+        ${advance()}
+% if planes > 1:
+${collect("=" if is_first else "+=")}\
+% endif
+      }
+</%def>\
+<%def name="collect(operator)">\
+        ${wgmma.wait(0)}
+        if (leads) arrive(in_use);
+% for i in range(sums):
+        ${wgmma.read_sum("bits", i)} sum${i} ${operator} as_${"int" if multiplied == "int8" else "float"}(bits);
+% endfor
+</%def>\
 
 ${shared.kernel(128 * (1 + consumers))}
 void gemm_wgmma(${gemm.arguments()},
@@ -106,46 +144,14 @@ ${epilogue.make_map("maps + 256", "draft")}\
 ${epilogue.prepare("maps + 256")}\
 ${wgmma.declare_sums(sums)}\
 <%call expr="each_tile()">\
-      number ${", ".join(f"sum{i} = 0" for i in range(sums))};
-      uint bits, in_use = 0;
+      number ${", ".join(f"sum{i}" for i in range(sums))};
+      uint bits, in_use;
+${multiply_slab(is_first=True)}\
       #pragma unroll 1
-      for (int step = 0; step < k; step += ${block_k}) {
-        const uint a_at = (ring + stage * ${stage_bytes}) / 16;
-        const uint b_at = a_at + ${a.bytes // 16} + consumer * ${b.place(64 * strips, 0, 0) // 16};
-        await(filled + 8 * stage, phase);
-        ${wgmma.begin()}
-% for a_plane, b_plane in pairs:
-%   for within in range(0, block_k, 32 // a.size):
-%     for strip in range(strips):
-${wgmma.multiply(
-    multiplied, block_m, strip * block_m // 2,
-    (f"b_at + {b.place(64 * strip, within, b_plane) // 16}", b), (f"a_at + {a.place(0, within, a_plane) // 16}", a),
-    1 if within or (a_plane, b_plane) != pairs[0] else "step > 0" if planes == 1 else 0,
-)}\
-%     endfor
-%   endfor
-% endfor
-        ${wgmma.commit()}
+      for (int step = ${block_k}; step < k; step += ${block_k})
+${multiply_slab(is_first=False)}\
 % if planes == 1:
-        // The slab before has been read once only this one's products are under way.
-        ${wgmma.wait(1)}
-        if (leads && step > 0) arrive(in_use);
-        in_use = emptied + 8 * stage;
-% else:
-        ${wgmma.wait(0)}
-        if (leads) arrive(emptied + 8 * stage);
-%   for i in range(sums):
-        ${wgmma.read_sum("bits", i)} sum${i} += as_float(bits);
-%   endfor
-% endif
-        ${advance()}
-      }
-% if planes == 1:
-      ${wgmma.wait(0)}
-      if (leads) arrive(in_use);
-%   for i in range(sums):
-      ${wgmma.read_sum("bits", i)} sum${i} = as_${"int" if multiplied == "int8" else "float"}(bits);
-%   endfor
+${collect("=")}\
 % endif
 ${epilogue.finish_tile("maps + 256")}\
 </%call>\

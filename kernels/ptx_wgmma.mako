@@ -5,7 +5,7 @@
 <%namespace name="ptx" file="ptx.mako"/>
 
 <%def name="declare_sums(count)">\
-    ${ptx.ordered(f".reg .b32 wgmma_sum<{count}>;", *(f"mov.b32 wgmma_sum{i}, 0;" for i in range(count)))}
+    ${ptx.ordered(f".reg .b32 wgmma_sum<{count}>;")}
 </%def>
 
 ## Into a `uint`. Only after `wait(0)`.
@@ -39,11 +39,11 @@
   sums = ", ".join(f"wgmma_sum{first + i}" for i in range(columns // 2))
 %>\
         ${ptx.ordered(
-            "{ .reg .pred adds; .reg .b32 lower; .reg .b64 left, right; setp.ne.b32 adds, %2, 0;",
+            "{ .reg .b32 lower; .reg .b64 left, right;",
             descriptor("%0", left[1]).format("left"),
             descriptor("%1", right[1]).format("right"),
-            ptx.hopper(f"wgmma.mma_async.sync.aligned.m64n{columns}{shape} {{{sums}}}, left, right, adds{flags};") + "}",
-            inputs=f'"r"({left[0]}), "r"({right[0]}), "r"((int)({adds}))',
+            ptx.hopper(f"wgmma.mma_async.sync.aligned.m64n{columns}{shape} {{{sums}}}, left, right, {int(adds)}{flags};") + "}",
+            inputs=f'"r"({left[0]}), "r"({right[0]})',
         )}
 </%def>
 

@@ -61,8 +61,11 @@ class _Operand:
             yield self.in_place, ()
         stride = self._vectors * (self._lanes * self.planes) * self._has_batch
         places: list[Integer] = [0, round_up(self._copy_shape[0], self._lanes), stride]
-        arguments = (Buffer(f"{self.name}_copy"), *(Scalar("int64", one) for one in places))
-        yield ~self.in_place, (*arguments, *counts(place(self.name, "conjugate")))
+        scalars = (
+            *(Scalar("int64", one) for one in places),
+            *counts(place(self.name, "conjugate")),
+        )
+        yield ~self.in_place, (Buffer(f"{self.name}_copy"), *scalars)
 
     def copy(self) -> Launch:
         if self.turned:

@@ -86,7 +86,7 @@ class Mma(Variant):
                 "a group is 2 to 8 whole warps": lambda block_m, block_n, warp_m, warp_n: (
                     64 <= _items(block_m, block_n, warp_m, warp_n) <= 256
                 ),
-                "every item copies whole vectors": lambda block_m, block_n, block_k, warp_m, warp_n: (
+                "items copy whole vectors": lambda block_m, block_n, block_k, warp_m, warp_n: (
                     min(block_m, block_n) * block_k * size
                     >= _items(block_m, block_n, warp_m, warp_n) * VECTOR_BYTES
                 ),

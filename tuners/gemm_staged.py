@@ -73,7 +73,7 @@ class Staged(Variant):
                 "the lanes fit the group": lambda block_m, item_m, lanes_m: (
                     lanes_m <= block_m // item_m
                 ),
-                "every item copies whole vectors": lambda block_m, block_n, block_k, item_m, item_n: (
+                "items copy whole vectors": lambda block_m, block_n, block_k, item_m, item_n: (
                     min(block_m, block_n) * block_k * size
                     >= items(block_m, block_n, item_m, item_n) * VECTOR_BYTES
                 ),
