@@ -1,0 +1,134 @@
+"""`blas.gemm` against cuBLAS in every type: whole calls on random normal data, taking turns.
+
+Both results are compared with a product in double precision.
+
+python benchmarks/gemm_types_speed.py --types half split --sizes 4096 --json figures.json
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from cublas_gemm import cublas_call
+from pyopencl.array import Array, to_device
+from race import Contender, announce_device, median_seconds
+
+from clgemm_tuner import Database, blas
+from clgemm_tuner.model.element import GEMM_ELEMENTS, Element
+from clgemm_tuner.model.number_type import limits
+
+TYPES = {
+    name: GEMM_ELEMENTS[index]
+    for name, index in {
+        **{"single": 5, "double": 6, "complex-single": 8, "complex-double": 9},
+        **{"half": 2, "bfloat16": 10, "int8": 1, "tf32": 12, "split": 13},
+    }.items()
+}
+_INT8_SPREAD = 32
+
+
+def torch_type(dtype: Any) -> Any:
+    return getattr(torch, dtype.name)
+
+
+def random_operands(element: Element, size: int) -> Any:
+    torch.manual_seed(0)
+    if element.is_integer:
+        drawn = torch.randn(2, size, size, device="cuda") * _INT8_SPREAD
+        return drawn.round().clamp(-128, 127).to(torch.int8)
+    return torch.randn(2, size, size, device="cuda", dtype=torch_type(element.dtype))
+
+
+def by_columns(queue: Any, tensor: Any, dtype: Any) -> Any:
+    """The same bytes in OpenCL, read as cuBLAS reads them."""
+    return to_device(queue, tensor.view(torch.uint8).cpu().numpy().view(dtype).T)
+
+
+def as_tensor(array: Any) -> Any:
+    return torch.from_numpy(array.get().T.view(np.uint8)).cuda().view(torch_type(array.dtype))
+
+
+def exact_product(a: Any, b: Any, transposes: str) -> Any:
+    """Read by rows, the matrices are their transposes, and so is this."""
+    left, right = (
+        (x.T if letter == "T" else x).to(torch.complex128 if x.is_complex() else torch.float64)
+        for x, letter in zip((a, b), transposes, strict=True)
+    )
+    return right @ left
+
+
+def largest_error(element: Element, size: int) -> float:
+    """Of any element, as a share of a typical one."""
+    if element.is_integer:
+        return 0
+    of_inputs = 2**-10 if element.compute_type == "tf32" else 0
+    return 8 * (np.sqrt(size) * element.roundoff + of_inputs + float(limits(element.output).eps))
+
+
+def race(
+    element: Element, tensors: Any, arrays: list[Any], transposes: str, rounds: int
+) -> dict[str, Any]:
+    """GFLOPS, and the norm of the error as a share of the product's."""
+    (a, b, c), size, (trans_a, trans_b) = arrays, len(tensors[0]), transposes
+    compute_type, queue = element.compute_type, c.queue
+
+    def ours() -> None:
+        blas.gemm(a, b, c, trans_a=trans_a, trans_b=trans_b, compute_type=compute_type)
+        queue.finish()
+
+    theirs = torch.zeros(size, size, device="cuda", dtype=torch_type(element.output))
+    contenders = {"ours": Contender(ours, lambda: as_tensor(c))}
+    if call := cublas_call(element, *tensors, theirs, transposes):
+        contenders["cuBLAS"] = Contender(call, lambda: theirs)
+    torch.cuda.synchronize()
+    seconds, figures = median_seconds(contenders, rounds, is_cpu=False), {}
+    wanted = exact_product(*tensors, transposes)
+    for name, contender in contenders.items():
+        errors = (contender.result().to(wanted.dtype) - wanted).abs()
+        if not errors.max() <= largest_error(element, size) * wanted.norm() / size:
+            raise SystemExit(f"{name} is wrong by {errors.max():.3g}: {element}, {transposes}")
+        gflops = 2 * size**3 * element.parts**2 / seconds[name] / 1e9
+        figures[name] = {"gflops": round(gflops), "error": float(errors.norm() / wanted.norm())}
+    return figures
+
+
+def describe(figures: dict[str, Any]) -> str:
+    told = "{0} {gflops:,} GFLOPS, error {error:.1e}"
+    each = "; ".join(told.format(name, **one) for name, one in figures.items())
+    if "cuBLAS" not in figures:
+        return f"cuBLAS refuses: {each}"
+    return f"{figures['ours']['gflops'] / figures['cuBLAS']['gflops']:.2f}x: {each}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--types", nargs="+", choices=TYPES, default=list(TYPES))
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 2048, 4096, 4099, 8192])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--json", type=Path, help="a file for the figures, as the chart reads them")
+    arguments = parser.parse_args()
+    queue, _ = announce_device()
+    runs: list[dict[str, Any]] = []
+    for name in arguments.types:
+        element = TYPES[name]
+        for size in arguments.sizes:
+            tensors = random_operands(element, size)
+            arrays = [by_columns(queue, tensor, element.dtype) for tensor in tensors]
+            arrays.append(Array(queue, (size, size), element.output, "F"))
+            for transposes in ("NN", "NT", "TN", "TT"):
+                flags = dict(zip(("trans_a", "trans_b"), transposes, strict=True))
+                flags |= dict.fromkeys("mnk", size) | element.options
+                answer = Database().lookup(queue.device, "xgemm", **flags)
+                figures = race(element, tensors, arrays, transposes, arguments.rounds)
+                where = f"{name} {size} {transposes}, {answer.match} {answer.variant}"
+                print(f"{where}: {describe(figures)}", flush=True)
+                runs.append({"type": name, "size": size, "transposes": transposes, **figures})
+            if arguments.json:
+                arguments.json.write_text(json.dumps({"device": queue.device.name, "runs": runs}))
+
+
+if __name__ == "__main__":
+    main()
