@@ -37,7 +37,7 @@ _GOOD_SHAPES = (  # the largest tiles first
 )
 _GOOD_SPLIT_SHAPES = (
     (128, 128, 2, 64, 4, 2),
-    (64, 128, 2, 128, 3, 1),
+    (64, 128, 2, 64, 5, 2),
     (64, 64, 1, 128, 4, 2),
 )
 
