@@ -12,11 +12,12 @@
   chunks = {"a": item_m // width, "b": item_n // width}
   tile = [(i, j) for j in range(item_n) for i in range(chunks["a"])]
 
-  # To and fro, so that each product shares a register with the one before.
-  if sweep == "m":
-      products = [(i, j) for j in range(item_n) for i in range(item_m)[:: -1 if j % 2 else 1]]
+  # Each is (row, part of A, column, part of B). Neighbours share a register, which spares the banks.
+  rows, columns, parts = range(item_m), range(item_n), range(element.parts)
+  if sweep == "forwards":
+      products = [(i, x, j, y) for j in columns for y in parts for i in rows for x in parts]
   else:
-      products = [(i, j) for i in range(item_m) for j in range(item_n)[:: -1 if i % 2 else 1]]
+      products = [(i, x, j, y) for y in parts for x in parts for j in columns for i in rows[:: -1 if j % 2 else 1]]
 
   def part(vector, index, which):
       return f"{vector.format(index // width)}.s{index % width * element.parts + which}"
@@ -44,13 +45,9 @@ ${gemm.seat("item", items_n, lanes_m, width)}\
 % endfor
 </%def>\
 <%def name="multiply(set)">\
-## Each is (the part of the sum, of A, of B, the sign).
-<% terms = [(0, 0, 0, ""), (1, 1, 0, ""), (1, 0, 1, "-" * opposed), (0, 1, 1, "-" * (not opposed))][: element.parts**2] %>\
-% for of_c, of_a, of_b, sign in terms:
-%   for i, j in products:
-<% sum = part(f"c{{}}_{j}", i, of_c) %>\
+% for i, of_a, j, of_b in products:
+<% sum, sign = part(f"c{{}}_{j}", i, of_a ^ of_b), "-" * (of_b and of_a != opposed) %>\
     ${sum} = fma(${part(f"a{set}_{{}}", i, of_a)}, ${sign}${part(f"b{set}_{{}}", j, of_b)}, ${sum});
-%   endfor
 % endfor
 </%def>\
 </%call>\

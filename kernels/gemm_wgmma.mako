@@ -32,7 +32,7 @@ ${epilogue.define()}
     const uint tiles = ((m + ${block_m - 1}) / ${block_m}) * ((n + ${block_n - 1}) / ${block_n});
     for (uint tile = get_group_id(0); tile < tiles * batch; tile += get_num_groups(0)) {
       const int matrix = tile / tiles;
-${shared.tile_corner(block_m, block_n, band, "tile - matrix * tiles")}\
+${shared.tile_corner(block_m, block_n, band, "tile - matrix * tiles", to_and_fro=True)}\
 ${caller.body()}\
     }
 </%def>\

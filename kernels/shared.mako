@@ -24,12 +24,17 @@ const ${operand(name, *places, qualifier=qualifier)}, const int ${name}_conjugat
 
 ## The corner `first_m`, `first_n` of this group's tile of an m by n matrix. Groups sweep it in bands
 ## of `band` columns of tiles, so that those in flight lie close together.
-<%def name="tile_corner(block_m, block_n, band=1, group='get_group_id(0)')">\
+<%def name="tile_corner(block_m, block_n, band=1, group='get_group_id(0)', to_and_fro=False)">\
   const int tiles_m = (m + ${block_m - 1}) / ${block_m}, tiles_n = (n + ${block_n - 1}) / ${block_n};
   const int group = ${group};
   const int band_start = group / (tiles_m * ${band}) * ${band}, in_band = group - band_start * tiles_m;
   const int band_width = ${f"min({band}, tiles_n - band_start)" if band > 1 else 1};
+% if to_and_fro:
+  // Every other band runs backwards, and so starts on the rows that are still in the cache.
+  const int first_m = (band_start / ${band} % 2 ? tiles_m - 1 - in_band / band_width : in_band / band_width) * ${block_m};
+% else:
   const int first_m = in_band / band_width * ${block_m};
+% endif
   const int first_n = (band_start + in_band % band_width) * ${block_n};
 </%def>
 

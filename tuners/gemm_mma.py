@@ -135,7 +135,7 @@ def _shapes(device: Device, element: Element) -> tuple[str, ...]:
     """Hopper runs Ampere's shape for doubles at half its speed."""
     if element.size < 8:
         return (f"m16n8k{32 // element.size}",)
-    return ("m16n8k8", "m16n8k4", "m16n8k16") if "mma_f64_wide" in device.features else ("m8n8k4",)
+    return ("m16n8k8", "m16n8k4") if "mma_f64_wide" in device.features else ("m8n8k4",)
 
 
 def _step(element: Element, shape: str) -> int:

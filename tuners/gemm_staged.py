@@ -22,15 +22,15 @@ _LINES_WORTH_A_COPY = 2048
 _SHAPE = ("block_m", "block_n", "block_k", "item_m", "item_n", "lanes_m", "stages", "sweep")
 _GOOD_SHAPES = {
     "float": (
-        (128, 256, 16, 8, 16, 8, 3, "m"),
-        (128, 128, 16, 8, 16, 8, 3, "m"),
-        (128, 128, 16, 8, 8, 8, 3, "m"),
-        (128, 64, 16, 8, 8, 8, 3, "m"),
+        (128, 128, 32, 8, 8, 8, 3, "to_and_fro"),
+        (128, 128, 16, 8, 8, 8, 3, "to_and_fro"),
+        (128, 64, 32, 8, 8, 8, 3, "to_and_fro"),
+        (128, 64, 16, 8, 8, 8, 3, "to_and_fro"),
     ),
     "complex_float": (
-        (128, 128, 8, 8, 8, 8, 3, "m"),
-        (128, 64, 8, 8, 8, 8, 3, "m"),
-        (64, 64, 16, 4, 8, 8, 3, "m"),
+        (128, 64, 16, 4, 8, 8, 3, "forwards"),
+        (64, 64, 8, 8, 8, 8, 3, "forwards"),
+        (64, 64, 16, 4, 8, 4, 3, "forwards"),
     ),
 }
 
@@ -60,7 +60,7 @@ class Staged(Variant):
                 "item_n": (4, 8, 16),
                 "lanes_m": (4, 8),
                 "stages": (2, 3, 4),
-                "sweep": ("m", "n"),  # along which an item's products follow each other
+                "sweep": ("to_and_fro", "forwards"),  # the order of an item's products
                 "band": (1, 8),
             },
             {
@@ -78,7 +78,7 @@ class Staged(Variant):
                     >= items(block_m, block_n, item_m, item_n) * VECTOR_BYTES
                 ),
                 "the loop fits the instruction cache": lambda block_k, item_m, item_n: (
-                    block_k * item_m * item_n * (size // 4) ** 2 <= 4096
+                    block_k * item_m * item_n * (size // 4) ** 2 <= 2048
                 ),
                 "the stages fit local memory": lambda block_m, block_n, block_k, stages: (
                     stages * (block_m + block_n) * block_k * size <= local_room(device)

@@ -5,7 +5,7 @@ from typing import Any
 
 from clgemm_tuner.model import ptx_retarget
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, minimum
+from clgemm_tuner.model.expression import Condition, ceil_div, maximum
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -92,7 +92,7 @@ class Wgmma(Variant):
         if _multiplied(problem) not in _SIZES:
             return ()
         shapes = _GOOD_SPLIT_SHAPES if _planes(problem) > 1 else _GOOD_SHAPES
-        return [dict(zip(_SHAPE, shape, strict=True), band=8) for shape in shapes]
+        return [dict(zip(_SHAPE, shape, strict=True), band=16) for shape in shapes]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         if start == self.starts(device, problem)[-1]:
@@ -110,7 +110,9 @@ class Wgmma(Variant):
         ]
         names |= {"element": element, "multiplied": multiplied, "block_k": block_k}
         names |= {"strips": blocks[1] // (64 * consumers), "registers": _REGISTERS[consumers]}
-        groups = minimum(tile_count(*blocks) * BATCH, device.compute_units)
+        # No more groups than finish as soon: those that run in step share more of what they read.
+        tiles = tile_count(*blocks) * BATCH
+        groups = ceil_div(tiles, maximum(ceil_div(tiles, device.compute_units), 1))
         items, arguments = 128 * (1 + consumers), (*counts(BATCH), Buffer("maps"))
         aligned, forms = is_readable("c", M, element.output.itemsize), []
         for form, when in ((True, aligned), (False, ~aligned)):
