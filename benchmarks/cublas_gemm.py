@@ -1,4 +1,4 @@
-"""`cublasGemmEx`, which has every combination of types. PyTorch lends the library and the memory."""
+"""`cublasGemmEx`, which has every combination of types. PyTorch lends library and memory."""
 
 import ctypes
 import functools
@@ -28,7 +28,7 @@ def _libraries() -> tuple[Any, Any]:
 def cublas_call(
     element: Element, a: Any, b: Any, c: Any, transposes: str
 ) -> Callable[[], None] | None:
-    """C = op(A) op(B) and a wait, or None if cuBLAS refuses. All are square, and read by columns."""
+    """C = op(A) op(B) and a wait, or None if cuBLAS refuses. All are square, by columns."""
     torch.backends.cuda.matmul.allow_tf32 = False
     handle, size = ctypes.c_void_p(torch.cuda.current_blas_handle()), len(c)
     cublas, driver = _libraries()

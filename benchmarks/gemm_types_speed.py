@@ -80,10 +80,12 @@ def race(
         queue.finish()
 
     theirs = torch.zeros(size, size, device="cuda", dtype=torch_type(element.output))
-    contenders = {"ours": Contender(ours, lambda: as_tensor(c))}
-    if call := cublas_call(element, *tensors, theirs, transposes):
-        contenders["cuBLAS"] = Contender(call, lambda: theirs)
-    torch.cuda.synchronize()
+    call = cublas_call(element, *tensors, theirs, transposes)
+    contenders = {"cuBLAS": Contender(call, lambda: theirs)} if call else {}
+    contenders["ours"] = Contender(ours, lambda: as_tensor(c))
+    ours()  # builds
+    # A GPU that has been idle runs faster until it meets its power limit, so that turn is dropped.
+    median_seconds(dict([next(iter(contenders.items()))]), 1, is_cpu=False)
     seconds, figures = median_seconds(contenders, rounds, is_cpu=False), {}
     wanted = exact_product(*tensors, transposes)
     for name, contender in contenders.items():

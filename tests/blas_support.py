@@ -7,10 +7,11 @@ import pytest
 from pyopencl.array import Array
 
 from clgemm_tuner import Database, catalog
-from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.element import ELEMENTS, GEMM_ELEMENTS
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.runtime.features import probed
 
 GEMM = catalog.routine("xgemm")
 
@@ -22,6 +23,11 @@ def problem_of(name, **flags):
 
 def problem(m=64, n=64, k=64, **flags):
     return problem_of("xgemm", m=m, n=n, k=k, **flags)
+
+
+def typed_problem(number, **flags):
+    """Of the combination of types that `profile` gives this number."""
+    return problem(**vars(GEMM_ELEMENTS[number]), **flags)
 
 
 def pattern(m, n, k, dtype=np.float32):
@@ -42,9 +48,20 @@ def start(device, variant, precision=32, routine="xgemm", **changes):
 
 def drawn(device, routine, variant, precision, seed):
     """A random valid configuration."""
-    space = catalog.routine(routine).variants[variant].space
-    listing = space(device, problem_of(routine, precision=precision)).listing()
+    return drawn_for(device, problem_of(routine, precision=precision), variant, seed)
+
+
+def drawn_for(device, shape, variant, seed):
+    listing = catalog.routine(shape.routine).variants[variant].space(device, shape).listing()
     return Candidate.of(variant, listing.config(random.Random(seed).randrange(len(listing))))
+
+
+def require_feature(attached, feature):
+    """The device with its features."""
+    device = probed(attached.handle)
+    if feature not in device.features:
+        pytest.skip(f"needs {feature}")
+    return device
 
 
 def store(device, shape, candidate, time_ms=1.0):

@@ -1,4 +1,4 @@
-"""GEMM's corners, with each of its formulations stored."""
+"""GEMM's corners, with each of its portable formulations stored."""
 
 import numpy as np
 import pyopencl as cl
@@ -10,7 +10,7 @@ from pyopencl.array import Array, to_device
 from clgemm_tuner import blas
 
 
-@pytest.mark.parametrize("variant", GEMM.variants)
+@pytest.mark.parametrize("variant", [x.name for x in GEMM.variants.values() if not x.needs])
 class TestWithEachVariantStored:
     @pytest.fixture
     def use(self, attached, variant, launched):

@@ -94,6 +94,8 @@ class Gemm(BlasRoutine):
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         sizes = {"m": 260, "n": 132, "k": 288, "batch": 1}
         checks: list[Case] = [LoneTermCase(Problem.of(self.name, sizes, problem.options))]
+        # More tiles than any device has groups, for kernels whose groups take them in turn.
+        checks.append(self.spot_check(problem, (24, 20, 272, 700), {}, beta=3))
         checks += [
             self.spot_check(_retyped(problem, sibling), (m, 132, 288, 1), {}, beta=3)
             for sibling in _siblings(element_of(problem))

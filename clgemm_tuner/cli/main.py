@@ -29,14 +29,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str] | None, began: float) -> int:
     # Imported here, so that a budget counts their time and Ctrl-C is met without a traceback.
-    from clgemm_tuner.cli import devices, query, replay, tune
+    from clgemm_tuner.cli import devices, profile, query, replay, tune
     from clgemm_tuner.cli.parsing import Parser
 
     parser = Parser(prog="clgemm-tuner", description="Tunes OpenCL kernels, and keeps the winners.")
     parser.add_argument("--version", action="version", version=__version__)
     parser.set_defaults(began=began)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (tune, devices, query, replay):
+    for module in (tune, profile, devices, query, replay):
         module.register(commands)
     parsed = parser.parse_args(arguments)
     finished = parsed.run(parsed)

@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NoReturn
 
 from clgemm_tuner.model.errors import UsageError
@@ -22,8 +22,17 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see `{self.prog} --help`")
 
 
-def add_flags(parser: argparse.ArgumentParser, title: str, flags: Sequence[Flag]) -> None:
-    """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast."""
+def add_flags(
+    parser: argparse.ArgumentParser,
+    title: str,
+    flags: Sequence[Flag],
+    short: Mapping[str, str] | None = None,
+    bare: Container[str] = (),
+) -> None:
+    """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast.
+
+    Those named in `bare` may come without a value, and then have their default.
+    """
     group = parser.add_argument_group(title)
     for flag in flags:
         settings: dict[str, Any] = {"dest": flag.name, "default": None}
@@ -32,9 +41,11 @@ def add_flags(parser: argparse.ArgumentParser, title: str, flags: Sequence[Flag]
         else:
             settings["metavar"] = _METAVARS.get(flag.name, flag.name.split("_")[0].upper())
             settings["action"] = "append" if flag.name == "set" else "store"
+            settings["nargs"] = "?" if flag.name in bare else None
         shown, dashed = flag.spelling, flag.spelling.lstrip("-")
         default = "" if flag.default is None or flag.default is False else f" [{flag.default}]"
-        group.add_argument(shown, help=flag.help + default, **settings)
+        letter = [short[flag.name]] if short and flag.name in short else []
+        group.add_argument(*letter, shown, help=flag.help + default, **settings)
         others = {dashes + name for dashes in ("-", "--") for name in (dashed, flag.name)} - {shown}
         group.add_argument(*sorted(others), help=argparse.SUPPRESS, **settings)
 

@@ -24,7 +24,7 @@ def write(path: Path, trials: Sequence[Trial]) -> None:
     text = io.StringIO()
     table = csv.DictWriter(text, _columns(trials), lineterminator="\n")
     table.writeheader()
-    table.writerows({name: _inert(cell) for name, cell in _row(one).items()} for one in trials)
+    table.writerows({name: inert(cell) for name, cell in _row(one).items()} for one in trials)
     write_text(path, text.getvalue())
 
 
@@ -38,6 +38,6 @@ def _row(trial: Trial) -> dict[str, Any]:
     return {"variant": trial.candidate.variant, **trial.candidate.parameters, **outcome}
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -71,7 +71,7 @@ class Routine(ABC):
         if variant is None:
             return f"{self.name} has no variant {candidate.variant!r}"
         if not variant.runs_on(device):
-            return f"{variant.name} needs {variant.needs}, which this device or driver lacks"
+            return f"this device or driver lacks the feature {variant.needs}"
         if not evaluate(variant.applies(device, problem), values):
             return f"{variant.name} does not apply to this call"
         return variant.space(device, problem).violation(candidate.parameters)

@@ -64,6 +64,20 @@ class Bench:
         buffers = [buffer.inner for buffer in (*self._buffers.values(), *scratch.values())]
         return time_call(lambda: bound.enqueue(self.queue, buffers))
 
+    def contents(self) -> dict[str, Any]:
+        """What each buffer holds, and what the outputs should, in types that NumPy can save."""
+        arrays = {}
+        for name, operand in self._operands.items():
+            arrays[name] = self._read(name).view(operand.initial.dtype).copy()
+            if operand.expected is not None:
+                arrays[f"{name}_expected"] = operand.expected
+        for name, array in arrays.items():
+            if array.dtype.name == "bfloat16":
+                arrays[name] = array.astype(np.float32)
+            if rows := self.values.get(f"{name.removesuffix('_expected')}_ld"):
+                arrays[name] = arrays[name].reshape(-1, rows).T
+        return arrays
+
     def _expect_results_of(self, reference: Plan) -> None:
         self.sample(self.bind(reference), {})
         self._check_guards({})

@@ -4,7 +4,9 @@ import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+import numpy as np
 import pyopencl as cl
 
 from clgemm_tuner.model.case import Case
@@ -78,6 +80,10 @@ class Station:
                 while len(samples) < runs and time.monotonic() + samples[-1] / 1e3 < stop_at:
                     samples.append(call.sample())
         return samples
+
+    def dump(self, slot: int, path: Path) -> None:
+        """Saves the operands as the last check left them."""
+        np.savez(path, **self._slots[slot][0].bench.contents())
 
     def _excess(self, bound: BoundPlan) -> str | None:
         """Found before the launch, since some drivers abort rather than refuse."""

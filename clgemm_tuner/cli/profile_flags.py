@@ -1,0 +1,77 @@
+"""The flags of `profile`, which are cuGemmProf's, and the choices that they make."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from clgemm_tuner.model.element import GEMM_ELEMENTS
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.flag import Flag, real_number, whole_number
+from clgemm_tuner.tuning.algorithms import KINDS, Algorithm
+from clgemm_tuner.tuning.options import DATABASE_FLAG, DEVICE_FLAGS
+
+
+def type_text(number: int) -> str:
+    element = GEMM_ELEMENTS[number]
+    return f"{number} ({element.a_type} to {element.c_type}, in {element.compute_type})"
+
+
+def _words(given: Any) -> list[str]:
+    return list(dict.fromkeys(str(given).replace(",", " ").split())) or [str(given)]
+
+
+def _types(given: Any) -> list[int]:
+    numbers = range(len(GEMM_ELEMENTS))
+    if not set(_words(given)) <= set(map(str, numbers)):
+        raise ValueError(f"some of {', '.join(map(type_text, numbers))}")
+    return [int(word) for word in _words(given)]
+
+
+_SIZE = whole_number(1, 1 << 30)
+_NOT_NEGATIVE = real_number("a number from 0 upwards", lambda number: number >= 0)
+PROBLEM_FLAGS = (
+    Flag("m", 32, _SIZE, "rows of C"),
+    Flag("n", 32, _SIZE, "columns of C"),
+    Flag("k", 32, _SIZE, "terms in each element"),
+    Flag("ta", False, bool, "transpose A"),
+    Flag("tb", False, bool, "transpose B"),
+    Flag("type", "5", _types, "combinations of types, such as 5,6; listed below"),
+)
+ALGORITHM_FLAGS = (
+    Flag("algo", None, _words, "ordinary algorithms, such as 3,5 (default: the runtime's choice)"),
+    Flag("tensor_algo", None, _words, "algorithms on tensor cores, such as 0,1"),
+    Flag("all_algo", False, bool, "every algorithm"),
+    Flag("list_algo", False, bool, "list the algorithms, and run none"),
+    Flag("workspace", None, _NOT_NEGATIVE, "the most MiB of scratch (default: no limit)"),
+)
+RUN_FLAGS = (
+    Flag("loop", 1, whole_number(1, 1_000_000), "timed calls, of which the median counts"),
+    Flag("rank", 3, whole_number(1), "how many of the fastest to print"),
+    Flag("threshold", 0.01, _NOT_NEGATIVE, "the largest relative error"),
+    Flag("debug", False, bool, "save the matrices of a wrong result, in this folder"),
+    *DEVICE_FLAGS,
+    DATABASE_FLAG,
+)
+SHORT_SPELLINGS = {"workspace": "-w", "loop": "-l", "rank": "-r", "threshold": "-t"}
+SHORT_SPELLINGS |= {"debug": "-g", "device": "-d"}
+
+
+def refuse_unknown_algorithms(
+    pools: Mapping[int, Sequence[Algorithm]], flags: Mapping[str, Any]
+) -> None:
+    """A number needs to be known to only one of the types."""
+    for kind in KINDS:
+        known = {
+            number: {str(one.number): one.candidate.variant for one in pool if one.kind == kind}
+            for number, pool in pools.items()
+        }
+        for word in flags[kind] or ():
+            if not any(word in its for its in known.values()):
+                listed = "; ".join(
+                    f"type {number} has {', '.join(map(' '.join, its.items())) or 'none'}"
+                    for number, its in known.items()
+                )
+                raise UsageError(f"there is no {kind} {word!r}: {listed}; see --list_algo")
+
+
+def chosen(pool: Sequence[Algorithm], flags: Mapping[str, Any]) -> list[Algorithm]:
+    return [one for one in pool if flags["all_algo"] or str(one.number) in (flags[one.kind] or ())]

@@ -1,0 +1,71 @@
+"""NVIDIA's assembler takes every template with inline PTX. It needs no GPU."""
+
+import dataclasses
+import re
+import shutil
+import subprocess
+
+import pytest
+from blas_support import GEMM, drawn_for, typed_problem
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.ptx_retarget import retarget
+
+NVIDIA = {"extensions": ("cl_khr_fp64", "cl_nv_compiler_options"), "local_bytes": 48 << 10}
+CHIPS = {
+    "sm_80": Device("", features=("cp_async", "mma"), **NVIDIA),
+    "sm_90": Device("", features=("cp_async", "mma", "mma_f64_wide", "wgmma"), **NVIDIA),
+}
+
+
+@pytest.fixture
+def assemble(tmp_path):
+    """The assembler's result. Clang lacks OpenCL's built-in functions, so their calls are cut."""
+    names = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
+    clang = next(filter(None, map(shutil.which, names)), None)
+    if not (clang and shutil.which("ptxas")):
+        pytest.skip("needs clang and ptxas")
+
+    def run(kernel, chip):
+        command = [clang, "-x", "cl", "-target", "nvptx64-nvidia-nvcl", "-O1", "-S", "-w"]
+        compiled = subprocess.run(
+            [*command, "-o", "-", "-"], input=kernel.source.encode(), capture_output=True
+        )
+        assert compiled.returncode == 0, compiled.stderr.decode()
+        ptx = re.sub(rb"\.target .*", b".target " + chip.encode(), compiled.stdout)
+        ptx = re.sub(rb"(call\.uni|\.extern \.func)[^;]*;", b"", ptx)
+        ptx = re.sub(rb"\.version .*", b".version 8.0", ptx)
+        (tmp_path / "kernel.ptx").write_bytes(ptx := retarget(ptx) if kernel.step else ptx)
+        target = re.search(rb"\.target (\w+)", ptx)[1].decode()
+        command = ["ptxas", "-O1", f"-arch={target}", "kernel.ptx"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("variant", "chip", "number"),
+    [("wgmma", "sm_90", number) for number in (1, 2, 3, 4, 10, 12, 13)]
+    + [("mma", "sm_80", number) for number in (1, 2, 6, 9, 11)]
+    + [("mma", "sm_90", number) for number in (6, 9)]
+    + [("staged", "sm_80", number) for number in (5, 8)],
+)
+def test_a_formulation_assembles(assemble, variant, chip, number):
+    shape = typed_problem(number, trans_a="NT"[number % 2], trans_b="NT"[number // 2 % 2])
+    device = CHIPS[chip]
+    if variant == "wgmma":  # for other targets, only the driver's assembler takes large arrays
+        device = dataclasses.replace(device, features=(*device.features, "local_227k"))
+    plan = GEMM.plan(device, shape, drawn_for(device, shape, variant, seed=number))
+    kernels = {one.kernel for one in plan.launches if one.kernel.name == f"gemm_{variant}"}
+    assert len(kernels) >= 2  # for an aligned C, and for any
+    for kernel in kernels:
+        finished = assemble(kernel, chip)
+        assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_the_probes_tell_the_chips_apart(assemble, chip):
+    probes = GEMM.probes(CHIPS[chip])
+    instructions = [name for name in probes if not name.startswith("local")]
+    built = [name for name in instructions if assemble(probes[name], chip).returncode == 0]
+    assert tuple(built) == CHIPS[chip].features
