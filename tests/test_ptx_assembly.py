@@ -20,7 +20,7 @@ CHIPS = {
 
 @pytest.fixture
 def assemble(tmp_path):
-    """The assembler's result. Clang lacks OpenCL's built-in functions, so their calls are cut."""
+    """The assembler's result. Clang lacks OpenCL's built-in functions, so nothing is linked."""
     names = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
     clang = next(filter(None, map(shutil.which, names)), None)
     if not (clang and shutil.which("ptxas")):
@@ -33,11 +33,11 @@ def assemble(tmp_path):
         )
         assert compiled.returncode == 0, compiled.stderr.decode()
         ptx = re.sub(rb"\.target .*", b".target " + chip.encode(), compiled.stdout)
-        ptx = re.sub(rb"(call\.uni|\.extern \.func)[^;]*;", b"", ptx)
+        ptx = re.sub(rb"(?m)^\.func[^;{]*;", rb".extern \g<0>", ptx)
         ptx = re.sub(rb"\.version .*", b".version 8.0", ptx)
         (tmp_path / "kernel.ptx").write_bytes(ptx := retarget(ptx) if kernel.step else ptx)
         target = re.search(rb"\.target (\w+)", ptx)[1].decode()
-        command = ["ptxas", "-O1", f"-arch={target}", "kernel.ptx"]
+        command = ["ptxas", "--compile-only", "-O1", f"-arch={target}", "kernel.ptx"]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     return run
