@@ -5,7 +5,8 @@
 ##
 ## Split floats come as three planes, of which six products matter. Tensor cores cut their sums
 ## instead of rounding them, so each slab is summed from 0, the small products first, and then added
-## to ordinary floats (Ootomo and Yokota, arXiv 2203.03341).
+## to ordinary floats (Ootomo and Yokota, arXiv 2203.03341). Those are set aside every 512 terms, which
+## keeps long sums as exact as those of a peer that shares k between groups.
 <%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="ptx" file="ptx.mako"/>\
@@ -147,11 +148,26 @@ ${wgmma.declare_sums(sums)}\
       number ${", ".join(f"sum{i}" for i in range(sums))};
       uint bits, in_use;
 ${multiply_slab(is_first=True)}\
+% if planes == 1:
       #pragma unroll 1
       for (int step = ${block_k}; step < k; step += ${block_k})
 ${multiply_slab(is_first=False)}\
-% if planes == 1:
 ${collect("=")}\
+% else:
+      number ${", ".join(f"earlier{i} = 0" for i in range(sums))};
+      #pragma unroll 1
+      for (int step = ${block_k}; step < k;) {
+        #pragma unroll 1
+        do
+${multiply_slab(is_first=False)}\
+        while ((step += ${block_k}) < k && step % 512);
+%   for i in range(sums):
+        earlier${i} += sum${i}, sum${i} = 0;
+%   endfor
+      }
+%   for i in range(sums):
+      sum${i} += earlier${i};
+%   endfor
 % endif
 ${epilogue.finish_tile("maps + 256")}\
 </%call>\

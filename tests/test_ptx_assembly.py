@@ -1,6 +1,5 @@
 """NVIDIA's assembler takes every template with inline PTX. It needs no GPU."""
 
-import dataclasses
 import re
 import shutil
 import subprocess
@@ -10,12 +9,15 @@ from blas_support import GEMM, drawn_for, typed_problem
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.ptx_retarget import retarget
+from clgemm_tuner.model.trial import Candidate
 
 NVIDIA = {"extensions": ("cl_khr_fp64", "cl_nv_compiler_options"), "local_bytes": 48 << 10}
 CHIPS = {
     "sm_80": Device("", features=("cp_async", "mma"), **NVIDIA),
     "sm_90": Device("", features=("cp_async", "mma", "mma_f64_wide", "wgmma"), **NVIDIA),
 }
+# For other targets than `wgmma`'s, only the driver's assembler takes large arrays.
+LARGE_HOPPER = Device("", features=(*CHIPS["sm_90"].features, "local_227k"), **NVIDIA)
 
 
 @pytest.fixture
@@ -28,12 +30,13 @@ def assemble(tmp_path):
 
     def run(kernel, chip):
         command = [clang, "-x", "cl", "-target", "nvptx64-nvidia-nvcl", "-O1", "-S", "-w"]
-        compiled = subprocess.run(
-            [*command, "-o", "-", "-"], input=kernel.source.encode(), capture_output=True
-        )
+        command += ["-cl-no-stdinc", "-include", "opencl-c.h", "-o", "-", "-"]  # has vload_half
+        compiled = subprocess.run(command, input=kernel.source.encode(), capture_output=True)
         assert compiled.returncode == 0, compiled.stderr.decode()
         ptx = re.sub(rb"\.target .*", b".target " + chip.encode(), compiled.stdout)
         ptx = re.sub(rb"(?m)^\.func[^;{]*;", rb".extern \g<0>", ptx)
+        if items := re.search(r"reqd_work_group_size\((\d+)", kernel.source):  # limits registers
+            ptx = re.sub(rb"\.entry[^{]*", rb"\g<0>.maxntid " + items[1].encode() + b"\n", ptx)
         ptx = re.sub(rb"\.version .*", b".version 8.0", ptx)
         (tmp_path / "kernel.ptx").write_bytes(ptx := retarget(ptx) if kernel.step else ptx)
         target = re.search(rb"\.target (\w+)", ptx)[1].decode()
@@ -52,15 +55,23 @@ def assemble(tmp_path):
 )
 def test_a_formulation_assembles(assemble, variant, chip, number):
     shape = typed_problem(number, trans_a="NT"[number % 2], trans_b="NT"[number // 2 % 2])
-    device = CHIPS[chip]
-    if variant == "wgmma":  # for other targets, only the driver's assembler takes large arrays
-        device = dataclasses.replace(device, features=(*device.features, "local_227k"))
+    device = LARGE_HOPPER if variant == "wgmma" else CHIPS[chip]
     plan = GEMM.plan(device, shape, drawn_for(device, shape, variant, seed=number))
     kernels = {one.kernel for one in plan.launches if one.kernel.name == f"gemm_{variant}"}
     assert len(kernels) >= 2  # for an aligned C, and for any
     for kernel in kernels:
         finished = assemble(kernel, chip)
         assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("consumers", [1, 2, 3])
+def test_the_widest_instruction_fits_the_registers(assemble, consumers):
+    shape = typed_problem(10)
+    listing = GEMM.variants["wgmma"].space(LARGE_HOPPER, shape).listing()
+    configs = [x for x in map(listing.config, range(len(listing))) if x["consumers"] == consumers]
+    widest = Candidate.of("wgmma", max(configs, key=lambda one: one["block_m"]))
+    finished = assemble(GEMM.plan(LARGE_HOPPER, shape, widest).launches[-1].kernel, "sm_90")
+    assert finished.returncode == 0, finished.stderr
 
 
 @pytest.mark.parametrize("chip", CHIPS)

@@ -23,7 +23,8 @@ _SIZES = {"half": 2, "bfloat16": 2, "int8": 1, "tf32": 4}  # of what the instruc
 # By the number of consumers: an item's registers in the producer and in a consumer. The 65,536 of
 # a compute unit start out evenly shared, and with one consumer that is as many as an item can have.
 _REGISTERS = {1: None, 2: (40, 232), 3: (32, 160)}
-_MOST_SUMS = {1: 192, 2: 192, 3: 128}
+# The assembler also wants one instruction to fit the even share.
+_MOST_SUMS = {1: 192, 2: 192, 3: 96}
 _OUTBOX_BYTES = 4 * 2048  # of a consumer
 _MAP_BYTES = 3 * 128  # of a group
 _FEWEST_SPLIT_TERMS = 256  # with fewer, ordinary floats err less
@@ -59,7 +60,7 @@ class Wgmma(Variant):
 
     def space(self, device: Device, problem: Problem) -> Space:
         planes = _planes(problem)
-        sets_of_sums = 2 if planes > 1 else 1
+        sets_of_sums = 3 if planes > 1 else 1
 
         def stages_fit(
             block_m: int, block_n: int, line_bytes: int, stages: int, consumers: int, outboxes: int
