@@ -1,4 +1,4 @@
-## Copies an operand, so that each column is whole, aligned vectors of 16 bytes, filled up with
+## Copies an operand, so that each column is so many aligned `vectors` of 16 bytes, filled up with
 ## zeros. An item writes one vector of each of the `planes`.
 ##
 ## With three planes, floats are split into bfloat16 parts, the leading one first, whose sum is exact.
@@ -11,9 +11,8 @@
 typedef ${part} part;
 
 ${shared.kernel(items)}
-void gemm_pad(const int rows, const int columns, __global const part* restrict from,
+void gemm_pad(const int rows, const int columns, const int vectors, __global const part* restrict from,
     const long offset, const long ld, const long stride, __global uint4* restrict to) {
-  const int vectors = (rows + ${lanes - 1}) / ${lanes};
   const ulong place = get_global_id(0), column = place / vectors, plane = (ulong)vectors * columns;
   if (place >= plane) return;
   const int row = (place - column * vectors) * ${lanes};

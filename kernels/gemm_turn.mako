@@ -1,4 +1,4 @@
-## Transposes an operand, into columns of whole, aligned vectors of 16 bytes, filled up with zeros.
+## Transposes an operand, into columns of so many aligned `vectors` of 16 bytes, filled up with zeros.
 ## An item writes one vector of each of `lines` columns. A warp reads and writes whole sectors.
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="storage" file="storage.mako"/>\
@@ -6,9 +6,9 @@
 typedef ${storage.bits(size)} part;
 
 ${shared.kernel(down * across)}
-void gemm_turn(const int rows, const int columns, __global const part* restrict from,
+void gemm_turn(const int rows, const int columns, const int vectors, __global const part* restrict from,
     const long offset, const long ld, const long stride, __global uint4* restrict to) {
-  const int item = get_local_id(0), vectors = (columns + ${lanes - 1}) / ${lanes};
+  const int item = get_local_id(0);
   const uint tiles_down = (rows + ${down * lines - 1}) / ${down * lines}, group = get_group_id(0);
   const int row = (group % tiles_down * ${down} + item / ${across}) * ${lines};
   const int vector = group / tiles_down * ${across} + item % ${across}, column = vector * ${lanes};

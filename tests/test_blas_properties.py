@@ -47,7 +47,7 @@ def random_entries(attached, monkeypatch):
         def and_store(call, *arguments):
             lay_out(call, *arguments)
             name = call.problem.routine
-            variants = list(catalog.routine(name).variants)
+            variants = [x.name for x in catalog.routine(name).variants.values() if not x.needs]
             candidate = drawn(
                 attached.device, name, variants[seed % len(variants)], precision, seed
             )

@@ -42,7 +42,7 @@ def test_a_copy_has_whole_vectors_filled_up_with_zeros(queue, number, turned):
     @settings(max_examples=40)
     @given(
         sizes=st.tuples(st.integers(1, 40), st.integers(1, 40), st.integers(1, 2)),
-        scale=st.sampled_from([1, 4, 16]),
+        scale=st.sampled_from([1, 4, 16, 33]),
         offset=st.integers(0, 2),
         gap=st.integers(0, 2),
     )
@@ -56,7 +56,8 @@ def test_a_copy_has_whole_vectors_filled_up_with_zeros(queue, number, turned):
             return
         matrices = case.views["a"].of(flat)
         columns = matrices if turned else matrices.swapaxes(1, 2)
-        padded = np.pad(columns, [(0, 0), (0, 0), (0, -columns.shape[2] % lanes)])
+        whole = 8 * lanes if columns.shape[2] > 63 * lanes else lanes
+        padded = np.pad(columns, [(0, 0), (0, 0), (0, -columns.shape[2] % whole)])
         assert_array_equal(copy, padded.ravel())
 
     is_right()

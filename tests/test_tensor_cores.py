@@ -92,7 +92,7 @@ def test_split_errs_no_more_than_floats(split, k, of_a, of_b, spread, signed):
     a, b = (a, b) if signed else (np.abs(a), np.abs(b))
     exact = a.astype(float) @ b.astype(float)
     ours, floats = (np.linalg.norm(product(a, b) - exact) for product in (split, blas.gemm))
-    # Where one term outweighs the rest, floats round about once, and cutting costs up to twice that.
+    # Where one term outweighs the rest, floats round about once. Cutting costs twice that.
     assert ours <= max(floats, 2**-23 * np.linalg.norm(exact) if spread == 40 else 0)
 
 

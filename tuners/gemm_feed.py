@@ -25,6 +25,7 @@ from .blas_call import BATCH, Arguments, K, M, N, counts, element_of, operand, p
 from .gemm_call import along_k, common_arguments, holds_vectors
 
 VECTOR_BYTES = 16
+_LINE_VECTORS = 8  # in a line of the cache
 _PAD_ITEMS = 256
 _TURN_DOWN, _TURN_ACROSS = 32, 8  # the items of a group
 _SHARE_OF_MEMORY = 8  # for the copy of one operand
@@ -60,7 +61,7 @@ class _Operand:
         if not self.turned and self.planes == 1:
             yield self.in_place, ()
         stride = self._vectors * (self._lanes * self.planes) * self._has_batch
-        places: list[Integer] = [0, round_up(self._copy_shape[0], self._lanes), stride]
+        places: list[Integer] = [0, self._column_vectors * self._lanes, stride]
         scalars = (
             *(Scalar("int64", one) for one in places),
             *counts(place(self.name, "conjugate")),
@@ -75,14 +76,14 @@ class _Operand:
             )
             shape = {"lines": lines, "down": _TURN_DOWN, "across": _TURN_ACROSS}
             kernel = Kernel("gemm_turn", render("gemm_turn.mako", size=self.size, **shape))
-            across = ceil_div(self.columns, _TURN_ACROSS * self._lanes)
+            across = ceil_div(self._column_vectors, _TURN_ACROSS)
             groups = ceil_div(self.rows, _TURN_DOWN * lines) * across
         else:
             items = _PAD_ITEMS
             source = render("gemm_pad.mako", size=self.size, planes=self.planes, items=items)
             kernel, groups = Kernel("gemm_pad", source), ceil_div(self._vectors, items)
         source_and_copy = (*operand(self.name, "ld", "stride"), Buffer(f"{self.name}_copy"))
-        arguments = (*counts(self.rows, self.columns), *source_and_copy)
+        arguments = (*counts(self.rows, self.columns, self._column_vectors), *source_and_copy)
         return Launch(
             kernel, (groups * items, self._matrices), (items, 1), arguments, ~self.in_place
         )
@@ -92,13 +93,15 @@ class _Operand:
         return VECTOR_BYTES // (2 if self.planes > 1 else self.size)
 
     @property
-    def _copy_shape(self) -> tuple[Expression, Expression]:
-        return (self.columns, self.rows) if self.turned else (self.rows, self.columns)
+    def _column_vectors(self) -> Expression:
+        """In a column of the copy. Long ones are whole lines of the cache, so no read spans two."""
+        vectors = ceil_div(self.columns if self.turned else self.rows, self._lanes)
+        return round_up(vectors, maximum((vectors >= 8 * _LINE_VECTORS) * _LINE_VECTORS, 1))
 
     @property
     def _vectors(self) -> Expression:
         """In one plane of the copy."""
-        return ceil_div(self._copy_shape[0], self._lanes) * self._copy_shape[1]
+        return self._column_vectors * (self.rows if self.turned else self.columns)
 
     @property
     def _has_batch(self) -> Expression:
