@@ -28,7 +28,7 @@ void gemm_pad(const int rows, const int columns, const int vectors, __global con
   *to = as_uint4(read);
 % else:
   // Infinity and NaN go to the last part, which meets only the other operand's leading one. That is
-  // 0 only for 0, where the other parts are 0 for many numbers. The leading part keeps the sign.
+  // 0 only up to 2^-134, where the others are 0 for many numbers. The leading part keeps the sign.
   const int8 is_finite = isfinite(read);
   float8 rest = is_finite ? read : copysign((float8)(1), read);
 %   for plane in range(planes):

@@ -244,7 +244,7 @@ def test_an_entry_that_needs_more_local_memory_is_skipped(attached, monkeypatch,
         start(attached.device, "tiled", routine=tuner),
     )
     small = dataclasses.replace(attached.device, local_bytes=8 << 10)
-    monkeypatch.setattr("clgemm_tuner.runtime.features._described", lambda _: small)
+    monkeypatch.setattr("clgemm_tuner.runtime.dispatch.described_for", lambda *_: small)
     keywords = {"trans": "T"} if name == "omatcopy" else {}
     hosts = operands_of(name, 64, 64, 64)
     told = blas.explain(name, *hosts, **keywords)

@@ -16,6 +16,7 @@ from pyopencl.array import to_device
 
 from clgemm_tuner import Database, TunerError, blas
 from clgemm_tuner.model.element import ELEMENTS, GEMM_ELEMENTS
+from clgemm_tuner.model.number_type import dtype_of
 
 MIXED = [number for number, one in enumerate(GEMM_ELEMENTS) if one not in ELEMENTS.values()]
 PORTABLE = ("packed", "tiled", "direct")
@@ -90,6 +91,51 @@ def test_the_type_of_a_new_result(cpu, dtype, options, result):
     assert_array_equal(product.astype(np.complex64), a @ b)
 
 
+@pytest.mark.parametrize("number", [1, 7, 10])
+def test_views_with_no_stride_of_1(queue, number):
+    element, (a, b) = GEMM_ELEMENTS[number], pattern(10, 9, 14)
+    a, c = np.stack([a, -a]), np.ones((2, 10, 27), element.output)
+    on_a, on_b, on_c = (
+        to_device(queue, x) for x in (stored(a, element.dtype), stored(b, element.dtype), c)
+    )
+    blas.gemm(on_a[:, ::-2, ::2], on_b[::2, ::-1], on_c[:, 1::2, ::3], beta=2)
+    c[:, 1::2, ::3] = a[:, ::-2, ::2] @ b[::2, ::-1] + 2
+    assert on_c.get().tobytes() == c.tobytes()
+
+
+def test_an_input_that_starts_inside_an_element_of_the_output_is_refused(cpu):
+    memory = np.zeros(32, np.int32)
+    a = memory.view(np.int8)[61:77].reshape(4, 4)
+    with pytest.raises(ValueError, match="c overlaps a"):
+        blas.gemm(a, a.copy(), memory[:16].reshape(4, 4))
+
+
+def test_a_factor_may_be_a_bfloat16(cpu):
+    a = np.full((2, 2), 3, ml_dtypes.bfloat16)
+    assert (blas.gemm(a, a, alpha=a[0, 0]) == 54).all()
+
+
+@pytest.mark.parametrize("a_type", ["half", "bfloat16", "int8", "complex_int8"])
+def test_the_command_s_usual_types_are_those_of_a_call(cpu, a_type):
+    store(cpu.device, problem(a_type=a_type), start(cpu.device, "direct"))
+    a = np.zeros((64, 64), dtype_of(a_type))
+    assert blas.explain("gemm", a, a).match == "exact"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"precision": 64, "c_type": "float"},
+        {"precision": 16, "compute_type": "tf32"},
+        {"precision": 3232, "a_type": "int8"},
+        {"a_type": "int32"},
+    ],
+)
+def test_types_that_contradict_each_other_are_refused(flags):
+    with pytest.raises(TunerError, match=r"no GEMM|leave the precision out"):
+        problem(**flags)
+
+
 @pytest.mark.parametrize("size", [3, 128])
 def test_int32_is_exact_beyond_a_float_s_digits_and_wraps(attached, size):
     a, b = np.full((size, 2049), -127, np.int8), np.full((2049, size), 127, np.int8)
@@ -108,7 +154,7 @@ def test_bfloat16_rounds_to_even_and_keeps_nan(attached):
     [
         ((np.int8, np.float16), {}, "the same type"),
         ((np.int8,) * 3, {}, "int32 or float"),
-        ((np.float64,) * 2, {"compute_type": "split"}, "float float split"),
+        ((np.float64,) * 2, {"compute_type": "split"}, "double and double"),
         ((np.float32,) * 2, {"compute_type": "fast"}, "tf32, split"),
         ((np.int8,) * 2, {"alpha": 0.5}, "cannot scale int32"),
         ((np.float16,) * 3, {"c_type": "float"}, "leave c_type out"),

@@ -49,12 +49,17 @@ def test_the_fastest_come_first_and_those_that_decline_have_no_row(cpu):
     assert {one["variant"] for one in report(*flags, "-w", 0, "-r")["algorithms"]} == {"direct"}
 
 
+def test_lists_may_be_repeated_and_only_a_rank_cuts_the_rows(cpu):
+    flags = ["profile", *(x for one in numbers("direct") for x in ("--algo", one)), "--algo", "0,1"]
+    assert [len(report(*flags, *rank)["algorithms"]) for rank in ([], ["-r"])] == [4, 3]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("attached", ["gpu"], indirect=True)
 def test_all_algorithms_of_the_pool_are_right(attached):
     flags = ("profile", "--type", "2,9", "-m", 256, "-n", 200, "-k", 512)
     pool = report(*flags, "--list_algo")["algorithms"]
-    result = report(*flags, "--all_algo", "-r", 100)
+    result = report(*flags, "--all_algo")
     assert len(result["algorithms"]) == sum(not one["declines"] for one in pool)
 
 
@@ -109,9 +114,9 @@ def test_a_type_that_the_device_lacks_is_left_out(cpu, monkeypatch, capsys):
     [
         (["--type", "5,14"], "9 (complex_double to complex_double"),
         (["--type", ""], "0 (half to half"),
-        (["--algo", "0,99"], "type 5 has 0 packed"),
-        (["--algo", "fast"], "type 5 has 0 packed"),
-        (["--type", "2,5", "--tensor_algo", "99"], "0 wgmma"),
+        (["--algo", "0,99"], "type 5 has 0-"),
+        (["--algo", "fast"], " packed, "),
+        (["--type", "2,5", "--tensor_algo", "99"], "0-3 wgmma"),
     ],
 )
 def test_an_unknown_type_or_algorithm_lists_the_known_ones(cpu, capsys, flags, known):
@@ -122,5 +127,7 @@ def test_an_unknown_type_or_algorithm_lists_the_known_ones(cpu, capsys, flags, k
 def test_a_device_s_name_stays_text(capsys):
     algorithm = Algorithm("algo", 0, start(Device(""), "direct"))
     profiled = Profiled(algorithm, Trial(algorithm.candidate, Status.OK, (1.0,)))
-    Report(GEMM, Device('=1+1, "x"'), as_json=False).rank(5, problem(), [profiled], 3)
+    table = Report(GEMM, Device('=1+1, "x"'), as_json=False)
+    table.print_headings()
+    table.rank(5, problem(), [profiled], 3)
     assert rows(capsys.readouterr().out)[0]["Device"] == '\'=1+1, "x"'

@@ -4,13 +4,14 @@ import dataclasses
 
 import numpy as np
 import pytest
-from blas_support import GEMM, drawn_for, require_feature, typed_problem
+from blas_support import GEMM, drawn_for, problem, require_feature, store, typed_problem
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kernel_check import check
 from numpy.testing import assert_array_equal
 
 from clgemm_tuner import blas
+from clgemm_tuner.model.trial import Candidate
 
 pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("attached", ["gpu"], indirect=True)]
 TYPES = {"wgmma": (1, 2, 3, 4, 10, 11, 12, 13), "mma": (1, 2, 3, 4, 6, 9, 10, 11), "staged": (5, 8)}
@@ -43,6 +44,16 @@ def test_random_configuration(queue, attached, variant, number, transposes):
     is_right()
     many_tiles = GEMM.spot_check(shape, (48, 32, 400, 420), {}, beta=2)
     check(queue, device, candidate, dataclasses.replace(many_tiles, exact=False))
+
+
+@pytest.mark.parametrize(("dtype", "variant"), [("f2", "wgmma"), ("i1", "wgmma"), ("f8", "mma")])
+def test_a_batch_larger_than_the_grid_is_high(attached, launched, dtype, variant):
+    device = require_feature(attached, variant)
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 70_001, 17, 17)).astype(dtype)
+    shape = problem(17, 17, 17, batch=len(a), a_type=a.dtype)
+    store(device, shape, Candidate.of(variant, GEMM.variants[variant].starts(device, shape)[-1]))
+    assert_array_equal(blas.gemm(a, b), a.astype("f4") @ b.astype("f4"))
+    assert f"gemm_{variant}" in dict(launched)
 
 
 @pytest.fixture

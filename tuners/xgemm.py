@@ -7,12 +7,8 @@ from typing import Any
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.element import (
-    GEMM_ELEMENTS,
-    TYPE_OPTIONS,
-    Element,
-    choose_element,
-)
+from clgemm_tuner.model.element import GEMM_ELEMENTS, Element, choose_element
+from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.number_type import type_name
 from clgemm_tuner.model.plan import Kernel
@@ -55,8 +51,8 @@ class Gemm(BlasRoutine):
         TRANS_A,
         TRANS_B,
         size_flag("batch", 1, "products in one call"),
-        Flag("a_type", None, type_name, "of A and B: half, bfloat16, int8, complex_int8, ..."),
-        Flag("c_type", None, type_name, "of C; types that are not given follow the precision"),
+        Flag("a_type", None, type_name, "of A and B, in place of a precision: bfloat16, int8, ..."),
+        Flag("c_type", None, type_name, "of C (default: that of A; int32 for int8)"),
         Flag("compute_type", None, type_name, "for floats, split or tf32 allow tensor cores"),
     )
     scalar_flags = (ALPHA, BETA)
@@ -72,10 +68,13 @@ class Gemm(BlasRoutine):
         return Problem.of(self.name, sizes, stored.options | dict(zip(names, letters, strict=True)))
 
     def element(self, flags: Mapping[str, Any]) -> Element:
-        plain, asked = super().element(flags), {name: flags[name] for name in TYPE_OPTIONS}
-        # A narrow precision keeps C narrow, whichever narrow type A has.
-        c_type = asked["a_type"] if plain.is_narrowed and asked["a_type"] else plain.c_type
-        return choose_element(asked, vars(plain) | {"c_type": c_type})
+        plain = super().element(flags)
+        a_type = flags["a_type"] or plain.a_type
+        element = choose_element(a_type, flags["c_type"], flags["compute_type"])
+        agrees = (element.size, element.parts) == (plain.size, plain.parts)
+        if not agrees and plain.precision != PRECISION.default:
+            raise UsageError(f"{a_type} is not of {plain}; leave the precision out")
+        return element
 
     def distance(self, problem: Problem, other: Problem) -> float | None:
         own = element_of(problem)

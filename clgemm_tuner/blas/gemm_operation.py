@@ -47,10 +47,8 @@ class _Gemm(Operation):
         )
         if c_type and types.get("c", c_type) != c_type:
             raise TypeError(f"c is {dtypes['c']}, but c_type is {c_type}; leave c_type out")
-        asked = {"a_type": a_type, "c_type": types.get("c", c_type), "compute_type": compute_type}
-        usual = {"c_type": a_type, "compute_type": "int32" if a_type == "int8" else "float"}
         try:
-            return choose_element(asked, usual)
+            return choose_element(a_type, types.get("c", c_type), compute_type)
         except UsageError as error:
             raise TypeError(str(error)) from None
 

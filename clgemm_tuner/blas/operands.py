@@ -38,6 +38,7 @@ def common_element(dtypes: Mapping[str, np.dtype[Any]]) -> Element:
 def read_factors(names: Sequence[str], given: Sequence[Any], is_complex: bool) -> tuple[Any, ...]:
     """An array of no dimensions gives its number."""
     factors = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
+    factors = [float(x) if type(x).__name__ == "bfloat16" else x for x in factors]
     for name, factor in zip(names, factors, strict=True):
         if not isinstance(factor, numbers.Complex):
             mend = "its value, from `get()`" if isinstance(factor, Array) else "a number"

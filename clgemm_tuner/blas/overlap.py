@@ -24,7 +24,7 @@ def refuse_overlap(operation: Operation, operands: Sequence[Any]) -> None:
 
 
 def _place(array: Any) -> tuple[object, View]:
-    """The memory that it lies in, and where its elements start there, in bytes."""
+    """The memory that it lies in, and its bytes there."""
     memory, start = "host", 0
     if not isinstance(array, Array):
         start = array.ctypes.data
@@ -34,4 +34,5 @@ def _place(array: Any) -> tuple[object, View]:
         parent = array.base_data.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
         memory = (parent or array.base_data).int_ptr
         start = array.base_data.get_info(cl.mem_info.OFFSET) if parent else 0
-    return memory, View(array.shape, array.strides, start + getattr(array, "offset", 0))
+    start += getattr(array, "offset", 0)
+    return memory, View((*array.shape, array.dtype.itemsize), (*array.strides, 1), start)

@@ -10,6 +10,8 @@ from clgemm_tuner.blas.call import Call
 from clgemm_tuner.blas.launcher import Launcher, make_launcher
 from clgemm_tuner.blas.matrix_operations import OMATCOPY
 from clgemm_tuner.blas.operation import Operation
+from clgemm_tuner.blas.restride import restride
+from clgemm_tuner.model.element import ELEMENTS
 
 Items = tuple[Any, ...]
 
@@ -54,4 +56,6 @@ def _addressable(call: Call, name: str, wait_for: Any) -> Any:
 
 
 def _copy(source: Any, target: Any, queue: Any, wait_for: Any) -> Any:
+    if all(source.dtype != element.dtype for element in ELEMENTS.values()):
+        return restride(source, target, queue, wait_for)
     return launcher(OMATCOPY)(source, target, 1, "N", queue, wait_for)

@@ -2,13 +2,14 @@
 
 import argparse
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 
 _METAVARS = {"database": "DIR", "csv": "FILE", "t4": "FILE", "set": "PARAM=VALUE"}
+_REPEATABLE = ("set", "type", "algo", "tensor_algo")
 
 
 class Parser(argparse.ArgumentParser):
@@ -27,11 +28,11 @@ def add_flags(
     title: str,
     flags: Sequence[Flag],
     short: Mapping[str, str] | None = None,
-    bare: Container[str] = (),
+    bare: Mapping[str, str] | None = None,
 ) -> None:
     """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast.
 
-    Those named in `bare` may come without a value, and then have their default.
+    Those named in `bare` may come without a value, and then have the one there.
     """
     group = parser.add_argument_group(title)
     for flag in flags:
@@ -40,8 +41,9 @@ def add_flags(
             settings["action"] = "store_true"
         else:
             settings["metavar"] = _METAVARS.get(flag.name, flag.name.split("_")[0].upper())
-            settings["action"] = "append" if flag.name == "set" else "store"
-            settings["nargs"] = "?" if flag.name in bare else None
+            settings["action"] = "append" if flag.name in _REPEATABLE else "store"
+            if bare and flag.name in bare:
+                settings |= {"nargs": "?", "const": bare[flag.name]}
         shown, dashed = flag.spelling, flag.spelling.lstrip("-")
         default = "" if flag.default is None or flag.default is False else f" [{flag.default}]"
         letter = [short[flag.name]] if short and flag.name in short else []

@@ -40,8 +40,8 @@ def register(commands: Any) -> None:
     )
     add_json_flag(parser)
     for title, flags in _GROUPS.items():
-        add_flags(parser, title, flags, profile_flags.SHORT_SPELLINGS, bare=("rank",))
-    parser.set_defaults(run=run, type="5")
+        add_flags(parser, title, flags, profile_flags.SHORT_SPELLINGS, bare={"rank": "3"})
+    parser.set_defaults(run=run)
 
 
 def run(parsed: argparse.Namespace) -> None:
@@ -53,11 +53,13 @@ def run(parsed: argparse.Namespace) -> None:
     attached = choose_device(flags["platform"], flags["device"], fault_in_worker)
     routine, device = catalog.routine("xgemm"), probed(attached.handle)
     entries = Database(flags["database"]).entries(device)
-    problems = {number: _problem(number, flags) for number in flags["type"]}
+    problems = {number: _problem(number, flags) for number in flags["type"] or [5]}
     pools = {number: pool(routine, device, one, entries) for number, one in problems.items()}
     profile_flags.refuse_unknown_algorithms(pools, flags)
 
     report = Report(routine, device, parsed.json)
+    if not flags["list_algo"]:
+        report.print_headings()
     for number, problem in problems.items():
         try:
             routine.require(device, problem)

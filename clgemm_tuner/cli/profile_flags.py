@@ -1,5 +1,6 @@
 """The flags of `profile`, which are cuGemmProf's, and the choices that they make."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,11 +16,11 @@ def type_text(number: int) -> str:
     return f"{number} ({element.a_type} to {element.c_type}, in {element.compute_type})"
 
 
-def _words(given: Any) -> list[str]:
-    return list(dict.fromkeys(str(given).replace(",", " ").split())) or [str(given)]
+def _words(given: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(" ".join(given).replace(",", " ").split())) or [""]
 
 
-def _types(given: Any) -> list[int]:
+def _types(given: Sequence[str]) -> list[int]:
     numbers = range(len(GEMM_ELEMENTS))
     if not set(_words(given)) <= set(map(str, numbers)):
         raise ValueError(f"some of {', '.join(map(type_text, numbers))}")
@@ -34,7 +35,7 @@ PROBLEM_FLAGS = (
     Flag("k", 32, _SIZE, "terms in each element"),
     Flag("ta", False, bool, "transpose A"),
     Flag("tb", False, bool, "transpose B"),
-    Flag("type", "5", _types, "combinations of types, such as 5,6; listed below"),
+    Flag("type", None, _types, "combinations of types, such as 5,6; listed below [5]"),
 )
 ALGORITHM_FLAGS = (
     Flag("algo", None, _words, "ordinary algorithms, such as 3,5 (default: the runtime's choice)"),
@@ -45,7 +46,7 @@ ALGORITHM_FLAGS = (
 )
 RUN_FLAGS = (
     Flag("loop", 1, whole_number(1, 1_000_000), "timed calls, of which the median counts"),
-    Flag("rank", 3, whole_number(1), "how many of the fastest to print"),
+    Flag("rank", None, whole_number(1), "print only the 3 fastest, or so many"),
     Flag("threshold", 0.01, _NOT_NEGATIVE, "the largest relative error"),
     Flag("debug", False, bool, "save the matrices of a wrong result, in this folder"),
     *DEVICE_FLAGS,
@@ -67,10 +68,18 @@ def refuse_unknown_algorithms(
         for word in flags[kind] or ():
             if not any(word in its for its in known.values()):
                 listed = "; ".join(
-                    f"type {number} has {', '.join(map(' '.join, its.items())) or 'none'}"
-                    for number, its in known.items()
+                    f"type {number} has {_ranges(its) or 'none'}" for number, its in known.items()
                 )
                 raise UsageError(f"there is no {kind} {word!r}: {listed}; see --list_algo")
+
+
+def _ranges(variants: Mapping[str, str]) -> str:
+    """Such as "0-4 packed, 5 direct"."""
+    ranges = []
+    for variant, run in itertools.groupby(variants, key=variants.__getitem__):
+        first, *rest = run
+        ranges.append(f"{'-'.join([first, *rest[-1:]])} {variant}")
+    return ", ".join(ranges)
 
 
 def chosen(pool: Sequence[Algorithm], flags: Mapping[str, Any]) -> list[Algorithm]:

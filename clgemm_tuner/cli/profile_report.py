@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from clgemm_tuner.cli import output
@@ -35,6 +35,10 @@ class Report:
         self._left_out: list[dict[str, Any]] = []
         self.failures = 0
 
+    def print_headings(self) -> None:
+        if not self._as_json:
+            _print_row(_HEADINGS)
+
     def leave_out_type(self, number: int, reason: Exception) -> None:
         self._left_out.append({"type": number, "algo": None, "reason": str(reason)})
         self._remark(f"type {number} is left out: {reason}")
@@ -47,8 +51,10 @@ class Report:
             say(f"  --{one}: {one.candidate}" + (f"\n      declines: {declines}" * bool(declines)))
             self._rows.append(_identity(number, one) | {"declines": declines})
 
-    def rank(self, number: int, problem: Problem, results: Sequence[Profiled], most: int) -> None:
-        """The `most` fastest, and then all that failed."""
+    def rank(
+        self, number: int, problem: Problem, results: Sequence[Profiled], most: int | None
+    ) -> None:
+        """The `most` fastest, or all, and then those that failed."""
         reasons: dict[str, list[str]] = {}
         for one in (one for one in results if not one.ran):
             self._left_out.append(_identity(number, one.algorithm) | {"reason": one.trial.log})
@@ -95,12 +101,13 @@ class Report:
             cells |= {
                 x: "NaN" if row[x] is None else f"{row[x]:.6g}" for x in ("time_ms", "gflops")
             }
-            table = csv.DictWriter(
-                sys.stdout, _HEADINGS, extrasaction="ignore", lineterminator="\n"
-            )
-            table.writerows([cells] if self._rows else [_HEADINGS, cells])
-            sys.stdout.flush()
+            _print_row(cells)
         self._rows.append(row)
+
+
+def _print_row(cells: Mapping[str, Any]) -> None:
+    csv.writer(sys.stdout, lineterminator="\n").writerow(cells[name] for name in _HEADINGS)
+    sys.stdout.flush()
 
 
 def _identity(number: int, algorithm: Algorithm) -> dict[str, Any]:

@@ -131,12 +131,20 @@ def element_from(options: Mapping[str, Any]) -> Element:
     return Element(*(options[name] for name in TYPE_OPTIONS))
 
 
-def choose_element(asked: Mapping[str, str | None], otherwise: Mapping[str, str]) -> Element:
-    """The combination with the `asked` types that has the most of the `otherwise` ones."""
-    given = {name: value for name, value in asked.items() if value}
-    fitting = [one for one in GEMM_ELEMENTS if given.items() <= vars(one).items()]
+def choose_element(a_type: str, c_type: str | None, compute_type: str | None) -> Element:
+    """Unless told otherwise, C has A's type if it can, and sums are in float, or for int8 int32."""
+    takers = [one for one in GEMM_ELEMENTS if one.a_type == a_type]
+    if not takers:
+        known = ", ".join(dict.fromkeys(one.a_type for one in GEMM_ELEMENTS))
+        raise UsageError(f"no GEMM takes {a_type}; give one of {known}")
+    given = {"c_type": c_type, "compute_type": compute_type}
+    given = {name: value for name, value in given.items() if value}
+    fitting = [one for one in takers if given.items() <= vars(one).items()]
     if not fitting:
-        wanted = ", ".join(f"{name} {value}" for name, value in given.items())
-        known = "; ".join(" ".join(vars(one).values()) for one in GEMM_ELEMENTS)
-        raise UsageError(f"no GEMM has {wanted}; give as {', '.join(TYPE_OPTIONS)} one of: {known}")
-    return max(fitting, key=lambda one: len(otherwise.items() & vars(one).items()))
+        wanted = " and ".join(f"{name} {value}" for name, value in given.items())
+        known = "; ".join(f"{one.c_type} and {one.compute_type}" for one in takers)
+        raise UsageError(
+            f"no GEMM of {a_type} has {wanted}; give as c_type and compute_type: {known}"
+        )
+    usual = {"c_type": a_type, "compute_type": "int32" if a_type == "int8" else "float"}
+    return max(fitting, key=lambda one: len(usual.items() & vars(one).items()))

@@ -29,7 +29,8 @@ class Flag:
         try:
             return self.parse(given)
         except ValueError as error:
-            raise UsageError(f"{self.name} cannot be {given!r}: give {error}") from None
+            shown = ",".join(map(str, given)) if isinstance(given, list) else given
+            raise UsageError(f"{self.name} cannot be {shown!r}: give {error}") from None
 
 
 def read_flags(flags: Sequence[Flag], given: Mapping[str, Any]) -> dict[str, Any]:

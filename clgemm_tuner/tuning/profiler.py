@@ -56,7 +56,7 @@ class Profiler:
             return misfit
         scratch = sum(evaluate(x.size, values) for x in subject.request(candidate).plan.scratch)
         if scratch > self.workspace_bytes:
-            return f"{candidate.variant} needs more scratch than the workspace"
+            return f"{candidate.variant} needs a workspace of {scratch / 2**20:.3g} MiB"
         return None
 
     def _batch(self, crew: Crew, algorithms: Sequence[Algorithm]) -> Iterator[Profiled]:
