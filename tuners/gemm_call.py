@@ -1,7 +1,7 @@
 """What the GEMM formulations ask of a call, and the arguments that `gemm_shared.mako` declares."""
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, ceil_div, is_multiple, minimum
+from clgemm_tuner.model.expression import Expression, ceil_div, is_multiple
 from clgemm_tuner.model.problem import Problem
 
 from .blas_call import BATCH, Arguments, K, M, N, counts, factors, input_operand, operand, place
@@ -41,8 +41,3 @@ def fills(device: Device, block_m: int, block_n: int) -> Expression:
     """Whether such tiles leave few compute units idle, and are not mostly padding."""
     groups = tile_count(block_m, block_n) * BATCH
     return (groups * 8 >= device.compute_units * 7) & (block_m <= M * 2) & (block_n <= N * 2)
-
-
-def is_worth_tiles() -> Expression:
-    """Whether tensor cores would repay their padding, their copies and their longer start."""
-    return (minimum(minimum(M, N), K) >= 16) & (minimum(M * N * BATCH, 1 << 30) * K >= 128**3)

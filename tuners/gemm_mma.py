@@ -8,15 +8,15 @@ from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import Condition
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, M, element_of
-from .gemm_call import fills, holds_vectors, is_worth_tiles, tile_count
+from .gemm_call import holds_vectors, tile_count
 from .gemm_feed import VECTOR_BYTES, Feed
 from .gemm_slabs import PaddedSlab
+from .gemm_tensor_cores import TensorCoreVariant
 from .ptx_features import local_limit, local_room
 
 _MOST_SUM_BYTES = 512  # of an item: half of its registers
@@ -46,16 +46,12 @@ _GOOD_SHAPES = {
 }
 
 
-class Mma(Variant):
+class Mma(TensorCoreVariant):
     name = "mma"
     needs = "mma"
-    uses_tensor_cores = True
 
     def applies(self, device: Device, problem: Problem) -> Condition:
         return element_of(problem).a_type in _GOOD_SHAPES and _feed(problem).applies(device)
-
-    def suits(self, device: Device, problem: Problem) -> bool:
-        return self.runs_on(device)
 
     def space(self, device: Device, problem: Problem) -> Space:
         element = element_of(problem)
@@ -101,11 +97,6 @@ class Mma(Variant):
             dict(zip(_SHAPE, shape, strict=True), shape=_shapes(device, element)[0], band=8)
             for shape in _GOOD_SHAPES.get(element.a_type, ())
         ]
-
-    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        if start == self.starts(device, problem)[-1]:
-            return is_worth_tiles()
-        return is_worth_tiles() & fills(device, int(start["block_m"]), int(start["block_n"]))
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         names: dict[str, Any] = dict(config)

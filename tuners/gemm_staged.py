@@ -42,9 +42,6 @@ class Staged(Variant):
     def applies(self, device: Device, problem: Problem) -> Condition:
         return element_of(problem).a_type in _GOOD_SHAPES and Feed(problem, False).applies(device)
 
-    def suits(self, device: Device, problem: Problem) -> bool:
-        return self.runs_on(device)
-
     def space(self, device: Device, problem: Problem) -> Space:
         size = element_of(problem).size
 

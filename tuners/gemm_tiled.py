@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, ceil_div
+from clgemm_tuner.model.expression import Condition
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -14,7 +14,7 @@ from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, K, M, N, element_of
 from .device_fit import powers_of_two
-from .gemm_call import along_k, common_arguments, fills, holds_vectors
+from .gemm_call import along_k, common_arguments, fills, holds_vectors, tile_count
 
 _MOST_ITEMS = 256
 _MOST_ACCUMULATOR_BYTES = 512  # half of an item's registers, where there are most
@@ -136,7 +136,7 @@ class Tiled(Variant):
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         names: dict[str, Any] = dict(config)
         items = _items(*(names[name] for name in _SHAPE if name != "block_k"))
-        groups = ceil_div(M, names["block_m"]) * ceil_div(N, names["block_n"])
+        groups = tile_count(names["block_m"], names["block_n"])
         a_along_k, b_along_k = along_k(problem)
         names |= {"element": element_of(problem), "a_along_k": a_along_k, "b_along_k": b_along_k}
         # Spreads the fours of a slab's steps evenly over the banks.

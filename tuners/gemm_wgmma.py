@@ -8,15 +8,15 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, ceil_div, maximum
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, K, M, counts, element_of
-from .gemm_call import fills, is_worth_tiles, tile_count
+from .gemm_call import tile_count
 from .gemm_feed import Feed, is_readable
 from .gemm_slabs import BoxedSlab
+from .gemm_tensor_cores import TensorCoreVariant
 from .ptx_features import local_limit, local_room
 
 _SIZES = {"half": 2, "bfloat16": 2, "int8": 1, "tf32": 4}  # of what the instruction multiplies
@@ -43,10 +43,9 @@ _GOOD_SPLIT_SHAPES = (
 )
 
 
-class Wgmma(Variant):
+class Wgmma(TensorCoreVariant):
     name = "wgmma"
     needs = "wgmma"
-    uses_tensor_cores = True
 
     def applies(self, device: Device, problem: Problem) -> Condition:
         if _multiplied(problem) not in _SIZES:
@@ -54,9 +53,6 @@ class Wgmma(Variant):
         fewest_terms = _FEWEST_SPLIT_TERMS if _planes(problem) > 1 else 1
         is_countable = tile_count(64, 64) * BATCH <= 1 << 30
         return (fewest_terms <= K) & is_countable & _feed(problem).applies(device)
-
-    def suits(self, device: Device, problem: Problem) -> bool:
-        return self.runs_on(device)
 
     def space(self, device: Device, problem: Problem) -> Space:
         planes = _planes(problem)
@@ -94,11 +90,6 @@ class Wgmma(Variant):
             return ()
         shapes = _GOOD_SPLIT_SHAPES if _planes(problem) > 1 else _GOOD_SHAPES
         return [dict(zip(_SHAPE, shape, strict=True), band=16) for shape in shapes]
-
-    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        if start == self.starts(device, problem)[-1]:
-            return is_worth_tiles()
-        return is_worth_tiles() & fills(device, int(start["block_m"]), int(start["block_n"]))
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         names: dict[str, Any] = dict(config)

@@ -15,13 +15,11 @@ from clgemm_tuner.blas.operation import (
     operated,
     require_dimensions,
 )
-from clgemm_tuner.model.element import GEMM_ELEMENTS, Element, choose_element
+from clgemm_tuner.model.element import ELEMENTS, GEMM_ELEMENTS, Element, choose_element
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.number_type import name_of, type_name
 from clgemm_tuner.model.view import View
-
-_INPUT_TYPES = ("float16", "float32", "float64", "complex64", "complex128")
 
 
 class _Gemm(Operation):
@@ -35,7 +33,8 @@ class _Gemm(Operation):
         a_type = types["a"]
         takers = [one for one in GEMM_ELEMENTS if one.a_type == a_type == types["b"]]
         if a_type is None or not takers:
-            known = ", ".join([*_INPUT_TYPES, "bfloat16", "int8", "blas.complex_int8"])
+            plain = (str(one.dtype) for one in ELEMENTS.values())
+            known = ", ".join([*plain, "bfloat16", "int8", "blas.complex_int8"])
             raise TypeError(f"{given}; give a and b the same type, one of {known}")
         outputs = dict.fromkeys(one.c_type for one in takers)
         if "c" in types and types["c"] not in outputs:

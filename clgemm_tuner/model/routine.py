@@ -30,7 +30,7 @@ class Variant(ABC):
 
     def suits(self, device: Device, problem: Problem) -> bool:
         """Whether it could win here. One that could not is searched only when pinned."""
-        return True
+        return self.runs_on(device)
 
     @abstractmethod
     def space(self, device: Device, problem: Problem) -> Space:

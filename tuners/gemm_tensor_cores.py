@@ -1,0 +1,24 @@
+"""When an untuned GEMM goes to the tensor cores."""
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, minimum
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Variant
+from clgemm_tuner.model.trial import Config
+
+from .blas_call import BATCH, K, M, N
+from .gemm_call import fills
+
+# Whether they would repay their padding, their copies and their longer start.
+_IS_WORTH_IT = (minimum(minimum(M, N), K) >= 16) & (minimum(M * N * BATCH, 1 << 30) * K >= 128**3)
+
+
+class TensorCoreVariant(Variant):
+    """Its starts have the largest tiles first."""
+
+    uses_tensor_cores = True
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        if start == self.starts(device, problem)[-1]:
+            return _IS_WORTH_IT
+        return _IS_WORTH_IT & fills(device, int(start["block_m"]), int(start["block_n"]))
