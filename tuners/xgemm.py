@@ -28,6 +28,7 @@ from .blas_routine import (
 )
 from .gemm_case import GemmCase, LoneTermCase
 from .gemm_direct import Direct
+from .gemm_epilogue import ACTIVATION, BIAS, Epilogue
 from .gemm_mma import Mma
 from .gemm_packed import Packed
 from .gemm_staged import Staged
@@ -54,6 +55,8 @@ class Gemm(BlasRoutine):
         Flag("a_type", None, type_name, "of A and B, in place of a precision: bfloat16, int8, ..."),
         Flag("c_type", None, type_name, "of C (default: that of A; int32 for int8)"),
         Flag("compute_type", None, type_name, "for floats, split or tf32 allow tensor cores"),
+        BIAS,
+        ACTIVATION,
     )
     scalar_flags = (ALPHA, BETA)
     case_type = GemmCase
@@ -65,7 +68,9 @@ class Gemm(BlasRoutine):
         if flags["layout"] == "row":  # the same memory holds Cᵀ = Bᵀ Aᵀ by columns
             letters.reverse()
         sizes = stored.sizes | {"k": flags["k"], "batch": flags["batch"]}
-        return Problem.of(self.name, sizes, stored.options | dict(zip(names, letters, strict=True)))
+        epilogue = Epilogue.choose(element_of(stored), flags["bias"], flags["activation"])
+        options = stored.options | dict(zip(names, letters, strict=True)) | epilogue.options
+        return Problem.of(self.name, sizes, options)
 
     def element(self, flags: Mapping[str, Any]) -> Element:
         plain = super().element(flags)
