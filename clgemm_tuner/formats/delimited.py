@@ -4,13 +4,15 @@ import csv
 import io
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from clgemm_tuner.model.errors import UsageError
 
-_SEPARATORS = ",;\t| "
+_SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's #REF!
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,23 @@ def plain_name(heading: str) -> str:
 
 def read_table(text: str, path: Path, key_column: str) -> Table:
     """The header is the first line that names `key_column` among others."""
+    table = find_table(text, path, lambda names: key_column in map(plain_name, names))
+    if table is None:
+        raise UsageError(f"{path} has no header with a column {key_column} beside others; add one")
+    return table
+
+
+def find_table(text: str, path: Path, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """None if no line near the top is a header."""
     stream = io.StringIO(text, newline=None)
     try:
-        header_line, separator, names = _find_header(stream, path, key_column)
+        if not (header := _find_header(stream, is_header)):
+            return None
+        header_line, separator, names = header
         reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
         rows, lines = [], []
         for row in reader:
-            if not "".join(row).strip() or row[0].startswith("#"):
+            if not "".join(row).strip() or _COMMENT.match(row[0]):
                 continue
             lines.append(header_line + reader.line_num)
             if len(row) != len(names):
@@ -56,12 +68,17 @@ def read_table(text: str, path: Path, key_column: str) -> Table:
     return Table(path, names, list(zip(*rows, strict=True)), lines, separator)
 
 
-def _find_header(stream: io.StringIO, path: Path, key_column: str) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(itertools.islice(stream, _MOST_TITLE_LINES), start=1):
-        for separator in _SEPARATORS:
+def _find_header(
+    stream: io.StringIO, is_header: Callable[[list[str]], bool]
+) -> tuple[int, str, list[str]] | None:
+    """Leaves the stream after it."""
+    lines = list(itertools.islice(stream, _MOST_TITLE_LINES))
+    for separators in (_SEPARATORS, " "):  # spaces last, since they also part the words of a title
+        for (number, line), separator in itertools.product(enumerate(lines, start=1), separators):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             names = [cell.strip() for cell in cells]
             is_title = separator == " " and not all(name.isidentifier() for name in names if name)
-            if sum(map(bool, names)) > 1 and key_column in map(plain_name, names) and not is_title:
+            if sum(map(bool, names)) > 1 and is_header(names) and not is_title:
+                stream.seek(sum(map(len, lines[:number])))
                 return number, separator, names
-    raise UsageError(f"{path} has no header with a column {key_column} beside others; add one")
+    return None

@@ -1,0 +1,130 @@
+"""Writes hipblaslt-bench's output.
+
+Scripts split every line at its commas and keep those as wide as the header, so only rows have any.
+"""
+
+import math
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from clgemm_tuner.formats.bench_command import BenchCommand
+from clgemm_tuner.formats.spacing import spacings_of
+from clgemm_tuner.formats.type_names import BENCH_NAMES, PART_TYPES
+from clgemm_tuner.model.element import element_from
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.model.workload import Shape
+
+_UNQUOTED = " " + string.punctuation.replace(",", "").replace("%", "")
+
+
+@dataclass(frozen=True)
+class Check:
+    cpu_us: float  # of the reference
+    norm_error: float  # relative, in the Frobenius norm
+    atol: float
+    rtol: float
+
+
+@dataclass(frozen=True)
+class Solution:
+    index: int  # in the pool
+    candidate: Candidate
+    us: float  # the mean of a call
+    passed: bool = True
+    check: Check | None = None
+
+
+def render(
+    subject: BenchCommand | Shape,
+    solutions: Sequence[Solution],
+    device_name: str = "",
+    winner: Solution | None = None,
+) -> str:
+    """The winner is the fastest that has passed, unless one is named. A shape has kernel info."""
+    if isinstance(subject, Shape):
+        checked = any(one.check for one in solutions)
+        subject = BenchCommand(subject, verify=checked, print_kernel_info=True)
+    lines = [f"Device: {quote(device_name, _UNQUOTED)}"] if device_name else []
+    lines.append(f"Is supported {len(solutions)} / Total solutions: {len(solutions)}")
+    for position, solution in enumerate(solutions):
+        lines += _block(subject, position, solution)
+    passed = [one for one in solutions if one.passed]
+    winner = winner or min(passed, key=lambda one: one.us, default=None)
+    if winner and list(solutions) != [winner]:
+        candidates = [one.candidate for one in (*solutions, winner)]
+        lines += ["Winner: ", *_block(subject, candidates.index(winner.candidate), winner)]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def row(command: BenchCommand, solution: Solution) -> dict[str, str]:
+    """The cells, by their headings."""
+    shape, us = command.shape, solution.us if solution.passed else math.inf
+    cells = _arguments(command) | {
+        "hipblaslt-Gflops": gflops(shape, us),
+        "hipblaslt-GB/s": _per_second(_bytes_moved(shape) / 2**30, us),
+        "us": solution.us if math.isfinite(solution.us) else 0,
+    }
+    if command.verify:  # a solution that never ran has no check, but its row must be as wide
+        check = solution.check or Check(0, math.nan, math.nan, math.nan)
+        cells |= {"CPU-Gflops": gflops(shape, check.cpu_us), "CPU-us": check.cpu_us}
+        cells |= {"norm_error": check.norm_error, "atol": check.atol, "rtol": check.rtol}
+    return {name: str(x) if isinstance(x, int | str) else f"{x:g}" for name, x in cells.items()}
+
+
+def gflops(shape: Shape, us: float) -> float:
+    parts = element_from(shape.problem.options).parts
+    return _per_second(2 * parts**2 * math.prod(shape.problem.sizes.values()) / 1e9, us)
+
+
+def _per_second(amount: float, us: float) -> float:
+    return amount / us * 1e6 if us > 0 else 0.0
+
+
+def _bytes_moved(shape: Shape) -> int:
+    element = element_from(shape.problem.options)
+    m, n, k, batch = (shape.problem.sizes[size] for size in ("m", "n", "k", "batch"))
+    passes_over_c = 2 if shape.beta else 1
+    return batch * ((m + n) * k * element.size + passes_over_c * m * n * element.output.itemsize)
+
+
+def _block(command: BenchCommand, position: int, solution: Solution) -> list[str]:
+    cells = row(command, solution)
+    lines = [f"[{position}]:{','.join(cells)}", f"    {','.join(cells.values())}"]
+    if command.print_kernel_info:
+        lines.append(f"    --Solution index: {solution.index}")
+        lines.append(f"    --Solution name:  {solution.candidate}")
+        lines.append(f"    --kernel name:    {solution.candidate.variant}")
+    return lines
+
+
+def _arguments(command: BenchCommand) -> dict[str, Any]:
+    shape = command.shape
+    sizes, options = shape.problem.sizes, shape.problem.options
+    element = element_from(options)
+    letters = command.transposes or f"{options['trans_a']}{options['trans_b']}"
+    a, b, c, d = (
+        {f"ld{x}": ld, f"stride_{x}": stride}
+        for x, (ld, stride) in zip("abcd", command.spacings or spacings_of(shape), strict=True)
+    )
+    alpha, beta = (x if x.imag else x.real for x in (shape.alpha, shape.beta))
+    return {
+        **({"function": "matmul"} if command.log_function_name else {}),
+        **{"transA": letters[0], "transB": letters[1], "grouped_gemm": 0},
+        **{"batch_count": sizes["batch"], "m": sizes["m"], "n": sizes["n"], "k": sizes["k"]},
+        **{"alpha": alpha, **a, "beta": beta, **b, **c, **d},
+        **dict.fromkeys(("a_type", "b_type"), BENCH_NAMES[element.a_type]),
+        **dict.fromkeys(("c_type", "d_type"), BENCH_NAMES[element.c_type]),
+        "compute_type": BENCH_NAMES[PART_TYPES.get(element.compute_type, element.compute_type)],
+        **dict.fromkeys(("scaleA", "scaleB", "scaleC", "scaleD", "amaxD"), 0),
+        **dict.fromkeys(("swizzle_a", "swizzle_b"), 0),
+        "activation_type": options.get("activation", "none"),
+        "bias_vector": int("bias" in options),
+        "bias_type": BENCH_NAMES[str(options.get("bias", element.c_type))],
+        "aux_type": BENCH_NAMES[element.c_type],
+        "rotating_buffer": shape.timing.rotating_mib,
+        "flush": int(command.flush),
+        "use_gpu_timer": int(command.use_gpu_timer),
+    }
