@@ -15,6 +15,7 @@ from pyopencl.array import Array, empty_like
 from clgemm_tuner.blas.call import Call
 from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.blas.overlap import refuse_overlap
+from clgemm_tuner.blas.recorder import recorded
 from clgemm_tuner.runtime.scratch import enqueue_with_scratch
 
 Launcher = Callable[..., Any]
@@ -94,7 +95,7 @@ class Prepared:
     """What calls with one key have in common."""
 
     def __init__(self, call: Call) -> None:
-        self.bound_plan, self.launches = call.dispatch.bound_plan, call.launches
+        self.bound_plan, self.launches = recorded(call, call.dispatch.bound_plan), call.launches
         self.queue = call.queue  # while it lives, no other queue takes its address
         self.apart: tuple[int, ...] = ()  # the last buffers that were found not to overlap
         # A new output's, with no memory: `empty_like` takes a tenth of the constructor's time.
