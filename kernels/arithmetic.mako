@@ -101,8 +101,11 @@ static inline number${w} add_product${w}(const number${w} sum, const number${w} 
 <%def name="derived(w)">\
 // With beta = 0 the output is never read: it may hold NaN. If the two cases shared their product
 // with alpha, NVIDIA's compiler would make all of the tiled GEMM 5% slower.
+static inline number${w} blended${w}(__global const written* p, const number${w} sum, const number alpha, const number beta) {
+  return !equals(beta, 0) ? add_times${w}(scaled${w}(reload${w}(p), beta), sum, alpha) : scaled${w}(sum, alpha);
+}
 static inline void update${w}(__global written* p, const number${w} sum, const number alpha, const number beta) {
-  store${w}(!equals(beta, 0) ? add_times${w}(scaled${w}(reload${w}(p), beta), sum, alpha) : scaled${w}(sum, alpha), p);
+  store${w}(blended${w}(p, sum, alpha, beta), p);
 }
 static inline number total${w}(const number${w} v) { return ${fold("v", w, "{} + {}".format)}; }
 </%def>

@@ -1,12 +1,12 @@
 ## GEMM straight from global memory: no scratch, no local memory and no barrier, so it runs in
 ## groups of any size. An item owns item_m rows, a group's height apart, by item_n adjacent columns.
-<%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="gemm" file="gemm_shared.mako"/>\
-${arithmetic.define()}
+${gemm.define()}
 ${shared.kernel(group_m * group_n)}
 void gemm_direct(${gemm.arguments()},
     const int a_along_k, const int b_along_k) {
+${gemm.take_part("a_along_k", "b_along_k")}\
   const int tiles_m = (m + ${group_m * item_m - 1}) / ${group_m * item_m};
   const int row = get_group_id(0) % tiles_m * ${group_m * item_m} + get_local_id(0) % ${group_m};
   const int column = (get_group_id(0) / tiles_m * ${group_n} + get_local_id(0) / ${group_m}) * ${item_n};
@@ -37,7 +37,7 @@ void gemm_direct(${gemm.arguments()},
   c += ${gemm.start("c")} + column * c_ld + row;
 % for j in range(item_n):
 %   for i in range(item_m):
-  if (row + ${i * group_m} < m && column + ${j} < n) update1(c + ${j} * c_ld + ${i * group_m}, c${i}_${j}, alpha, beta);
+  if (row + ${i * group_m} < m && column + ${j} < n) ${gemm.update(1, f"c + {j} * c_ld + {i * group_m}", f"c{i}_{j}", f"row + {i * group_m}", f"column + {j}")};
 %   endfor
 % endfor
 }

@@ -5,7 +5,6 @@
 ##
 ## A complex product is one real one. The left operand's 16 rows are the two parts of 8 lines, and
 ## its steps are those of B and then of i B, which meet the two parts of A.
-<%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="gemm" file="gemm_shared.mako"/>\
 <%namespace name="ptx" file="ptx.mako"/>\
@@ -39,7 +38,7 @@
   def sums(i, j):
       return [f"c{i}_{j}_{index}" for index in range(4)]
 %>\
-${arithmetic.define(2, aligned=True)}
+${gemm.define(2, aligned=True)}
 ${ptx.define()}
 ${copies.define()}
 % if is_narrow:
@@ -103,7 +102,7 @@ ${mma.multiply(shape, element.a_type, sums(i, j), left, right) if is_narrow else
 %   for i in range(tiles_m):
 %     for half, indices in enumerate([(0, 2, 1, 3)] if element.is_complex else [(0, 1), (2, 3)]):
 <% pair = f"((number2)({', '.join(f'(real){sums(i, j)[index]}' for index in indices)}))" %>\
-${gemm.finish(pair, 2, 8 * i, lines_n * j + 8 * half, aligned)}\
+${gemm.finish(pair, 2, 8 * i, lines_n * j + 8 * half, aligned, "row", "column")}\
 %     endfor
 %   endfor
 % endfor

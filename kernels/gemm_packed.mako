@@ -3,7 +3,7 @@
 ##
 ## Complex A is packed twice, as it is and times i. A step is then two real ones, with the two parts
 ## of B, and the micro-kernel needs no shuffle. A narrow C is summed in the scratch, and rounded once.
-<%namespace name="arithmetic" file="arithmetic.mako"/>\
+## Any other gets its epilogue panel by panel, while the last sums are still in the cache.
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="gemm" file="gemm_shared.mako"/>\
 <%namespace name="packing" file="gemm_packing.mako"/>\
@@ -18,7 +18,7 @@
           return f"put{w}(beta != 0 ? {sum} + get{w}({place}) : {sum}, {place})"
       return f"update{w}({place}, {sum}, alpha, beta)"
 %>\
-${arithmetic.define(*(w for w in (2, 4, 8, 16) if w <= width))}
+${gemm.define(*(w for w in (2, 4, 8, 16) if w <= width))}
 ${shared.define_prefetch()}
 <%def name="step(u, part)">\
 % for i in range(vectors_m):
@@ -34,6 +34,15 @@ ${shared.define_prefetch()}
 % for i, j in tile:
       c${i}_${j} += a${i} * ((__global const real*)b)[${(u * nr + j) * parts + part}];
 % endfor
+</%def>\
+<%def name="each_result(first_row, end_row, first_column, end_column)">\
+    for (int column = ${first_column}; column < ${end_column}; column++) {
+      int row = ${first_row};
+% for w in sorted({width, 1}, reverse=True):
+      #pragma nounroll
+      for (; row + ${w} <= ${end_row}; row += ${w}) ${caller.body(w, "own_c + column * c_ld + row")};
+% endfor
+    }
 </%def>\
 ${packing.pack("pack_a", mr, parts)}
 ${packing.pack("pack_b", nr, 1)}
@@ -110,6 +119,7 @@ void gemm_packed(${gemm.arguments()},
     const int a_along_k, const int b_along_k, const int batch,
     const int mc, const int nc, const int kc, const int band,
     __global number* restrict scratch, const long a_room, const long b_room, const long c_room) {
+${gemm.take_part("a_along_k", "b_along_k")}\
   const int group = get_group_id(0), panels_m = ceil_div(m, ${mr}), panels_n = ceil_div(n, ${nr});
   const int3 grid = best_grid(get_num_groups(0), batch, panels_m, panels_n);
   const long place_m = group % grid.x, place_n = group / grid.x % grid.y, team = group / grid.x / grid.y;
@@ -119,7 +129,7 @@ void gemm_packed(${gemm.arguments()},
   const int n_end = min(n, (int)((place_n + 1) * panels_n / grid.y * ${nr}));
   if (team >= grid.z || m_begin >= m_end || n_begin >= n_end) return;
 
-  __global number* packed_a = scratch + group * (a_room + b_room + c_room);
+  __global number* packed_a = scratch + (get_group_id(2) * get_num_groups(0) + group) * (a_room + b_room + c_room);
   __global number* packed_b = packed_a + a_room;
   const int block_c = even_block(m_end - m_begin, band, ${mr});
   const int block_m = even_block(block_c, mc, ${mr});
@@ -142,20 +152,24 @@ void gemm_packed(${gemm.arguments()},
       for (int ic = 0; ic < height; ic += block_m) {
         const int rows = min(block_m, height - ic);
         pack_a(packed_a, own_a + (a_along_k ? ic * a_ld + pc : pc * a_ld + ic), a_ld, a_along_k, a_conjugate, rows, depth);
-        for (int j = 0; j < columns; j += ${nr})
+        for (int j = 0; j < columns; j += ${nr}) {
           for (int i = 0; i < rows; i += ${mr})
             micro_kernel(packed_a + i * depth * ${parts}, packed_b + j * depth, depth, sums + j * sums_ld + ic + i, sums_ld,
                          min(${mr}, rows - i), min(${nr}, columns - j), alpha, pc == 0 ? first_beta : one);
+% if epilogue and not element.is_narrowed:
+          if (pc + block_k < k) continue;
+<%call expr="each_result('ic', 'ic + rows', 'j', f'min(j + {nr}, columns)')" args="w, place">\
+store${w}(${gemm.ended(w, f"reload{w}({place})", "top + row", "jc + column", "matrix")}, ${place})\
+</%call>\
+% endif
+        }
       }
       pc += block_k;
     } while (pc < k);
 % if element.is_narrowed:
-    for (int j = 0; j < columns; j++) {
-      int i = 0;
-      for (; i + ${width} <= height; i += ${width})
-        update${width}(own_c + j * c_ld + i, get${width}(sums + j * sums_ld + i), alpha, beta);
-      for (; i < height; i++) update1(own_c + j * c_ld + i, sums[j * sums_ld + i], alpha, beta);
-    }
+<%call expr="each_result(0, 'height', 0, 'columns')" args="w, place">\
+${gemm.update(w, place, f"get{w}(sums + column * sums_ld + row)", "top + row", "jc + column", "matrix")}\
+</%call>\
 % endif
   }
 }

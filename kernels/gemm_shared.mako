@@ -1,18 +1,66 @@
 ## What the GEMM formulations have in common: C = alpha op(A) op(B) + beta C, column-major, for each
 ## of a batch. m and n are positive; k may be 0.
+##
+## `in_parts`, k is cut into `parts` of `share` steps. Each has a C of its own, `c_part` further on.
 <%namespace name="arithmetic" file="arithmetic.mako"/>
 <%namespace name="shared" file="shared.mako"/>
+<%namespace name="ending" file="gemm_epilogue.mako"/>
+
+<%def name="define(*widths, aligned=False)">\
+${arithmetic.define(*widths, aligned=aligned)}\
+${ending.define(widths, aligned)}\
+</%def>
 
 <%def name="arguments()">\
-const int m, const int n, const int k, const number alpha, const number beta,
+const int m, const int n, ${"" if in_parts else "const "}int k, const number alpha, const number beta,
     ${shared.input("a", "ld", "stride")},
     ${shared.input("b", "ld", "stride")},
-    ${shared.output("c", "ld", "stride")}\
+    ${destination()}\
+</%def>
+
+<%def name="destination()">\
+${shared.output("c", "ld", "stride")}\
+% if in_parts:
+, const long c_part, const int share, const int parts\
+% elif epilogue.bias:
+,
+    const ${shared.operand("bias", "inc", "ld", "stride", qualifier="restrict", type="addend")}\
+% endif
+</%def>
+
+## Narrows the call to this group's part of k, which is the launch's third dimension.
+<%def name="take_part(a_along_k, b_along_k)">\
+% if in_parts:
+  const long skipped = (long)get_group_id(2) * share;
+  k = min((long)share, k - skipped);
+%   for name, along_k in (("a", a_along_k), ("b", b_along_k)):
+  ${name} += skipped * (${along_k if isinstance(along_k, str) else int(along_k)} ? 1 : ${name}_ld);
+%   endfor
+  c += get_group_id(2) * c_part;
+% endif
 </%def>
 
 ## Where an operand's matrix starts. Unless a kernel says otherwise, the batch is the launch's second
 ## dimension.
 <%def name="start(name, matrix='(long)get_group_id(1)')">${name}_offset + ${matrix} * ${name}_stride</%def>
+
+## The epilogue's result for `w` numbers, which start at this row and column of C.
+<%def name="ended(w, value, row, column, matrix='(long)get_group_id(1)')" buffered="True">\
+<%
+  if epilogue.bias:
+      value = f"{value} + bias{w}(bias + bias_offset + {matrix} * bias_stride + ({row}) * bias_inc + ({column}) * bias_ld, bias_inc)"
+%>\
+${f"activated{w}({value})" if epilogue.activation else value}\
+</%def>
+
+## Stores the results for `w` sums at `place`, which is this row and column of C.
+<%def name="update(w, place, sums, row, column, matrix='(long)get_group_id(1)')" buffered="True">\
+% if epilogue:
+store${w}(${ended(w, f"blended{w}({place}, {sums}, alpha, beta)", row, column, matrix)}, ${place})\
+% else:
+update${w}(${place}, ${sums}, alpha, beta)\
+% endif
+</%def>
 
 ## An item's tile is vectors of `width`, spread evenly over its group's, from `own_m` and `own_n` on.
 <%def name="seat(seat, items_n, lanes_m, width)">\
@@ -26,18 +74,18 @@ const int m, const int n, const int k, const number alpha, const number beta,
   const int rows = ${rows}, columns = n - first_n - own_n;
   c += ${start("c")} + (first_n + own_n) * c_ld + first_m + own_m;
 % for i, j in tile:
-${finish(f"c{i}_{j}", width, i * items_m * width, j // width * items_n * width + j % width, aligned)}\
+${finish(f"c{i}_{j}", width, i * items_m * width, j // width * items_n * width + j % width, aligned, "first_m + own_m", "first_n + own_n")}\
 % endfor
 </%def>
 
-## Updates a vector of `c`, or what lies within its `rows` and `columns`.
-<%def name="finish(sums, width, row, column, aligned)">\
+## Updates a vector of `c`, or what lies within its `rows` and `columns`. `c` is at `top` and `left`.
+<%def name="finish(sums, width, row, column, aligned, top, left)">\
 % if aligned:
-  if (${row} < rows && ${column} < columns) update${width}(c + ${column} * c_ld + ${row}, ${sums}, alpha, beta);
+  if (${row} < rows && ${column} < columns) ${update(width, f"c + {column} * c_ld + {row}", sums, f"{top} + {row}", f"{left} + {column}")};
 % else:
 %   for lane in range(width):
   if (${row + lane} < rows && ${column} < columns)
-    update1(c + ${column} * c_ld + ${row + lane}, ${arithmetic.lane(sums, width, lane)}, alpha, beta);
+    ${update(1, f"c + {column} * c_ld + {row + lane}", arithmetic.lane(sums, width, lane), f"{top} + {row + lane}", f"{left} + {column}")};
 %   endfor
 % endif
 </%def>

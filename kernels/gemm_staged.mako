@@ -1,6 +1,5 @@
 ## GEMM in single precision with ordinary multiply-adds, as in `gemm_tiled.mako`, but fed by
 ## `cp.async` stages. Both operands run along their lines, so one binary serves all transposes.
-<%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="gemm" file="gemm_shared.mako"/>\
 <%namespace name="ptx" file="ptx.mako"/>\
@@ -22,7 +21,7 @@
   def part(vector, index, which):
       return f"{vector.format(index // width)}.s{index % width * element.parts + which}"
 %>\
-${arithmetic.define(width, aligned=True)}
+${gemm.define(width, aligned=True)}
 ${ptx.define()}
 ${copies.define()}
 ${shared.kernel(items)}

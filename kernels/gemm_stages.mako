@@ -34,6 +34,7 @@
 ## of two sets of registers, and `multiply(set)` uses one, so that reading and multiplying overlap.
 <%def name="run(steps)">\
 <% stage_bytes = sum(slab.bytes for slab in slabs) %>\
+${gemm.take_part(slabs[0].along_k, slabs[1].along_k)}\
 ${cursor(slabs[0], 0)}\
 ${cursor(slabs[1], slabs[0].bytes)}\
   const int whole_steps = (k - 1) / ${block_k} * ${block_k};

@@ -42,7 +42,7 @@
 
   buffer_size = place(a, block_k) + place(b, block_k)
 %>\
-${arithmetic.define(fetch_width, read_width, aligned=True)}
+${gemm.define(fetch_width, read_width, aligned=True)}
 ##
 <%def name="cursors(name, extent, along_k, own, shifts, line_stride, step_stride, **_)">\
   const int ${name}_line = ${own[0]}, ${name}_step = ${own[1]};
@@ -94,6 +94,7 @@ ${shared.kernel(items)}
 void gemm_tiled(${gemm.arguments()}) {
   __local number room[${max(buffers * buffer_size, block_m * block_n * (slices > 1))}] __attribute__((aligned(32)));
 
+${gemm.take_part(a_along_k, b_along_k)}\
 ${shared.tile_corner(block_m, block_n, band)}\
   const int item = get_local_id(0);
 

@@ -7,14 +7,13 @@
 ## instead of rounding them, so each slab is summed from 0, the small products first, and then added
 ## to ordinary floats (Ootomo and Yokota, arXiv 2203.03341). Those are set aside every 512 terms, which
 ## keeps long sums as exact as those of a peer that shares k between groups.
-<%namespace name="arithmetic" file="arithmetic.mako"/>\
 <%namespace name="shared" file="shared.mako"/>\
 <%namespace name="ptx" file="ptx.mako"/>\
 <%namespace name="barriers" file="ptx_mbarrier.mako"/>\
 <%namespace name="engine" file="ptx_tensor_copy.mako"/>\
 <%namespace name="wgmma" file="ptx_wgmma.mako"/>\
 <%namespace name="gemm" file="gemm_shared.mako"/>\
-<%namespace name="epilogue" file="gemm_wgmma_epilogue.mako"/>\
+<%namespace name="leaving" file="gemm_wgmma_epilogue.mako"/>\
 <%
   a, b = slabs
   planes, stage_bytes = a.planes, a.bytes + b.bytes
@@ -22,18 +21,23 @@
   sums = strips * block_m // 2
   pairs = [(p, total - p) for total in reversed(range(planes)) for p in range(total + 1)]
 %>\
-${arithmetic.define(2, aligned=True)}
+${gemm.define(2, aligned=True)}
 ${ptx.define()}
 ${barriers.define()}
 ${engine.define()}
-${epilogue.define()}
+${leaving.define()}
 ##
 <%def name="each_tile()">\
     int stage = 0, phase = 0;
     const uint tiles = ((m + ${block_m - 1}) / ${block_m}) * ((n + ${block_n - 1}) / ${block_n});
-    for (uint tile = get_group_id(0); tile < tiles * batch; tile += get_num_groups(0)) {
-      const int matrix = tile / tiles;
-${shared.tile_corner(block_m, block_n, band, "tile - matrix * tiles", to_and_fro=True)}\
+    for (uint tile = get_group_id(0); tile < tiles * outputs; tile += get_num_groups(0)) {
+      const int output = tile / tiles;
+% if in_parts:
+      const int matrix = output % batch, first_k = output / batch * share, depth = min(share, k - first_k);
+% else:
+      const int matrix = output, first_k = 0, depth = k;
+% endif
+${shared.tile_corner(block_m, block_n, band, "tile - output * tiles", to_and_fro=True)}\
 ${caller.body()}\
     }
 </%def>\
@@ -84,7 +88,7 @@ void gemm_wgmma(${gemm.arguments()},
   __local uchar room[${stages * (stage_bytes + 16) + outbox_bytes}] __attribute__((aligned(1024)));
   __local uchar* outbox = room + ${stages * stage_bytes};
   const uint ring = local_address(room), filled = ring + ${stages * stage_bytes + outbox_bytes}, emptied = filled + ${8 * stages};
-  const int warp = warp_index();
+  const int warp = warp_index(), outputs = batch${" * parts" * in_parts};
 
   // Each group makes maps of its own, which spares a launch.
   maps += get_group_id(0) * 3 * 128;
@@ -103,7 +107,7 @@ ${engine.make_map(
   }
 % endfor
   if (warp == 2) {
-${epilogue.make_map("maps + 256", "draft")}\
+${leaving.make_map("maps + 256", "draft")}\
   }
   if (warp == 3 && is_elected()) {
     for (int stage = 0; stage < ${stages}; stage++) {
@@ -123,13 +127,13 @@ ${epilogue.make_map("maps + 256", "draft")}\
     acquire_map(maps + 128);
 <%call expr="each_tile()">\
       #pragma unroll 1
-      for (int step = 0; step < k; step += ${block_k}) {
+      for (int step = 0; step < depth; step += ${block_k}) {
         const uint to = ring + stage * ${stage_bytes}, arrived = filled + 8 * stage;
         await(emptied + 8 * stage, phase ^ 1);
         arrive_expecting(arrived, ${stage_bytes});
 % for index, x in enumerate(slabs):
 %   for line in range(0, x.block, x.box_lines):
-<% corner = ("step", f"first_{x.extent} + {line}")[:: 1 if x.along_k else -1] %>\
+<% corner = ("first_k + step", f"first_{x.extent} + {line}")[:: 1 if x.along_k else -1] %>\
         load_box(to + ${index * a.bytes + x.place(line, 0, 0)}, maps + ${128 * index}, ${corner[0]}, ${corner[1]}, ${x.name}_stride ? matrix * ${planes} : 0, arrived);
 %   endfor
 % endfor
@@ -142,7 +146,7 @@ ${epilogue.make_map("maps + 256", "draft")}\
 % endif
     const int consumer = warp / 4 - 1, lane = get_local_id(0) % 32;
     const bool leads = is_elected();
-${epilogue.prepare("maps + 256")}\
+${leaving.prepare("maps + 256")}\
 ${wgmma.declare_sums(sums)}\
 <%call expr="each_tile()">\
       number ${", ".join(f"sum{i}" for i in range(sums))};
@@ -150,17 +154,17 @@ ${wgmma.declare_sums(sums)}\
 ${multiply_slab(is_first=True)}\
 % if planes == 1:
       #pragma unroll 1
-      for (int step = ${block_k}; step < k; step += ${block_k})
+      for (int step = ${block_k}; step < depth; step += ${block_k})
 ${multiply_slab(is_first=False)}\
 ${collect("=")}\
 % else:
       number ${", ".join(f"earlier{i} = 0" for i in range(sums))};
       #pragma unroll 1
-      for (int step = ${block_k}; step < k;) {
+      for (int step = ${block_k}; step < depth;) {
         #pragma unroll 1
         do
 ${multiply_slab(is_first=False)}\
-        while ((step += ${block_k}) < k && step % 512);
+        while ((step += ${block_k}) < depth && step % 512);
 %   for i in range(sums):
         earlier${i} += sum${i}, sum${i} = 0;
 %   endfor
@@ -169,8 +173,8 @@ ${multiply_slab(is_first=False)}\
       sum${i} += earlier${i};
 %   endfor
 % endif
-${epilogue.finish_tile("maps + 256")}\
+${leaving.finish_tile("maps + 256")}\
 </%call>\
-${epilogue.drain()}\
+${leaving.drain()}\
   }
 }

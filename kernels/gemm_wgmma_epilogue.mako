@@ -25,7 +25,7 @@ static inline number2 old_pair(__global const written* column, const int row, co
 <%def name="make_map(map, draft)">\
 <% size = element.output.itemsize %>\
 % if aligned:
-${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "batch"), (f"c_ld * {size}", f"c_stride * {size}"), (128 // size, 16, 1), 128)}\
+${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "outputs"), (f"c_ld * {size}", f"c_stride * {size}"), (128 // size, 16, 1), 128)}\
 % endif
 </%def>
 
@@ -52,7 +52,7 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "batch"
 % for strip in range(strips):
       {
         const int first_column = first_n + (consumer * ${strips} + ${strip}) * 64 + warp % 4 * 16;
-        __global written* own_c = c + ${gemm.start("c", "matrix")};
+        __global written* own_c = c + ${gemm.start("c", "output")};
 %   for p in pairs:
 <% first = strip * block_m // 2 + 2 * p %>\
         number2 pair${p} = (number2)(sum${first}, sum${first + 1}) * alpha;
@@ -64,6 +64,13 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "batch"
           pair${p} += old_pair(column${p % 2}, first_m + lane % 4 * 2 + ${p // 2 * 8}, m) * beta;
 %   endfor
         }
+%   for p in pairs if epilogue else ():
+        {
+          // A result past the edge is never stored, and takes the last one's bias.
+          const int row = first_m + lane % 4 * 2 + ${p // 2 * 8}, column = min(first_column + lane / 4 + ${p % 2 * 8}, n - 1);
+          pair${p} = (number2)(${", ".join(gemm.ended(1, f"pair{p}.s{i}", f"min(row + {i}, m - 1)", "column", "matrix") for i in (0, 1))});
+        }
+%   endfor
 %   for row in range(0, block_m, box_rows):
         {
           __local uchar* box = outbox + turn++ % ${outboxes} * 2048;
@@ -82,7 +89,7 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "batch"
 %     if aligned:
           release_to_engine();
           sync_warp();
-          if (leads) store_box(local_address(box), ${map}, first_m + ${row}, first_column, matrix);
+          if (leads) store_box(local_address(box), ${map}, first_m + ${row}, first_column, output);
 %     else:
           sync_warp();
           __global ${storage.bits(size)}* to = (__global ${storage.bits(size)}*)own_c + first_column * c_ld + first_m + ${row} + lane;

@@ -1,14 +1,19 @@
-## `cp.async`: copies of 16 aligned bytes to local memory, which pass through no register. sm_80.
+## `cp.async`: copies of 4, 8 or 16 aligned bytes to local memory, which pass through no register. sm_80.
 <%namespace name="ptx" file="ptx.mako"/>
 
 <%def name="define()">\
-// Does nothing unless `wanted`. Writes zeros, and reads nothing, unless `present`.
 static inline void copy_async(const uint to, __global const void* from, const int wanted, const int present) {
-  ${ptx.ordered(
-      "{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %3; }",
-      inputs='"r"(to), "l"(from), "r"(wanted), "r"(present ? 16 : 0)',
-  )}
+  ${copy("to", 16)}
 }
+</%def>
+
+## Copies `from`, if it is `wanted`. Writes zeros, and reads nothing, unless it is `present`. Only
+## whole vectors can bypass the first cache.
+<%def name="copy(to, size)" buffered="True">\
+${ptx.ordered(
+    f"{{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.{'cg' if size == 16 else 'ca'}.shared.global.L2::128B [%0], [%1], {size}, %3; }}",
+    inputs=f'"r"({to}), "l"(from), "r"(wanted), "r"(present ? {size} : 0)',
+)}\
 </%def>
 
 ## Ends a set of this item's copies.

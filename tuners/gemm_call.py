@@ -1,22 +1,18 @@
-"""What the GEMM formulations ask of a call, and the arguments that `gemm_shared.mako` declares."""
+"""What the GEMM formulations ask of a call."""
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Expression, ceil_div, is_multiple
 from clgemm_tuner.model.problem import Problem
 
-from .blas_call import BATCH, Arguments, K, M, N, counts, factors, input_operand, operand, place
+from .blas_call import BATCH, Arguments, M, N, counts, place
+
+VECTOR_BYTES = 16
+_RESULTS_THAT_FILL_A_UNIT = 6144
 
 
 def along_k(problem: Problem) -> tuple[bool, bool]:
     """Whether neighbours in memory are neighbours along k, in A and in B."""
     return problem.options["trans_a"] != "N", problem.options["trans_b"] == "N"
-
-
-def common_arguments(problem: Problem, a: Arguments = (), b: Arguments = ()) -> Arguments:
-    """`a` and `b` stand in for the caller's operands."""
-    a, b = a or input_operand("a", "ld", "stride"), b or input_operand("b", "ld", "stride")
-    scalars = (*counts(M, N, K), *factors(problem, "alpha", "beta"))
-    return (*scalars, *a, *b, *operand("c", "ld", "stride"))
 
 
 def layout_arguments(problem: Problem) -> Arguments:
@@ -30,6 +26,19 @@ def holds_vectors(name: str, rows: Expression, width: int) -> Expression:
     for kind in ("offset", "ld", "stride"):
         holds &= is_multiple(place(name, kind), width)
     return holds
+
+
+def is_readable(name: str, rows: Expression, size: int) -> Expression:
+    """The copy engine takes no strides that run backwards, nor columns that overlap."""
+    runs_forwards = (rows <= place(name, "ld")) & (place(name, "stride") >= 0)
+    return holds_vectors(name, rows, VECTOR_BYTES // size) & runs_forwards
+
+
+def leaves_units_idle(device: Device, problem: Problem) -> bool:
+    """Whether C is too small to give each compute unit a large tile."""
+    sizes = problem.sizes
+    results = sizes["m"] * sizes["n"] * sizes["batch"]
+    return results < device.compute_units * _RESULTS_THAT_FILL_A_UNIT
 
 
 def tile_count(block_m: int, block_n: int) -> Expression:

@@ -1,29 +1,73 @@
 """The calls on which a GEMM is checked."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from clgemm_tuner.model.number_type import dtype_of, limits
+from clgemm_tuner.model.view import View
 
 from .blas_call import element_of
 from .blas_case import Arrays, BlasCase
 from .gemm_call import along_k
+from .gemm_epilogue import Epilogue
+
+_GELU_SLOPE = 1.13  # at its steepest
+_GELU_ROUNDINGS = 32
 
 
+@dataclass(frozen=True)
 class GemmCase(BlasCase):
+    bias_along: str = "m"
+    places: tuple[tuple[str, int, int], ...] = ()  # a matrix's name, leading dimension and stride
+
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         m, n, k, batch = (self.problem.sizes[size] for size in ("m", "n", "k", "batch"))
         a_along_k, b_along_k = along_k(self.problem)
         matrices = {"a": (k, m) if a_along_k else (m, k), "b": (k, n) if b_along_k else (n, k)}
-        return {name: (batch, *shape) for name, shape in (matrices | {"c": (m, n)}).items()}
+        shapes = {name: (batch, *shape) for name, shape in matrices.items()}
+        if self._epilogue.bias:
+            shapes["bias"] = (1, m, 1) if self.bias_along == "m" else (1, 1, n)
+        return {**shapes, "c": (batch, m, n)}
+
+    @property
+    def views(self) -> dict[str, View]:
+        placed = {x: View(self.shapes[x], (stride, 1, ld)) for x, ld, stride in self.places}
+        return super().views | placed
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return super().values | ({"bias_inc": 0} if self.bias_along == "n" else {})
 
     def dtype(self, name: str) -> np.dtype[Any]:
+        if name == "bias":
+            return dtype_of(self._epilogue.bias)
         element = element_of(self.problem)
         return element.output if name == "c" else element.dtype
 
     @property
     def terms(self) -> int:
         return self.problem.sizes["k"]
+
+    @property
+    def bound(self) -> float:
+        element, bound = element_of(self.problem), super().bound
+        if self._epilogue.bias and not self.exact:
+            bound += 4 * element.roundoff * self.largest
+        if self._epilogue.activation == "gelu":
+            bound = _GELU_SLOPE * bound + _GELU_ROUNDINGS * element.roundoff
+        return bound
+
+    @property
+    def relative_bound(self) -> float:
+        if self._epilogue.activation != "gelu":
+            return super().relative_bound
+        element = element_of(self.problem)
+        return max(float(limits(element.output).eps), _GELU_ROUNDINGS * element.roundoff)
 
     def results(self, arrays: Arrays) -> Arrays:
         (a_along_k, b_along_k), a, b = along_k(self.problem), arrays["a"], arrays["b"]
@@ -33,7 +77,20 @@ class GemmCase(BlasCase):
         product *= self.alpha
         if self.beta:
             product += self.beta * arrays["c"]
-        return {"c": product}
+        if self._epilogue.bias:
+            product += arrays["bias"]
+        return {"c": _activated(product, self._epilogue.activation)}
+
+    @property
+    def _epilogue(self) -> Epilogue:
+        return Epilogue.of(self.problem)
+
+
+def _activated(x: NDArray[Any], activation: str) -> NDArray[Any]:
+    if activation == "gelu":
+        with np.errstate(over="ignore"):
+            x *= (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))) / 2
+    return np.maximum(x, 0) if activation == "relu" else x
 
 
 class LoneTermCase(GemmCase):

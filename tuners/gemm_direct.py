@@ -7,20 +7,21 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, ceil_div
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from .blas_call import BATCH, M, N, element_of
-from .gemm_call import common_arguments, layout_arguments
+from .blas_call import BATCH, M, N
+from .gemm_call import layout_arguments
+from .gemm_output import Output
+from .gemm_variant import GemmVariant, Grain
 
 # group_m, group_n, item_m, item_n
 _GOOD_CPU_SHAPES = ((1, 1, 4, 2), (1, 1, 1, 1))
 _GOOD_GPU_SHAPES = ((16, 4, 1, 1), (16, 8, 2, 2), (4, 2, 2, 2), (1, 1, 4, 4))
 
 
-class Direct(Variant):
+class Direct(GemmVariant):
     name = "direct"
 
     def suits(self, device: Device, problem: Problem) -> bool:
@@ -28,7 +29,7 @@ class Direct(Variant):
         little_reuse = min(m, n, k) <= 16 or m * n * k <= 256**3
         return little_reuse or (not device.is_cpu and device.max_group_size < 64)
 
-    def space(self, device: Device, problem: Problem) -> Space:
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
         return Space(
             {
                 "group_m": (1, 2, 4, 8, 16, 32, 64),
@@ -45,7 +46,7 @@ class Direct(Variant):
             },
         )
 
-    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+    def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         names = ("group_m", "group_n", "item_m", "item_n")
         shapes = _GOOD_CPU_SHAPES if device.is_cpu else _GOOD_GPU_SHAPES
         unroll = 1 if device.is_cpu else 8
@@ -54,12 +55,17 @@ class Direct(Variant):
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         return True
 
-    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+    def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
+        block_m, block_n = (int(config[f"group_{x}"]) * int(config[f"item_{x}"]) for x in "mn")
+        items = int(config["group_m"]) * int(config["group_n"])
+        return Grain(block_m, block_n, 16, 1 if device.is_cpu else 1024 // items)
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         chosen: dict[str, Any] = dict(config)
-        source = render("gemm_direct.mako", element=element_of(problem), **chosen)
+        source = render("gemm_direct.mako", **output.names, **chosen)
         items = chosen["group_m"] * chosen["group_n"]
         down = ceil_div(M, chosen["group_m"] * chosen["item_m"])
         across = ceil_div(N, chosen["group_n"] * chosen["item_n"])
-        arguments = (*common_arguments(problem), *layout_arguments(problem))
-        kernel = Kernel("gemm_direct", source)
-        return Plan((Launch(kernel, (down * across * items, BATCH), (items, 1), arguments),))
+        arguments = (*output.arguments(), *layout_arguments(problem))
+        extents = (down * across * items, BATCH, output.parts)
+        return Plan((Launch(Kernel("gemm_direct", source), extents, (items, 1, 1), arguments),))

@@ -1,6 +1,5 @@
 """What a GEMM does to each result before it stores it: add a bias, and apply an activation."""
 
-import itertools
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -51,10 +50,12 @@ class Epilogue:
         return chosen
 
     @classmethod
-    def samples(cls, element: Element) -> list[Self]:
-        """As few as have each type of bias and each activation."""
-        pairs = itertools.zip_longest(_bias_types(element), _activations(element), fillvalue="")
-        return [cls(*pair) for pair in pairs]
+    def fullest(cls, element: Element) -> Self:
+        return cls(element.c_type, next(iter(_activations(element)), ""))
+
+    def given_to(self, problem: Problem) -> Problem:
+        others = {name: x for name, x in problem.options.items() if name not in OPTIONS}
+        return Problem.of(problem.routine, problem.sizes, others | self.options)
 
     @property
     def options(self) -> dict[str, str]:

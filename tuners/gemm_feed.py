@@ -22,20 +22,14 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import render
 
 from .blas_call import BATCH, Arguments, K, M, N, counts, element_of, operand, place
-from .gemm_call import along_k, common_arguments, holds_vectors
+from .gemm_call import VECTOR_BYTES, along_k, is_readable
+from .gemm_output import Output
 
-VECTOR_BYTES = 16
 _LINE_VECTORS = 8  # in a line of the cache
 _PAD_ITEMS = 256
 _TURN_DOWN, _TURN_ACROSS = 32, 8  # the items of a group
 _SHARE_OF_MEMORY = 8  # for the copy of one operand
 _MOST_INT8_TERMS = (1 << 31) // 128**2 - 1
-
-
-def is_readable(name: str, rows: Expression, size: int) -> Expression:
-    """The copy engine takes no strides that run backwards, nor columns that overlap."""
-    runs_forwards = (rows <= place(name, "ld")) & (place(name, "stride") >= 0)
-    return holds_vectors(name, rows, VECTOR_BYTES // size) & runs_forwards
 
 
 @dataclass(frozen=True)
@@ -132,12 +126,14 @@ class Feed:
             holds &= K <= _MOST_INT8_TERMS
         return holds
 
-    def plan(self, forms: Sequence[Launch], scratch: Sequence[Scratch] = ()) -> Plan:
+    def plan(
+        self, output: Output, forms: Sequence[Launch], scratch: Sequence[Scratch] = ()
+    ) -> Plan:
         """`forms` are the main launches, with only the arguments that follow the common ones."""
         launches = [one.copy() for one in self._operands]
         a_sources, b_sources = (one.sources() for one in self._operands)
         for form, (a_when, a), (b_when, b) in itertools.product(forms, a_sources, b_sources):
-            arguments = (*common_arguments(self._problem, a, b), *form.arguments)
+            arguments = (*output.arguments(a, b), *form.arguments)
             when = a_when & b_when & form.when
             launches.append(Launch(form.kernel, form.global_size, form.local_size, arguments, when))
         copies = (Scratch(f"{one.name}_copy", one.copy_bytes) for one in self._operands)

@@ -5,18 +5,20 @@ from typing import Any
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import Element
-from clgemm_tuner.model.expression import Condition
+from clgemm_tuner.model.expression import Condition, either
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from .blas_call import BATCH, M, element_of
-from .gemm_call import holds_vectors, tile_count
-from .gemm_feed import VECTOR_BYTES, Feed
+from .blas_call import BATCH, element_of
+from .gemm_call import VECTOR_BYTES, tile_count
+from .gemm_feed import Feed
+from .gemm_output import Output
 from .gemm_slabs import PaddedSlab
 from .gemm_tensor_cores import TensorCoreVariant
+from .gemm_variant import Grain
 from .ptx_features import local_limit, local_room
 
 _MOST_SUM_BYTES = 512  # of an item: half of its registers
@@ -53,7 +55,7 @@ class Mma(TensorCoreVariant):
     def applies(self, device: Device, problem: Problem) -> Condition:
         return element_of(problem).a_type in _GOOD_SHAPES and _feed(problem).applies(device)
 
-    def space(self, device: Device, problem: Problem) -> Space:
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
         element = element_of(problem)
         size = element.size
 
@@ -91,14 +93,18 @@ class Mma(TensorCoreVariant):
             },
         )
 
-    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+    def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         element = element_of(problem)
         return [
             dict(zip(_SHAPE, shape, strict=True), shape=_shapes(device, element)[0], band=8)
             for shape in _GOOD_SHAPES.get(element.a_type, ())
         ]
 
-    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+    def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
+        block_m, block_n, _, warp_m, warp_n = (int(config[name]) for name in _SHAPE[:5])
+        return Grain.of_blocks(config, _items(block_m, block_n, warp_m, warp_n))
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)
         element, feed = element_of(problem), _feed(problem)
         blocks = names["block_m"], names["block_n"]
@@ -107,14 +113,14 @@ class Mma(TensorCoreVariant):
             _slab(element, name, block, names["block_k"], along_k)
             for name, block, along_k in zip("ab", blocks, feed.along_k, strict=True)
         ]
-        names |= {"element": element, "items": items, "slabs": slabs}
+        names |= {**output.names, "items": items, "slabs": slabs}
         names["step_k"] = _step(element, names["shape"])
-        aligned, forms = holds_vectors("c", M, 2), []
-        for form, when in ((True, aligned), (False, ~aligned)):
+        extents, forms = (tile_count(*blocks) * items, BATCH, output.parts), []
+        for form, when in either(output.holds_vectors(2)):
             source = render("gemm_mma.mako", aligned=form, **names)
             kernel = Kernel("gemm_mma", source, local_limit=local_limit(device))
-            forms.append(Launch(kernel, (tile_count(*blocks) * items, BATCH), (items, 1), (), when))
-        return feed.plan(forms)
+            forms.append(Launch(kernel, extents, (items, 1, 1), (), when))
+        return feed.plan(output, forms)
 
 
 def _feed(problem: Problem) -> Feed:

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, ceil_div, minimum, round_up
+from clgemm_tuner.model.expression import Condition, ceil_div, maximum, minimum, round_up
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, K, M, N, counts, element_of
 from .device_fit import native_width, widths
-from .gemm_call import common_arguments, layout_arguments
+from .gemm_call import layout_arguments
+from .gemm_output import Output
+from .gemm_variant import GemmVariant, Grain
 
 _COMPILED = ("width", "vectors_m", "nr", "unroll", "prefetch_steps", "prefetch_c")
 _PRODUCTS_WORTH_A_CORE = 1 << 18
@@ -22,13 +23,13 @@ _MOST_SCRATCH = 256 << 20
 _BLOCKS_IN_A_BAND = 4  # of A, for each of which a narrow C is summed in the scratch
 
 
-class Packed(Variant):
+class Packed(GemmVariant):
     name = "packed"
 
     def suits(self, device: Device, problem: Problem) -> bool:
         return device.is_cpu
 
-    def space(self, device: Device, problem: Problem) -> Space:
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
         element = element_of(problem)
         room = min(_MOST_SCRATCH, device.max_buffer_bytes) // element.computed_size
 
@@ -60,7 +61,7 @@ class Packed(Variant):
             },
         )
 
-    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+    def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         width, element = native_width(device, problem), element_of(problem)
         # AVX has 16 vector registers; AVX-512 and NEON have 32.
         blocks = [(2, 6), (3, 4)] if device.vector_bytes == 32 else [(4, 6), (3, 8), (2, 12)]
@@ -84,11 +85,14 @@ class Packed(Variant):
         worth_packing = (M * N >= 32) & (minimum(M * N, 32**3) * K >= 32**3)
         return worth_packing & device.is_cpu
 
-    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+    def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
+        return Grain(int(config["vectors_m"]) * int(config["width"]), 64, 16, int(config["split"]))
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         chosen: dict[str, Any] = dict(config)
-        element = element_of(problem)
+        element = output.element
         source = render(
-            "gemm_packed.mako", element=element, **{name: chosen[name] for name in _COMPILED}
+            "gemm_packed.mako", **output.names, **{name: chosen[name] for name in _COMPILED}
         )
         mr, nr, kc = chosen["vectors_m"] * chosen["width"], chosen["nr"], chosen["kc"]
         mc, nc = chosen["mc"] // mr * mr, chosen["nc"] // nr * nr
@@ -96,20 +100,26 @@ class Packed(Variant):
         tiles = minimum(ceil_div(M, mr) * ceil_div(N, nr), 1 << 30) * BATCH
         products = minimum(minimum(M * N, 1 << 30) * BATCH, 1 << 30) * (K + 1)
         worthwhile = ceil_div(products, _PRODUCTS_WORTH_A_CORE)
-        groups = minimum(minimum(tiles, worthwhile), device.compute_units * chosen["split"])
+        cores = ceil_div(device.compute_units * chosen["split"], maximum(output.parts, 1))
+        groups = minimum(minimum(tiles, worthwhile), cores)
         band = _BLOCKS_IN_A_BAND * mc if element.is_narrowed else 1 << 30
         depth, rows = minimum(round_up(K + 1, 16), kc), round_up(M, mr)
         columns = minimum(round_up(N, nr), nc)
         a_room, b_room = minimum(rows, mc) * depth * element.parts, columns * depth
         c_room = round_up(minimum(rows, band) * columns, 16) if element.is_narrowed else 0
         arguments = (
-            *common_arguments(problem),
+            *output.arguments(),
             *layout_arguments(problem),
             *counts(BATCH, mc, nc, kc, band),
             Buffer("panels"),
             *(Scalar("int64", room) for room in (a_room, b_room, c_room)),
         )
+        room = (a_room + b_room + c_room) * element.computed_size
         return Plan(
-            (Launch(Kernel("gemm_packed", source), (groups,), (1,), arguments),),
-            (Scratch("panels", groups * (a_room + b_room + c_room) * element.computed_size),),
+            (
+                Launch(
+                    Kernel("gemm_packed", source), (groups, 1, output.parts), (1, 1, 1), arguments
+                ),
+            ),
+            (Scratch("panels", groups * output.parts * room),),
         )

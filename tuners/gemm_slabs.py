@@ -5,7 +5,7 @@ Places are in bytes. Given C expressions instead of numbers, they are C expressi
 
 from dataclasses import dataclass
 
-from .gemm_feed import VECTOR_BYTES
+from .gemm_call import VECTOR_BYTES
 
 Index = int | str
 

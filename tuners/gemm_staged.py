@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, equal, minimum
+from clgemm_tuner.model.expression import Condition, either, equal, minimum
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, M, N, element_of, place
-from .gemm_call import fills, holds_vectors, tile_count
-from .gemm_feed import VECTOR_BYTES, Feed
+from .gemm_call import VECTOR_BYTES, fills, tile_count
+from .gemm_feed import Feed
+from .gemm_output import Output
 from .gemm_slabs import PaddedSlab
+from .gemm_variant import GemmVariant, Grain
 from .ptx_features import local_limit, local_room
 
 _LINES_WORTH_A_COPY = 2048
@@ -35,18 +36,15 @@ _GOOD_SHAPES = {
 }
 
 
-class Staged(Variant):
+class Staged(GemmVariant):
     name = "staged"
     needs = "cp_async"
 
     def applies(self, device: Device, problem: Problem) -> Condition:
         return element_of(problem).a_type in _GOOD_SHAPES and Feed(problem, False).applies(device)
 
-    def space(self, device: Device, problem: Problem) -> Space:
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
         size = element_of(problem).size
-
-        def items(block_m: int, block_n: int, item_m: int, item_n: int) -> int:
-            return block_m // item_m * (block_n // item_n)
 
         return Space(
             {
@@ -65,14 +63,14 @@ class Staged(Variant):
                     128 <= item_m * item_n * size <= 512
                 ),
                 "a group is 2 to 8 warps": lambda block_m, block_n, item_m, item_n: (
-                    64 <= items(block_m, block_n, item_m, item_n) <= 256
+                    64 <= _items(block_m, block_n, item_m, item_n) <= 256
                 ),
                 "the lanes fit the group": lambda block_m, item_m, lanes_m: (
                     lanes_m <= block_m // item_m
                 ),
                 "items copy whole vectors": lambda block_m, block_n, block_k, item_m, item_n: (
                     min(block_m, block_n) * block_k * size
-                    >= items(block_m, block_n, item_m, item_n) * VECTOR_BYTES
+                    >= _items(block_m, block_n, item_m, item_n) * VECTOR_BYTES
                 ),
                 "the loop fits the instruction cache": lambda block_k, item_m, item_n: (
                     block_k * item_m * item_n * (size // 4) ** 2 <= 2048
@@ -83,7 +81,7 @@ class Staged(Variant):
             },
         )
 
-    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+    def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         shapes = _GOOD_SHAPES.get(element_of(problem).a_type, ())
         return [dict(zip(_SHAPE, shape, strict=True), band=8) for shape in shapes]
 
@@ -91,22 +89,29 @@ class Staged(Variant):
         is_large = minimum(M, N) >= _LINES_WORTH_A_COPY
         return is_large & fills(device, int(start["block_m"]), int(start["block_n"]))
 
-    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+    def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
+        block_m, block_n, _, item_m, item_n = (int(config[name]) for name in _SHAPE[:5])
+        return Grain.of_blocks(config, _items(block_m, block_n, item_m, item_n))
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)
         element, block_m, block_n = element_of(problem), names["block_m"], names["block_n"]
-        items = block_m // names["item_m"] * (block_n // names["item_n"])
+        items = _items(block_m, block_n, names["item_m"], names["item_n"])
         slabs = [
             PaddedSlab(name, block, names["block_k"], False, element.size, pad=0)
             for name, block in (("a", block_m), ("b", block_n))
         ]
-        names |= {"element": element, "items": items, "slabs": slabs}
-        aligned = holds_vectors("c", M, VECTOR_BYTES // element.size)
+        names |= {**output.names, "items": items, "slabs": slabs}
+        aligned = output.holds_vectors(VECTOR_BYTES // element.size)
         alike = equal(place("a", "conjugate"), place("b", "conjugate"))
-        signs = ((False, alike), (True, ~alike)) if element.is_complex else ((False, True),)
-        extents, forms = (tile_count(block_m, block_n) * items, BATCH), []
-        for form, when in ((True, aligned), (False, ~aligned)):
-            for opposed, also in signs:
+        extents, forms = (tile_count(block_m, block_n) * items, BATCH, output.parts), []
+        for form, when in either(aligned):
+            for opposed, also in either(~alike if element.is_complex else False):
                 source = render("gemm_staged.mako", aligned=form, opposed=opposed, **names)
                 kernel = Kernel("gemm_staged", source, local_limit=local_limit(device))
-                forms.append(Launch(kernel, extents, (items, 1), (), when & also))
-        return Feed(problem, False).plan(forms)
+                forms.append(Launch(kernel, extents, (items, 1, 1), (), also & when))
+        return Feed(problem, False).plan(output, forms)
+
+
+def _items(block_m: int, block_n: int, item_m: int, item_n: int) -> int:
+    return block_m // item_m * (block_n // item_n)

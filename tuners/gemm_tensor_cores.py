@@ -3,17 +3,17 @@
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, minimum
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, K, M, N
 from .gemm_call import fills
+from .gemm_variant import GemmVariant
 
 # Whether they would repay their padding, their copies and their longer start.
 _IS_WORTH_IT = (minimum(minimum(M, N), K) >= 16) & (minimum(M * N * BATCH, 1 << 30) * K >= 128**3)
 
 
-class TensorCoreVariant(Variant):
+class TensorCoreVariant(GemmVariant):
     """Its starts have the largest tiles first."""
 
     uses_tensor_cores = True

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition
+from clgemm_tuner.model.expression import Condition, either
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, K, M, N, element_of
 from .device_fit import powers_of_two
-from .gemm_call import along_k, common_arguments, fills, holds_vectors, tile_count
+from .gemm_call import along_k, fills, holds_vectors, tile_count
+from .gemm_output import Output
+from .gemm_variant import GemmVariant, Grain
 
 _MOST_ITEMS = 256
 _MOST_ACCUMULATOR_BYTES = 512  # half of an item's registers, where there are most
@@ -40,13 +41,13 @@ _GOOD_SHAPES = (  # the largest tiles first
 )
 
 
-class Tiled(Variant):
+class Tiled(GemmVariant):
     name = "tiled"
 
     def suits(self, device: Device, problem: Problem) -> bool:
         return not device.is_cpu
 
-    def space(self, device: Device, problem: Problem) -> Space:
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
         element = element_of(problem)
         size = element.computed_size
         fewest_items = 64 if device.max_group_size >= 64 else 4
@@ -114,7 +115,7 @@ class Tiled(Variant):
             },
         )
 
-    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+    def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         width = 16 // element_of(problem).computed_size
         return [
             shape
@@ -133,24 +134,28 @@ class Tiled(Variant):
             return False
         return fills(device, block_m, block_n)
 
-    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+    def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
+        items = _items(*(int(config[name]) for name in _SHAPE if name != "block_k"))
+        return Grain.of_blocks(config, items)
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)
         items = _items(*(names[name] for name in _SHAPE if name != "block_k"))
         groups = tile_count(names["block_m"], names["block_n"])
         a_along_k, b_along_k = along_k(problem)
-        names |= {"element": element_of(problem), "a_along_k": a_along_k, "b_along_k": b_along_k}
+        names |= {**output.names, "a_along_k": a_along_k, "b_along_k": b_along_k}
         # Spreads the fours of a slab's steps evenly over the banks.
         names["padding"] = names["pad"] * _BANKS * 4 // names["block_k"]
         aligned = (
             holds_vectors("a", K if a_along_k else M, names["load_width"])
             & holds_vectors("b", K if b_along_k else N, names["load_width"])
-            & holds_vectors("c", M, names["read_width"])
+            & output.holds_vectors(names["read_width"])
         )
         launches = []
-        for form, when in ((True, aligned), (False, ~aligned)):
+        for form, when in either(aligned):
             kernel = Kernel("gemm_tiled", render("gemm_tiled.mako", aligned=form, **names))
-            extents, arguments = (groups * items, BATCH), common_arguments(problem)
-            launches.append(Launch(kernel, extents, (items, 1), arguments, when))
+            extents, arguments = (groups * items, BATCH, output.parts), output.arguments()
+            launches.append(Launch(kernel, extents, (items, 1, 1), arguments, when))
         return Plan(tuple(launches))
 
 

@@ -5,18 +5,20 @@ from typing import Any
 
 from clgemm_tuner.model import ptx_retarget
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, ceil_div, maximum
+from clgemm_tuner.model.expression import Condition, ceil_div, either, maximum
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from .blas_call import BATCH, K, M, counts, element_of
+from .blas_call import BATCH, K, counts, element_of
 from .gemm_call import tile_count
-from .gemm_feed import Feed, is_readable
+from .gemm_feed import Feed
+from .gemm_output import Output
 from .gemm_slabs import BoxedSlab
 from .gemm_tensor_cores import TensorCoreVariant
+from .gemm_variant import Grain
 from .ptx_features import local_limit, local_room
 
 _SIZES = {"half": 2, "bfloat16": 2, "int8": 1, "tf32": 4}  # of what the instruction multiplies
@@ -54,7 +56,7 @@ class Wgmma(TensorCoreVariant):
         is_countable = tile_count(64, 64) * BATCH <= 1 << 30
         return (fewest_terms <= K) & is_countable & _feed(problem).applies(device)
 
-    def space(self, device: Device, problem: Problem) -> Space:
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
         planes = _planes(problem)
         sets_of_sums = 3 if planes > 1 else 1
 
@@ -85,33 +87,37 @@ class Wgmma(TensorCoreVariant):
             },
         )
 
-    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+    def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         if _multiplied(problem) not in _SIZES:
             return ()
         shapes = _GOOD_SPLIT_SHAPES if _planes(problem) > 1 else _GOOD_SHAPES
         return [dict(zip(_SHAPE, shape, strict=True), band=16) for shape in shapes]
 
-    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+    def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
+        block_k = int(config["line_bytes"]) // _SIZES[_multiplied(problem)]
+        return Grain(int(config["block_m"]), int(config["block_n"]), block_k)
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)
-        element, feed, multiplied = element_of(problem), _feed(problem), _multiplied(problem)
+        feed, multiplied = _feed(problem), _multiplied(problem)
         blocks, consumers = (names["block_m"], names["block_n"]), names["consumers"]
-        block_k = names["line_bytes"] // _SIZES[multiplied]
+        block_k = self.grain(device, problem, config).block_k
         names["slabs"] = [
             BoxedSlab(name, block, block_k, along_k, _SIZES[multiplied], _planes(problem))
             for name, block, along_k in zip("ab", blocks, feed.along_k, strict=True)
         ]
-        names |= {"element": element, "multiplied": multiplied, "block_k": block_k}
+        names |= {**output.names, "multiplied": multiplied, "block_k": block_k}
         names |= {"strips": blocks[1] // (64 * consumers), "registers": _REGISTERS[consumers]}
         # No more groups than finish as soon: those that run in step share more of what they read.
-        tiles = tile_count(*blocks) * BATCH
+        tiles = tile_count(*blocks) * BATCH * output.parts
         groups = ceil_div(tiles, maximum(ceil_div(tiles, device.compute_units), 1))
         items, arguments = 128 * (1 + consumers), (*counts(BATCH), Buffer("maps"))
-        aligned, forms = is_readable("c", M, element.output.itemsize), []
-        for form, when in ((True, aligned), (False, ~aligned)):
+        forms = []
+        for form, when in either(output.suits_the_copy_engine()):
             source = render("gemm_wgmma.mako", aligned=form, **names)
             kernel = Kernel("gemm_wgmma", source, (), ptx_retarget.STEP, local_limit(device))
             forms.append(Launch(kernel, (groups * items,), (items,), arguments, when))
-        return feed.plan(forms, [Scratch("maps", groups * _MAP_BYTES)])
+        return feed.plan(output, forms, [Scratch("maps", groups * _MAP_BYTES)])
 
 
 def _multiplied(problem: Problem) -> str:

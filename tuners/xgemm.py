@@ -31,12 +31,14 @@ from .gemm_direct import Direct
 from .gemm_epilogue import ACTIVATION, BIAS, Epilogue
 from .gemm_mma import Mma
 from .gemm_packed import Packed
+from .gemm_skinny import Skinny
+from .gemm_sliced import Sliced
 from .gemm_staged import Staged
 from .gemm_tiled import Tiled
 from .gemm_wgmma import Wgmma
 from .ptx_features import probes
 
-_OTHER_OUTPUT = 0.5
+_OTHER_OUTPUT, _OTHER_EPILOGUE = 0.5, 0.125
 
 
 class Gemm(BlasRoutine):
@@ -82,12 +84,20 @@ class Gemm(BlasRoutine):
         return element
 
     def distance(self, problem: Problem, other: Problem) -> float | None:
-        own = element_of(problem)
-        for sibling in _siblings(own):
+        further = 0.0
+        if (its_epilogue := Epilogue.of(other)) != Epilogue.of(problem):
+            problem, further = its_epilogue.given_to(problem), _OTHER_EPILOGUE
+        for sibling in _siblings(element_of(problem)):
             if sibling.options.items() <= other.options.items():
-                apart = super().distance(_retyped(problem, sibling), other)
-                return None if apart is None else apart + _OTHER_OUTPUT
-        return super().distance(problem, other)
+                problem, further = _retyped(problem, sibling), further + _OTHER_OUTPUT
+                break
+        apart = super().distance(problem, other)
+        return None if apart is None else apart + further
+
+    def describe(self, problem: Problem) -> str:
+        epilogue = Epilogue.of(problem)
+        words = [super().describe(problem), epilogue.bias and "bias", epilogue.activation]
+        return ", ".join(filter(None, words))
 
     def probes(self, device: Device) -> Mapping[str, Kernel]:
         return probes(device)
@@ -96,6 +106,7 @@ class Gemm(BlasRoutine):
         return 0, math.prod(problem.sizes.values())
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
+        own, problem = Epilogue.of(problem), Epilogue().given_to(problem)
         sizes = {"m": 260, "n": 132, "k": 288, "batch": 1}
         checks: list[Case] = [LoneTermCase(Problem.of(self.name, sizes, problem.options))]
         # More tiles than any device has groups, for kernels whose groups take them in turn.
@@ -104,6 +115,15 @@ class Gemm(BlasRoutine):
             self.spot_check(_retyped(problem, sibling), (m, 132, 288, 1), {}, beta=3)
             for sibling in _siblings(element_of(problem))
             for m in (272, 263)
+        ]
+        checks += [
+            self.spot_check(epilogue.given_to(problem), sizes, {}, beta=beta, bias_along=along)
+            for epilogue in [own or Epilogue.fullest(element_of(problem))]
+            for sizes, beta, along in (
+                ((272, 144, 592, 2), 3, "m"),
+                ((263, 67, 531, 1), 0, "n"),
+                ((72, 40, 2, 1), 0, "n"),  # small results, where an activation bends
+            )
         ]
         return checks + [
             self.spot_check(
@@ -138,4 +158,4 @@ def _retyped(problem: Problem, element: Element) -> Problem:
     return Problem.of(problem.routine, problem.sizes, others | element.options)
 
 
-ROUTINES = (Gemm(Packed(), Wgmma(), Mma(), Staged(), Tiled(), Direct()),)
+ROUTINES = (Gemm(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),)

@@ -58,6 +58,9 @@ class Expression:
     def __and__(self, other: Integer) -> Expression:
         return Expression("and", (self, other))
 
+    def __rand__(self, other: Integer) -> Expression:
+        return Expression("and", (other, self))
+
     def __or__(self, other: Integer) -> Expression:
         return Expression("or", (self, other))
 
@@ -94,6 +97,13 @@ def equal(first: Integer, second: Integer) -> Expression:
 
 def is_multiple(value: Expression, step: int) -> Expression:
     return ~(value % step)
+
+
+def either(condition: Condition) -> list[tuple[bool, Condition]]:
+    """Each truth value that it can have, and when it has it."""
+    if isinstance(condition, bool):
+        return [(condition, True)]
+    return [(True, condition), (False, ~condition)]
 
 
 def evaluate(term: Integer, values: Mapping[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import itertools
 import math
@@ -19,6 +20,7 @@ from clgemm_tuner.model.vectorised import holds_on_grid
 MAX_COMBINATIONS = 50_000_000
 MAX_VALUES = 100_000
 _WORTH_VECTORISING = 50_000
+_MOST_SPELT_OUT = 40
 
 
 class Formula:
@@ -66,6 +68,16 @@ class Space:
     ) -> None:
         self.parameters = {name: tuple(values) for name, values in parameters.items()}
         self._constraints = [Formula(name, rule, parameters) for name, rule in constraints.items()]
+        self.searched = self.parameters  # the values that a listing has
+
+    def with_parameter(
+        self, name: str, values: Sequence[Value], searched: Sequence[Value]
+    ) -> Space:
+        """All its `values` are valid, but only those `searched` are listed unless pinned."""
+        wider = copy.copy(self)
+        wider.parameters = self.parameters | {name: tuple(values)}
+        wider.searched = self.searched | {name: tuple(searched)}
+        return wider
 
     def violation(self, config: Config) -> str | None:
         """Why `config` lies outside the space, if it does."""
@@ -74,13 +86,13 @@ class Space:
         for name, values in self.parameters.items():
             # 8.0 equals 8, but a template would print it differently.
             if not any(config[name] == v and type(config[name]) is type(v) for v in values):
-                return f"{name}={config[name]!r} is not one of {', '.join(map(str, values))}"
+                return f"{name}={config[name]!r} is not one of {spelt_out(values)}"
         broken = next((rule for rule in self._constraints if not rule(config)), None)
         return f"it breaks the constraint '{broken.label}'" if broken else None
 
     def listing(self, pins: Config | None = None) -> Listing:
         """The valid configurations in which each pinned parameter has its pinned value."""
-        parameters = self.parameters | {name: (value,) for name, value in (pins or {}).items()}
+        parameters = self.searched | {name: (value,) for name, value in (pins or {}).items()}
         require_listable([len(values) for values in parameters.values()])
         axes = [name for name, values in parameters.items() if len(values) > 1]
         valid = np.ones([len(parameters[name]) for name in axes], dtype=bool)
@@ -93,6 +105,11 @@ class Space:
             view[...] = _holds(rule, parameters, view.ravel()).reshape(view.shape)
             valid &= alive
         return Listing(parameters, np.flatnonzero(valid))
+
+
+def spelt_out(values: Sequence[Value]) -> str:
+    shown = values if len(values) <= _MOST_SPELT_OUT else (*values[:3], "...", values[-1])
+    return ", ".join(map(str, shown))
 
 
 def require_listable(value_counts: Sequence[int]) -> None:

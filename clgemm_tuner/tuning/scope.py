@@ -7,7 +7,7 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.expression import evaluate
 from clgemm_tuner.model.listing import Listing
 from clgemm_tuner.model.routine import Variant
-from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.space import Space, spelt_out
 from clgemm_tuner.model.trial import Candidate, Value
 from clgemm_tuner.tuning.subject import Subject
 
@@ -63,8 +63,7 @@ def _pinned_values(variant: str, space: Space, pins: Mapping[str, Any]) -> dict[
     for name, given in pins.items():
         spelt = {str(value): value for value in space.parameters[name]}
         if str(given) not in spelt:
-            raise UsageError(
-                f"{name} cannot be {given} in {variant}: give one of {', '.join(spelt)}"
-            )
+            known = spelt_out(space.parameters[name])
+            raise UsageError(f"{name} cannot be {given} in {variant}: give one of {known}")
         values[name] = spelt[str(given)]
     return values

@@ -1,0 +1,70 @@
+"""GEMM for CPUs when m or n is tiny: nothing is packed, and the long operand is read once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, ceil_div, minimum, round_up
+from clgemm_tuner.model.plan import Kernel, Launch, Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.template import render
+from clgemm_tuner.model.trial import Config
+
+from .blas_call import BATCH, K, M, N, counts, element_of
+from .device_fit import native_width, widths
+from .gemm_call import along_k
+from .gemm_output import Output
+from .gemm_variant import GemmVariant, Grain
+
+_THIN = 16
+_PRODUCTS_WORTH_A_CORE = 1 << 17
+
+
+class Skinny(GemmVariant):
+    name = "skinny"
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        return device.is_cpu and min(problem.sizes["m"], problem.sizes["n"]) <= _THIN
+
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
+        return Space(
+            {
+                "width": widths(device, problem, 2),
+                "few": (1, 2, 4, 8),  # lines of the short operand at a time
+                "lines": (2, 4, 8),  # runs of the long one's memory at a time
+                "sum_bytes": (4 << 10, 16 << 10, 64 << 10),  # of a group
+            },
+            {"the block fits the registers": lambda few, lines: few * lines <= 32},
+        )
+
+    def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+        shared = {"width": native_width(device, problem), "sum_bytes": 16 << 10}
+        shapes = ((1, 8), (2, 4), (4, 4), (8, 2)) if device.is_cpu else ()
+        return [shared | {"few": few, "lines": lines} for few, lines in shapes]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        few = int(start["few"])
+        return few <= 4 and (minimum(M, N) <= few) & (M + N >= 32)
+
+    def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
+        return Grain(256, 256, 64)
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
+        names: dict[str, Any] = dict(config)
+        width, few = names["width"], names["few"]
+        vectors = names["sum_bytes"] // (few * width * element_of(problem).computed_size)
+        names |= {**output.names, "most_vectors": vectors}
+        names["along_k"] = dict(zip("ab", along_k(problem), strict=True))
+        launches = []
+        for side, short, long, when in (("n", N, M, N <= M), ("m", M, N, ~(N <= M))):
+            # Chunks are even, and as many for each core, unless that leaves it too little to do.
+            cores = minimum(ceil_div(long * (K + 1), _PRODUCTS_WORTH_A_CORE), device.compute_units)
+            chunk = round_up(
+                ceil_div(long, round_up(ceil_div(long, vectors * width), cores)), width
+            )
+            extents = (ceil_div(long, chunk) * ceil_div(short, few), BATCH, output.parts)
+            kernel = Kernel("gemm_skinny", render("gemm_skinny.mako", short=side, **names))
+            arguments = (*output.arguments(), *counts(chunk))
+            launches.append(Launch(kernel, extents, (1, 1, 1), arguments, when))
+        return Plan(tuple(launches))

@@ -1,0 +1,141 @@
+"""GEMM for GPUs when C is small or thin: small tiles, whose groups share k between many slices."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, either
+from clgemm_tuner.model.plan import Kernel, Launch, Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.template import render
+from clgemm_tuner.model.trial import Config
+
+from .blas_call import BATCH, K, M, N, element_of
+from .gemm_call import VECTOR_BYTES, along_k, holds_vectors, leaves_units_idle, tile_count
+from .gemm_output import Output
+from .gemm_sliced_slab import SlicedSlab
+from .gemm_variant import AS_FILLS, GemmVariant, Grain
+from .ptx_features import local_limit, local_room
+
+_BLOCKS = (4, 8, 16, 32, 48, 64, 128, 256)
+_THIN = 64
+_MOST_SUM_BYTES = 384
+_MOST_COPIED_BYTES = 256  # of an item, for each slab
+_READING_TOGETHER = 8  # items, whose vectors must lie in different banks
+_SHAPE = ("block_m", "block_n", "block_k", "item_m", "item_n", "items", "stages")
+_GOOD_SHAPES = ((32, 4, 64, 4, 4, 128, 3), (32, 16, 32, 4, 4, 128, 3))
+
+
+class Sliced(GemmVariant):
+    name = "sliced"
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        is_thin = min(problem.sizes["m"], problem.sizes["n"]) <= _THIN
+        return not device.is_cpu and (is_thin or leaves_units_idle(device, problem))
+
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
+        size, width = element_of(problem).computed_size, _width(problem)
+        room = local_room(device) // size
+
+        def slices_share_a_slab(
+            block_m: int, block_n: int, block_k: int, item_m: int, item_n: int, items: int
+        ) -> bool:
+            seats = block_m // item_m * (block_n // item_n)
+            return seats <= items and items // seats * width <= block_k
+
+        def stages_fit(
+            block_m: int, block_n: int, block_k: int, item_m: int, item_n: int, stages: int
+        ) -> bool:
+            pad = _pad_along_k(block_m // item_m * (block_n // item_n), width)
+            slabs = (max(x * (block_k + pad), (x + width) * block_k) for x in (block_m, block_n))
+            return stages * sum(slabs) <= room
+
+        return Space(
+            {
+                "block_m": _BLOCKS,
+                "block_n": _BLOCKS,
+                "block_k": (8, 16, 32, 64, 128, 256),
+                "item_m": (4, 8, 12),
+                "item_n": (4, 8, 12),
+                "items": (64, 128, 256),
+                "stages": (2, 3, 4, 6),
+            },
+            {
+                "the group fits the device": lambda items: device.holds_group(items),
+                "a power of two of items share the rows": lambda block_m, item_m: (
+                    block_m / item_m in (1, 2, 4, 8, 16, 32)
+                ),
+                "a power of two of items share the columns": lambda block_n, item_n: (
+                    block_n / item_n in (1, 2, 4, 8, 16, 32)
+                ),
+                "the sums fit the registers": lambda item_m, item_n: (
+                    item_m * item_n * size <= _MOST_SUM_BYTES
+                ),
+                "each slice has whole vectors of a slab": slices_share_a_slab,
+                "an item copies a few vectors": lambda block_m, block_n, block_k, items: (
+                    (block_m + block_n) * block_k * size <= items * _MOST_COPIED_BYTES
+                ),
+                "the loop fits the instruction cache": lambda block_m, block_n, block_k, items: (
+                    block_m * block_n * block_k <= items * 2048
+                ),
+                "the stages fit local memory": stages_fit,
+                "the slices' sums fit local memory": lambda item_m, item_n, items: (
+                    items * item_m * item_n <= room
+                ),
+            },
+        )
+
+    def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+        return [dict(zip(_SHAPE, shape, strict=True), split_k=AS_FILLS) for shape in _GOOD_SHAPES]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        return False
+
+    def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
+        return Grain.of_blocks(config, int(config["items"]))
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
+        names: dict[str, Any] = dict(config)
+        element, width, ways = element_of(problem), _width(problem), along_k(problem)
+        # A narrow type is widened on its way, which a copy cannot do.
+        is_async = "cp_async" in device.features and element.dtype == element.computed
+        names |= {**output.names, "width": width, "is_async": is_async}
+        seats = names["block_m"] // names["item_m"] * (names["block_n"] // names["item_n"])
+        tiles, items = tile_count(names["block_m"], names["block_n"]), names["items"]
+        forms = [
+            either(holds_vectors(name, K if way else lines, width))
+            for name, lines, way in zip("ab", (M, N), ways, strict=True)
+        ]
+        launches = []
+        for (a_is_whole, a_when), (b_is_whole, b_when) in itertools.product(*forms):
+            slabs = [
+                SlicedSlab(
+                    name,
+                    names[f"block_{extent}"],
+                    names["block_k"],
+                    way,
+                    names[f"item_{extent}"],
+                    width,
+                    copy_width=width if is_whole else 1,
+                    pad=_pad_along_k(seats, width) if way else width,
+                )
+                for name, extent, way, is_whole in zip(
+                    "ab", "mn", ways, (a_is_whole, b_is_whole), strict=True
+                )
+            ]
+            source = render("gemm_sliced.mako", slabs=slabs, **names)
+            kernel = Kernel("gemm_sliced", source, local_limit=local_limit(device))
+            extents, arguments = (tiles * items, BATCH, output.parts), output.arguments()
+            launches.append(Launch(kernel, extents, (items, 1, 1), arguments, a_when & b_when))
+        return Plan(tuple(launches))
+
+
+def _width(problem: Problem) -> int:
+    return VECTOR_BYTES // element_of(problem).computed_size
+
+
+def _pad_along_k(seats: int, width: int) -> int:
+    """Items that read together are of several slices if there are few seats."""
+    return max(_READING_TOGETHER // max(seats, 2), 1) * width
