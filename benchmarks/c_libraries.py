@@ -28,8 +28,13 @@ def _checked(function: Any, arguments: list[Any], wait: Callable[[], object]) ->
     return call
 
 
-def clblast(queue: Any, routine: str, dtype: np.dtype[Any], *given: Any) -> Callable[[], None]:
-    """A PyOpenCL array stands for its buffer and its offset, and a float for a factor."""
+def clblast(
+    queue: Any, routine: str, dtype: np.dtype[Any], *given: Any, spare: Any = None
+) -> Callable[[], None]:
+    """A PyOpenCL array stands for its buffer and its offset, and a float for a factor.
+
+    With a `spare` buffer for its copies, it allocates nothing and the call does not wait.
+    """
     arguments: list[Any] = []
     for one in given:
         if hasattr(one, "base_data"):
@@ -39,8 +44,13 @@ def clblast(queue: Any, routine: str, dtype: np.dtype[Any], *given: Any) -> Call
         else:
             arguments.append(ctypes.c_size_t(one) if isinstance(one, int) else one)
     arguments += [ctypes.pointer(ctypes.c_void_p(queue.int_ptr)), None]
+    if spare is not None:
+        routine, arguments = (
+            f"{routine}WithTempBuffer",
+            [*arguments, ctypes.c_void_p(spare.int_ptr)],
+        )
     function = ctypes.CDLL("libclblast.so.1")[f"CLBlast{_LETTERS[dtype.name]}{routine}"]
-    call = _checked(function, arguments, queue.finish)
+    call = _checked(function, arguments, queue.finish if spare is None else queue.flush)
     call.operands = given  # they must outlive it
     return call
 

@@ -29,25 +29,43 @@ def cublas_call(
     element: Element, a: Any, b: Any, c: Any, transposes: str
 ) -> Callable[[], None] | None:
     """C = op(A) op(B) and a wait, or None if cuBLAS refuses. All are square, by columns."""
+    enqueue = cublas_enqueue(element, a, b, c, transposes, (len(c), len(c), len(c), 1))
+
+    def call() -> None:
+        enqueue()
+        wait()
+
+    return None if enqueue() else call
+
+
+def wait() -> None:
+    _libraries()[1].cuCtxSynchronize()
+
+
+def cublas_enqueue(
+    element: Element, a: Any, b: Any, c: Any, transposes: str, sizes: tuple[int, ...]
+) -> Callable[[], int]:
+    """With no wait; it returns cuBLAS's status. `sizes` are m, n, k and the batch."""
     torch.backends.cuda.matmul.allow_tf32 = False
-    handle, size = ctypes.c_void_p(torch.cuda.current_blas_handle()), len(c)
-    cublas, driver = _libraries()
+    handle, (m, n, k, batch) = ctypes.c_void_p(torch.cuda.current_blas_handle()), sizes
+    a_ld, b_ld = m if transposes[0] == "N" else k, k if transposes[1] == "N" else n
 
     def factor(value: int) -> Any:
         return ctypes.create_string_buffer(np.array(value, element.computed).tobytes())
 
-    def matrix(tensor: Any, type_name: str) -> tuple[Any, int, int]:
-        return ctypes.c_void_p(tensor.data_ptr()), _DATA_TYPES[type_name], size
+    def matrix(tensor: Any, type_name: str, ld: int, stride: int) -> tuple[Any, ...]:
+        place = (ctypes.c_void_p(tensor.data_ptr()), _DATA_TYPES[type_name], ld)
+        return (*place, ctypes.c_longlong(stride)) if batch > 1 else place
 
     arguments = (
-        *(handle, *(_OPERATIONS[letter] for letter in transposes), size, size, size),
-        *(factor(1), *matrix(a, element.a_type), *matrix(b, element.a_type)),
-        *(factor(0), *matrix(c, element.c_type)),
+        *(handle, *(_OPERATIONS[letter] for letter in transposes), m, n, k),
+        *(
+            factor(1),
+            *matrix(a, element.a_type, a_ld, m * k),
+            *matrix(b, element.a_type, b_ld, k * n),
+        ),
+        *(factor(0), *matrix(c, element.c_type, m, m * n), *[batch] * (batch > 1)),
         *(_COMPUTE_TYPES[element.compute_type], _DEFAULT_ALGORITHM),
     )
-
-    def call() -> None:
-        cublas.cublasGemmEx(*arguments)
-        driver.cuCtxSynchronize()
-
-    return None if cublas.cublasGemmEx(*arguments) else call
+    name = "cublasGemmStridedBatchedEx" if batch > 1 else "cublasGemmEx"
+    return functools.partial(_libraries()[0][name], *arguments)

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
-import torch
 
 _SHORTEST_HOLD_S, _LONGEST_HOLD_S = 1e-3, 0.5
 _CYCLES_A_SECOND = 2e9
@@ -58,7 +57,9 @@ class OpenClClock(DeviceClock):
         self._stamps = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 16)
 
     def _hold(self, seconds: float, index: int = 0) -> None:
-        self._stamp(self._queue, (1,), (1,), self._stamps, np.int32(index), np.uint64(seconds * 1e9))
+        self._stamp(
+            self._queue, (1,), (1,), self._stamps, np.int32(index), np.uint64(seconds * 1e9)
+        )
         self._queue.flush()
 
     def _stop(self) -> None:
@@ -72,10 +73,13 @@ class OpenClClock(DeviceClock):
 
 class CudaClock(DeviceClock):
     def __init__(self) -> None:
+        import torch
+
+        self._cuda = torch.cuda
         self._first, self._last = (torch.cuda.Event(enable_timing=True) for _ in range(2))
 
     def _hold(self, seconds: float) -> None:
-        torch.cuda._sleep(int(seconds * _CYCLES_A_SECOND))
+        self._cuda._sleep(int(seconds * _CYCLES_A_SECOND))
         self._first.record()
 
     def _stop(self) -> None:

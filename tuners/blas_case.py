@@ -1,6 +1,7 @@
 """Calls of any BLAS routine, with their NumPy results and error bounds."""
 
 import math
+import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -143,18 +144,23 @@ class BlasCase(Case):
         buffers = {name: self._unwritten(name, view.end) for name, view in views.items()}
         arrays = {name: view.of(buffers[name]) for name, view in views.items()}
         for array in list(arrays.values())[: None if self.reads_output else -1]:
-            _fill(array.T, self._draw(random, array.T.shape))
+            self._fill(array.T, random)
         self.adjust(arrays)
         operands = {name: Operand(buffer, read_only=True) for name, buffer in buffers.items()}
-        for name, result in self.results({x: self._as_read(x, arrays[x]) for x in arrays}).items():
+        widened, began = {x: self._as_read(x, arrays[x]) for x in arrays}, time.perf_counter()
+        results, seconds = self.results(widened), time.perf_counter() - began
+        for name, result in results.items():
             initial = np.full_like(buffers[name], _BETWEEN_OUTPUTS)
             views[name].of(initial)[...] = arrays[name]
             expected = initial.copy()
             views[name].of(expected)[...] = result
-            # A subnormal half is stored to fewer digits.
-            atol = self.bound + self.relative_bound * float(np.finfo(np.float16).tiny)
-            operands[name] = Operand(initial, expected, atol, self.relative_bound)
+            operands[name] = self._output(initial, expected, seconds)
         return operands
+
+    def _output(self, initial: NDArray[Any], expected: NDArray[Any], seconds: float = 0) -> Operand:
+        # A subnormal half is stored to fewer digits.
+        atol = self.bound + self.relative_bound * float(np.finfo(np.float16).tiny)
+        return Operand(initial, expected, atol, self.relative_bound, seconds=seconds)
 
     def _unwritten(self, name: str, length: int) -> NDArray[Any]:
         """NaN between the elements of an input spoils any result that reads it."""
@@ -183,9 +189,9 @@ class BlasCase(Case):
                 drawn = np.floor(drawn * self.scale).clip(max=self.scale - 1)
         return drawn.view(number).reshape(shape)
 
-
-def _fill(array: NDArray[Any], numbers: NDArray[Any]) -> None:
-    if array.dtype == COMPLEX_INT8:
-        array["real"], array["imag"] = numbers.real, numbers.imag
-    else:
-        array[...] = numbers
+    def _fill(self, array: NDArray[Any], random: np.random.Generator) -> None:
+        numbers = self._draw(random, array.shape)
+        if array.dtype == COMPLEX_INT8:
+            array["real"], array["imag"] = numbers.real, numbers.imag
+        else:
+            array[...] = numbers

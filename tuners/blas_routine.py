@@ -16,6 +16,7 @@ from clgemm_tuner.model.flag import Flag, any_number, one_of, whole_number
 from clgemm_tuner.model.number_type import limits
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine, Variant
+from clgemm_tuner.model.workload import Shape
 
 from .blas_call import element_of
 from .blas_case import BlasCase
@@ -61,13 +62,18 @@ class BlasRoutine(LibraryRoutine):
         return ELEMENTS[flags["precision"]]
 
     def cases(self, problem: Problem, **scalars: Any) -> Sequence[BlasCase]:
-        transposed = problem.options.items()
-        conjugated = "".join(name[-1] for name, letter in transposed if letter == "C")
-        timed = self.case_type(problem, conjugated=conjugated, **scalars)
+        timed = self.case_type(problem, conjugated=_conjugated(problem), **scalars)
+        _require_usable(problem, scalars)
         _require_checkable(timed, scalars)
-        if timed.could_hide_a_term:
-            return [timed, dataclasses.replace(timed, alpha=1, beta=0, exact=True)]
-        return [timed]
+        return _with_exact(timed)
+
+    def cases_of(self, shape: Shape) -> Sequence[BlasCase]:
+        return _with_exact(self.case_type(shape.problem, **self.case_fields(shape)))
+
+    def case_fields(self, shape: Shape) -> dict[str, Any]:
+        scalars = {flag.name: getattr(shape, flag.name) for flag in self.scalar_flags}
+        _require_usable(shape.problem, scalars)
+        return scalars | {"conjugated": _conjugated(shape.problem)}
 
     def spot_check(
         self, problem: Problem, sizes: Sequence[int], options: dict[str, str], **fields: Any
@@ -117,14 +123,31 @@ class BlasRoutine(LibraryRoutine):
         return f"{self.name} {shape} {letters}".strip() + f"{batch}, {element_of(problem)}"
 
 
-def _require_checkable(case: BlasCase, scalars: dict[str, complex]) -> None:
-    element = element_of(case.problem)
-    given = " and ".join(f"{name}={value:g}" for name, value in scalars.items())
+def _conjugated(problem: Problem) -> str:
+    return "".join(name[-1] for name, letter in problem.options.items() if letter == "C")
+
+
+def _with_exact(timed: BlasCase) -> list[BlasCase]:
+    if timed.could_hide_a_term:
+        return [timed, dataclasses.replace(timed, alpha=1, beta=0, exact=True)]
+    return [timed]
+
+
+def _spelt(scalars: dict[str, complex]) -> str:
+    return " and ".join(f"{name}={value:g}" for name, value in scalars.items())
+
+
+def _require_usable(problem: Problem, scalars: dict[str, complex]) -> None:
+    element, given = element_of(problem), _spelt(scalars)
     if not element.is_complex and any(value.imag for value in scalars.values()):
         raise UsageError(f"{given} cannot scale real numbers; give real factors, or precision 3232")
+    if element.is_integer and any(value.real % 1 for value in scalars.values()):
+        raise UsageError(f"{given} cannot scale integers; give whole factors, or c_type float")
+
+
+def _require_checkable(case: BlasCase, scalars: dict[str, complex]) -> None:
+    element, given = element_of(case.problem), _spelt(scalars)
     if element.is_integer:
-        if any(value.real % 1 for value in scalars.values()):
-            raise UsageError(f"{given} cannot scale integers; give whole factors, or c_type float")
         least, most = 1.0, float(np.iinfo(element.output).max)
     else:
         stored, computed = limits(element.output), limits(element.computed)

@@ -1,7 +1,7 @@
 """What the GEMM formulations ask of a call."""
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, ceil_div, is_multiple
+from clgemm_tuner.model.expression import Expression, ceil_div, evaluate, is_multiple, minimum
 from clgemm_tuner.model.problem import Problem
 
 from .blas_call import BATCH, Arguments, M, N, counts, place
@@ -34,11 +34,14 @@ def is_readable(name: str, rows: Expression, size: int) -> Expression:
     return holds_vectors(name, rows, VECTOR_BYTES // size) & runs_forwards
 
 
-def leaves_units_idle(device: Device, problem: Problem) -> bool:
+def is_small(device: Device) -> Expression:
     """Whether C is too small to give each compute unit a large tile."""
-    sizes = problem.sizes
-    results = sizes["m"] * sizes["n"] * sizes["batch"]
-    return results < device.compute_units * _RESULTS_THAT_FILL_A_UNIT
+    results = minimum(M * N, 1 << 30) * BATCH
+    return ~(results >= device.compute_units * _RESULTS_THAT_FILL_A_UNIT)
+
+
+def leaves_units_idle(device: Device, problem: Problem) -> bool:
+    return bool(evaluate(is_small(device), problem.sizes))
 
 
 def tile_count(block_m: int, block_n: int) -> Expression:

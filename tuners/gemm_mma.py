@@ -29,6 +29,7 @@ _NARROW_SHAPES = (  # block_k is in pairs of bytes; the largest tiles first
     (128, 128, 32, 64, 64, 4),
     (128, 64, 64, 64, 32, 3),
     (64, 64, 64, 32, 32, 4),
+    (32, 32, 64, 16, 16, 5),
 )
 _GOOD_SHAPES = {
     "half": _NARROW_SHAPES,

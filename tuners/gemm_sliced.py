@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, either
+from clgemm_tuner.model.expression import Condition, either, maximum, minimum, round_up
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -13,10 +13,10 @@ from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, K, M, N, element_of
-from .gemm_call import VECTOR_BYTES, along_k, holds_vectors, leaves_units_idle, tile_count
+from .gemm_call import VECTOR_BYTES, along_k, holds_vectors, is_small, leaves_units_idle, tile_count
 from .gemm_output import Output
 from .gemm_sliced_slab import SlicedSlab
-from .gemm_variant import AS_FILLS, GemmVariant, Grain
+from .gemm_variant import GemmVariant, Grain
 from .ptx_features import local_limit, local_room
 
 _BLOCKS = (4, 8, 16, 32, 48, 64, 128, 256)
@@ -25,7 +25,22 @@ _MOST_SUM_BYTES = 384
 _MOST_COPIED_BYTES = 256  # of an item, for each slab
 _READING_TOGETHER = 8  # items, whose vectors must lie in different banks
 _SHAPE = ("block_m", "block_n", "block_k", "item_m", "item_n", "items", "stages")
-_GOOD_SHAPES = ((32, 4, 64, 4, 4, 128, 3), (32, 16, 32, 4, 4, 128, 3))
+_GOOD_SHAPES = (  # for floats and a short n; the largest tiles first
+    (64, 48, 32, 8, 12, 128, 3),
+    (64, 32, 32, 4, 8, 128, 3),
+    (64, 16, 64, 4, 8, 256, 3),
+    (32, 32, 64, 8, 8, 128, 4),
+    (128, 8, 64, 4, 8, 256, 3),
+    (16, 48, 128, 4, 12, 128, 3),
+    (32, 16, 128, 8, 4, 256, 3),
+    (16, 16, 64, 8, 4, 128, 4),
+    (32, 8, 64, 4, 8, 128, 3),
+    (64, 4, 64, 8, 4, 128, 4),
+    (32, 4, 128, 4, 4, 128, 4),
+    (16, 8, 64, 4, 4, 128, 3),
+    (8, 4, 256, 4, 4, 128, 3),
+)
+_STEPS_THAT_FILL_A_UNIT = 1800
 
 
 class Sliced(GemmVariant):
@@ -88,10 +103,27 @@ class Sliced(GemmVariant):
         )
 
     def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        return [dict(zip(_SHAPE, shape, strict=True), split_k=AS_FILLS) for shape in _GOOD_SHAPES]
+        shapes = [] if device.is_cpu else _GOOD_SHAPES
+        both_ways = (
+            (*blocks[::way], block_k * _width(problem) // 4, *item[::way], items, stages)
+            for m, n, block_k, item_m, item_n, items, stages in shapes
+            for blocks, item in [((m, n), (item_m, item_n))]
+            for way in ((1, -1) if m != n else (1,))
+        )
+        return [dict(zip(_SHAPE, shape, strict=True)) for shape in both_ways]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        return False
+        """The largest tile that is mostly inside C, and gives each compute unit enough to do."""
+        block_m, block_n, units = int(start["block_m"]), int(start["block_n"]), device.compute_units
+        suits = (minimum(M, N) <= 48) | is_small(device)
+        if block_m * block_n <= 32:
+            return suits & ((N <= M) if block_n < block_m else (M <= N))
+        is_inside = (round_up(M, block_m) * 5 <= maximum(M, 4) * 7) & (
+            round_up(N, block_n) * 5 <= maximum(N, 4) * 7
+        )
+        tiles = minimum(tile_count(block_m, block_n), units) * BATCH
+        fills = (tiles * 5 >= units * 3) | (tiles * K >= units * _STEPS_THAT_FILL_A_UNIT)
+        return suits & is_inside & fills & (block_m * block_n < 3072 or minimum(M, N) <= 48)
 
     def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
         return Grain.of_blocks(config, int(config["items"]))

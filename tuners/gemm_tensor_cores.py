@@ -6,7 +6,7 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, K, M, N
-from .gemm_call import fills
+from .gemm_call import fills, tile_count
 from .gemm_variant import GemmVariant
 
 # Whether they would repay their padding, their copies and their longer start.
@@ -19,6 +19,13 @@ class TensorCoreVariant(GemmVariant):
     uses_tensor_cores = True
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        if start == self.starts(device, problem)[-1]:
+        starts = self.starts(device, problem)
+        own, *smaller = (
+            (int(one["block_m"]), int(one["block_n"])) for one in starts[starts.index(start) :]
+        )
+        if not smaller:
             return _IS_WORTH_IT
-        return _IS_WORTH_IT & fills(device, int(start["block_m"]), int(start["block_n"]))
+        # One round that leaves some units idle is quicker than two.
+        next_needs_two_rounds = tile_count(*smaller[0]) * BATCH >= device.compute_units + 1
+        is_inside = (own[0] <= M * 2) & (own[1] <= N * 2)
+        return _IS_WORTH_IT & (fills(device, *own) | (next_needs_two_rounds & is_inside))

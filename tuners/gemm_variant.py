@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, Integer, maximum, minimum
+from clgemm_tuner.model.expression import Expression, Integer, evaluate, maximum, minimum, round_up
 from clgemm_tuner.model.plan import Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -14,14 +14,16 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Config
 from clgemm_tuner.model.workload import MOST_SPLIT_K
 
-from .blas_call import BATCH, K
+from .blas_call import BATCH, K, element_of
 from .gemm_call import leaves_units_idle, tile_count
 from .gemm_output import Output, Partials
 
 AS_FILLS = 0  # the `split_k` that follows the call: as many parts as fill the device
 _SEARCHED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256)
 _SHORTEST_PART = 128
-_BUSY_ITEMS = 256  # of a GPU's compute unit, when each has many sums
+_BUSY_ITEMS = 512  # of a GPU's compute unit, when each has many sums
+# Costs are in multiply-adds of one compute unit, as fitted on an H200.
+_BYTE_COST, _JOIN_COST, _TENSOR_CORE_GAIN = 2, 900_000, 16
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class GemmVariant(Variant):
 
     @abstractmethod
     def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        """Those that have no `split_k` do not split."""
+        """Without `split_k`."""
 
     @abstractmethod
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
@@ -55,13 +57,23 @@ class GemmVariant(Variant):
     def grain(self, device: Device, problem: Problem, config: Config) -> Grain: ...
 
     def space(self, device: Device, problem: Problem) -> Space:
-        most = problem.sizes["k"] // _SHORTEST_PART if leaves_units_idle(device, problem) else 1
+        most = _most_parts(device, problem)
         searched = [AS_FILLS, *(x for x in _SEARCHED if x <= most)] if most > 1 else [1]
         own = self.kernel_space(device, problem)
         return own.with_parameter("split_k", range(MOST_SPLIT_K + 1), searched)
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        return [{"split_k": 1, **start} for start in self.kernel_starts(device, problem)]
+        split_k = AS_FILLS if _most_parts(device, problem) > 1 and not device.is_cpu else 1
+        return [{**start, "split_k": split_k} for start in self.kernel_starts(device, problem)]
+
+    def rough_cost(self, device: Device, problem: Problem, config: Config) -> float:
+        if device.is_cpu:
+            return super().rough_cost(device, problem, config)
+        grain, sizes = self.grain(device, problem, config), problem.sizes
+        parts = max(evaluate(self.partials(device, problem, config).parts, sizes), 1)
+        groups = evaluate(tile_count(grain.block_m, grain.block_n) * BATCH, sizes) * parts
+        steps = -(-groups // device.compute_units) * sizes["k"] / parts
+        return float(steps * sum(self._step_costs(problem, grain)) + min(parts, 2) * _JOIN_COST)
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         own = {name: value for name, value in config.items() if name != "split_k"}
@@ -83,10 +95,25 @@ class GemmVariant(Variant):
         grain = self.grain(device, problem, config)
         wanted: Integer = int(config["split_k"])
         if wanted == AS_FILLS:
-            tiles = maximum(tile_count(grain.block_m, grain.block_n) * BATCH, 1)
-            shortest = max(_SHORTEST_PART, 2 * grain.block_k)
-            wanted = minimum(device.compute_units * grain.resident // tiles, K // shortest)
+            units = device.compute_units
+            tiles = minimum(maximum(tile_count(grain.block_m, grain.block_n) * BATCH, 1), 1 << 20)
+            join_steps = _JOIN_COST // max(self._step_costs(problem, grain))
+            shortest = max(_SHORTEST_PART, 2 * grain.block_k, join_steps)
+            # What the idle units would take over must be more than the second launch costs.
+            pays = K * round_up(tiles, units) * 8 >= K * tiles * 7 + join_steps * 9 * units
+            wanted = minimum(units * grain.resident // tiles, K // shortest) * pays
         return Partials(device, problem, wanted, grain.block_k)
+
+    def _step_costs(self, problem: Problem, grain: Grain) -> tuple[int, int]:
+        """Of a group's products, and of its reads, for one step of k."""
+        element = element_of(problem)
+        products = grain.block_m * grain.block_n * element.parts**2
+        reads = (grain.block_m + grain.block_n) * element.size * _BYTE_COST
+        return products // (_TENSOR_CORE_GAIN if self.uses_tensor_cores else 1), reads
+
+
+def _most_parts(device: Device, problem: Problem) -> int:
+    return problem.sizes["k"] // _SHORTEST_PART if leaves_units_idle(device, problem) else 1
 
 
 def _only(launches: Iterable[Launch], condition: Expression) -> list[Launch]:

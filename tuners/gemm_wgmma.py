@@ -34,7 +34,12 @@ _FEWEST_SPLIT_TERMS = 256  # with fewer, ordinary floats err less
 _SHAPE = ("block_m", "block_n", "consumers", "line_bytes", "stages", "outboxes")
 _GOOD_SHAPES = (  # the largest tiles first
     (256, 128, 2, 128, 4, 2),
+    (256, 128, 2, 64, 8, 2),
+    (192, 128, 2, 128, 4, 2),
     (128, 128, 2, 128, 6, 2),
+    (128, 128, 2, 64, 8, 2),
+    (256, 64, 1, 128, 5, 2),
+    (192, 64, 1, 128, 6, 2),
     (128, 64, 1, 128, 8, 2),
     (64, 64, 1, 128, 8, 2),
 )

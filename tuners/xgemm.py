@@ -11,8 +11,9 @@ from clgemm_tuner.model.element import GEMM_ELEMENTS, Element, choose_element
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.number_type import type_name
-from clgemm_tuner.model.plan import Kernel
+from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.workload import Shape
 
 from .blas_call import element_of
 from .blas_routine import (
@@ -31,6 +32,7 @@ from .gemm_direct import Direct
 from .gemm_epilogue import ACTIVATION, BIAS, Epilogue
 from .gemm_mma import Mma
 from .gemm_packed import Packed
+from .gemm_repeating_case import RepeatingGemmCase
 from .gemm_skinny import Skinny
 from .gemm_sliced import Sliced
 from .gemm_staged import Staged
@@ -82,6 +84,13 @@ class Gemm(BlasRoutine):
         if not agrees and plain.precision != PRECISION.default:
             raise UsageError(f"{a_type} is not of {plain}; leave the precision out")
         return element
+
+    def case_fields(self, shape: Shape) -> dict[str, Any]:
+        return super().case_fields(shape) | {"places": shape.places}
+
+    def repeating_case(self, shape: Shape, exact: bool, reference: Plan | None) -> Case:
+        fields = self.case_fields(shape)
+        return RepeatingGemmCase(shape.problem, exact=exact, trusted=reference, **fields)
 
     def distance(self, problem: Problem, other: Problem) -> float | None:
         further = 0.0

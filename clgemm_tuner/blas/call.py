@@ -37,7 +37,7 @@ class Call:
         self.outputs = operation.operands[-operation.outputs :]
         if operands[-1] is None and operation.can_make_output:
             del named[self.outputs[-1]]
-        self.element = operation.element(dtypes_of(named), *options)
+        self.element = operation.element(dtypes := dtypes_of(named), *options)
         self.factors = read_factors(operation.factors, factors, self.element.is_complex)
         self.reads_output = any(self.factors[1:]) if self.factors[1:] else operation.reads_output
         shapes = {name: tuple(map(int, one.shape)) for name, one in named.items()}
@@ -47,7 +47,9 @@ class Call:
 
         self.copied: dict[str, Order] = {}
         views = {name: self._view(name, one) for name, one in named.items()}
-        matrices = [one for one in named.values() if one.ndim > 1]
+        matrices = [
+            x for name, x in named.items() if x.ndim > 1 and name not in operation.broadcast
+        ]
         self.order = "F" if all(_order(one) == "F" for one in matrices) else "C"
         views.setdefault(self.outputs[-1], View.dense(self.shape, self.order))
         self.layout = layout = operation.lay_out(views, self.factors[:1] == (0,), *options)
@@ -55,7 +57,7 @@ class Call:
 
         routine = catalog.routine(layout.routine)
         flags = {name: value or 1 for name, value in layout.flags.items()}  # no problem is empty
-        flags |= self.element.options
+        flags |= self.element.options | operation.type_flags(dtypes)
         self.problem = routine.problem(**read_flags(routine.problem_flags, flags))
         values = dict(layout.sizes)
         for name, view in layout.views.items():

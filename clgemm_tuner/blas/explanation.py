@@ -8,6 +8,7 @@ from typing import Any
 from clgemm_tuner import catalog
 from clgemm_tuner.blas import routines
 from clgemm_tuner.blas.call import Call
+from clgemm_tuner.blas.gemm_operation import GEMM, GEMM_WITH_BIAS
 from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.model.trial import Value
 from clgemm_tuner.runtime.devices import device_flags
@@ -41,9 +42,11 @@ def explain(routine: Callable[..., Any] | str, /, *operands: Any, **keywords: An
             f"the first argument names no routine; give one of {', '.join(sorted(_OPERATIONS))}, "
             'as in explain("gemm", a, b)'
         )
-    operation = _OPERATIONS[name]
     bound = inspect.signature(getattr(routines, name)).bind(*operands, **keywords)
     bound.apply_defaults()
+    operation = _OPERATIONS[name]
+    if name == GEMM.name:
+        operation = GEMM if bound.arguments["bias"] is None else GEMM_WITH_BIAS
     arrays, factors, options = (
         [bound.arguments.get(one) for one in names]
         for names in (operation.operands, operation.factors, operation.options)

@@ -23,9 +23,9 @@ from clgemm_tuner.model.view import View
 
 
 class _Gemm(Operation):
-    operands = ("a", "b", "c")
+    operands: tuple[str, ...] = ("a", "b", "c")
     factors = ("alpha", "beta")
-    options = ("trans_a", "trans_b", "c_type", "compute_type")
+    options = ("trans_a", "trans_b", "c_type", "compute_type", "activation")
 
     def element(self, dtypes: Mapping[str, np.dtype[Any]], *options: Any) -> Element:
         types = {name: name_of(dtype) for name, dtype in dtypes.items()}
@@ -42,7 +42,7 @@ class _Gemm(Operation):
             raise TypeError(f"{given}; give {mend}")
         c_type, compute_type = (
             Flag(name, None, type_name, "").read(value)
-            for name, value in zip(self.options[2:], options[2:], strict=True)
+            for name, value in zip(self.options[2:4], options[2:4], strict=True)
         )
         if c_type and types.get("c", c_type) != c_type:
             raise TypeError(f"c is {dtypes['c']}, but c_type is {c_type}; leave c_type out")
@@ -70,7 +70,7 @@ class _Gemm(Operation):
         letters = dict(zip("ab", options[:2], strict=True))
         views = {name: op(view, letters.get(name, "N")) for name, view in views.items()}
         by_columns, by_rows = (
-            {name: op(view, letter).inc == 1 for name, view in views.items()} for letter in "NT"
+            {name: op(views[name], letter).inc == 1 for name in "abc"} for letter in "NT"
         )
         # A vector can be read either way: take the reading that transposes less.
         swapped = by_rows["c"] and (
@@ -81,6 +81,7 @@ class _Gemm(Operation):
         c, k = views["c"], views["b" if swapped else "a"].columns
         flags: dict[str, Any] = {"m": c.rows, "n": c.columns, "k": k, "batch": c.batch}
         sizes = flags | {"k": 0 if vanishes else k}
+        flags["activation"] = options[4] or "none"
         for name, letter in letters.items():
             if views[name].inc != 1:
                 views[name] = views[name].transposed
@@ -89,4 +90,38 @@ class _Gemm(Operation):
         return Layout("xgemm", flags, views, sizes, renamed, conjugated)
 
 
-GEMM = _Gemm("gemm")
+class _GemmWithBias(_Gemm):
+    operands = ("a", "b", "bias", "c")
+    broadcast = ("bias",)
+
+    def element(self, dtypes: Mapping[str, np.dtype[Any]], *options: Any) -> Element:
+        element = super().element({x: one for x, one in dtypes.items() if x != "bias"}, *options)
+        if dtypes["bias"] not in (known := (element.output, element.computed)):
+            wanted = " or ".join(dict.fromkeys(map(str, known)))
+            raise TypeError(f"bias is {dtypes['bias']}; give it as {wanted}")
+        return element
+
+    def type_flags(self, dtypes: Mapping[str, np.dtype[Any]]) -> dict[str, Any]:
+        return {"bias": name_of(dtypes["bias"])}
+
+    def output_shape(self, shapes: Mapping[str, Shape], *options: Any) -> Shape:
+        shape, bias = super().output_shape(shapes, *options), shapes["bias"]
+        pairs = zip(reversed(bias), reversed(shape), strict=False)
+        if len(bias) > len(shape) or any(own not in (1, size) for own, size in pairs):
+            m, n = shape[-2:]
+            raise ValueError(
+                f"bias has the shape {bias}, which does not broadcast to the result's, {shape}; "
+                f"give ({n},) for each column or ({m}, 1) for each row"
+            )
+        return shape
+
+    def can_address(self, view: View) -> bool:
+        return len(view.shape) < 2 or super().can_address(view)
+
+    def lay_out(self, views: Views, vanishes: bool, *options: Any) -> Layout:
+        return super().lay_out(
+            {**views, "bias": views["bias"].broadcast(views["c"].shape)}, vanishes, *options
+        )
+
+
+GEMM, GEMM_WITH_BIAS = _Gemm("gemm"), _GemmWithBias("gemm")

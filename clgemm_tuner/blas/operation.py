@@ -36,6 +36,7 @@ class Operation(ABC):
     operands: tuple[str, ...]  # the outputs last
     factors: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
+    broadcast: tuple[str, ...] = ()  # inputs that have no say in a new output's order
     outputs = 1
     reads_output = True  # where there is no beta to say so
     can_make_output = True
@@ -55,6 +56,10 @@ class Operation(ABC):
     def element(self, dtypes: Mapping[str, np.dtype[Any]], *options: Any) -> Element:
         """Raises TypeError unless the operands' types fit each other."""
         return common_element(dtypes)
+
+    def type_flags(self, dtypes: Mapping[str, np.dtype[Any]]) -> dict[str, Any]:
+        """What the problem says of types that its element lacks."""
+        return {}
 
     def output_dtype(self, element: Element) -> np.dtype[Any]:
         return element.output

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from clgemm_tuner.blas.gemm_operation import GEMM
+from clgemm_tuner.blas.gemm_operation import GEMM, GEMM_WITH_BIAS
 from clgemm_tuner.blas.matrix_operations import GEMV, GER, GERC, OMATCOPY
 from clgemm_tuner.blas.perform import launcher
 from clgemm_tuner.blas.vector_operations import ASUM, AXPY, COPY, DOT, DOTC, IAMAX, NRM2, SCAL, SWAP
 
 Events = Sequence[Any] | None
 _gemm, _gemv, _ger, _gerc, _omatcopy = map(launcher, (GEMM, GEMV, GER, GERC, OMATCOPY))
+_gemm_with_bias = launcher(GEMM_WITH_BIAS)
 _axpy, _scal, _copy, _swap = map(launcher, (AXPY, SCAL, COPY, SWAP))
 _dot, _dotc, _nrm2, _asum, _iamax = map(launcher, (DOT, DOTC, NRM2, ASUM, IAMAX))
 
@@ -23,17 +24,36 @@ def gemm(
     beta: complex = 0,
     trans_a: str = "N",
     trans_b: str = "N",
+    bias: Any = None,
+    activation: str | None = None,
     c_type: Any = None,
     compute_type: Any = None,
     queue: Any = None,
     wait_for: Events = None,
 ) -> Any:
-    """Returns `c = alpha * op(a) @ op(b) + beta * c`, in a new array if `c` is not given.
+    """Returns `c = activation(alpha * op(a) @ op(b) + beta * c + bias)`, new if `c` is not given.
 
-    Three dimensions are a batch, against which a single matrix is broadcast. `c_type` is the type
-    of a new result. For floats, a `compute_type` of "split" or "tf32" allows tensor cores.
+    Three dimensions are a batch, against which a single matrix is broadcast. `bias` is broadcast as
+    in NumPy, and `activation` is "relu" or "gelu". `c_type` is the type of a new result. For
+    floats, a `compute_type` of "split" or "tf32" allows tensor cores.
     """
-    return _gemm(a, b, c, alpha, beta, trans_a, trans_b, c_type, compute_type, queue, wait_for)
+    if bias is None:
+        return _gemm(
+            a,
+            b,
+            c,
+            alpha,
+            beta,
+            trans_a,
+            trans_b,
+            c_type,
+            compute_type,
+            activation,
+            queue,
+            wait_for,
+        )
+    options = (trans_a, trans_b, c_type, compute_type, activation)
+    return _gemm_with_bias(a, b, bias, c, alpha, beta, *options, queue, wait_for)
 
 
 def gemv(

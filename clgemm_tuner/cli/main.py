@@ -27,18 +27,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return FAILED
 
 
+def bench() -> int:
+    """`clgemm-bench`, under whatever name it is linked."""
+    return main(["bench", *sys.argv[1:]])
+
+
 def _run(arguments: Sequence[str] | None, began: float) -> int:
     # Imported here, so that a budget counts their time and Ctrl-C is met without a traceback.
-    from clgemm_tuner.cli import devices, profile, query, replay, tune
+    from clgemm_tuner.cli import bench, devices, profile, query, replay, tune, workload
     from clgemm_tuner.cli.parsing import Parser
 
+    words = sys.argv[1:] if arguments is None else list(arguments)
+    if words[:1] == ["bench"]:
+        bench.run(words[1:])
+        sys.stdout.flush()
+        return 0
     parser = Parser(prog="clgemm-tuner", description="Tunes OpenCL kernels, and keeps the winners.")
     parser.add_argument("--version", action="version", version=__version__)
     parser.set_defaults(began=began)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (tune, profile, devices, query, replay):
+    for module in (tune, workload, bench, profile, devices, query, replay):
         module.register(commands)
-    parsed = parser.parse_args(arguments)
+    parsed = parser.parse_args(words)
     finished = parsed.run(parsed)
     sys.stdout.flush()
     return INTERRUPTED if finished is False else 0

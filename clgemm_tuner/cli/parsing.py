@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 
-_METAVARS = {"database": "DIR", "csv": "FILE", "t4": "FILE", "set": "PARAM=VALUE"}
+_METAVARS = {"database": "DIR", "output": "DIR", "csv": "FILE", "t4": "FILE", "set": "PARAM=VALUE"}
+_BARE = {"bias": "yes"}
 _REPEATABLE = ("set", "type", "algo", "tensor_algo")
 
 
@@ -34,7 +35,7 @@ def add_flags(
 
     Those named in `bare` may come without a value, and then have the one there.
     """
-    group = parser.add_argument_group(title)
+    group, bare = parser.add_argument_group(title), {**_BARE, **(bare or {})}
     for flag in flags:
         settings: dict[str, Any] = {"dest": flag.name, "default": None}
         if flag.default is False:
@@ -42,7 +43,7 @@ def add_flags(
         else:
             settings["metavar"] = _METAVARS.get(flag.name, flag.name.split("_")[0].upper())
             settings["action"] = "append" if flag.name in _REPEATABLE else "store"
-            if bare and flag.name in bare:
+            if flag.name in bare:
                 settings |= {"nargs": "?", "const": bare[flag.name]}
         shown, dashed = flag.spelling, flag.spelling.lstrip("-")
         default = "" if flag.default is None or flag.default is False else f" [{flag.default}]"

@@ -23,6 +23,7 @@ class Operand:
     rtol: float | None = 0.0
     read_only: bool = False  # must come back unchanged; otherwise no `expected` means no check
     from_reference: bool = False  # `expected` is what the case's reference leaves in it
+    seconds: float = 0.0  # that NumPy took over `expected`
 
 
 class Case(ABC):
@@ -57,3 +58,18 @@ class Case(ABC):
     def description(self) -> str:
         """Names the case in the log of a wrong result."""
         return "the given arguments"
+
+
+class RepeatingCase(Case):
+    """A large call whose operands repeat short patterns, so that the device can make them.
+
+    Its `reference` gives the right results, and NumPy checks a sample of those.
+    """
+
+    @abstractmethod
+    def patterns(self) -> dict[str, NDArray[Any]]:
+        """Of each operand, the one output last. Each is a whole number of 4-byte words."""
+
+    @abstractmethod
+    def sample(self, including: int = 0) -> tuple[NDArray[Any], Operand]:
+        """The indices of some elements of the output, and what those must hold."""

@@ -114,6 +114,22 @@ def evaluate(term: Integer, values: Mapping[str, Any]) -> Any:
     return _OPERATORS[term.name][0](*(evaluate(operand, values) for operand in term.operands))
 
 
+def evaluator(values: Mapping[str, Any]) -> Callable[[Integer], Any]:
+    """`evaluate` for many terms that share their parts. The terms must outlive it."""
+    known: dict[int, Any] = {}
+
+    def value(term: Integer) -> Any:
+        if not isinstance(term, Expression):
+            return term
+        if not term.operands:
+            return values[term.name]
+        if id(term) not in known:
+            known[id(term)] = _OPERATORS[term.name][0](*map(value, term.operands))
+        return known[id(term)]
+
+    return value
+
+
 def to_c(term: Integer) -> str:
     """C source for `term`, in which each named argument is a `long long` variable."""
     if not isinstance(term, Expression):

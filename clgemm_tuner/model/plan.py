@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from clgemm_tuner.model.expression import Condition, Integer, evaluate
+from clgemm_tuner.model.expression import Condition, Integer, evaluator
 
 
 def digest(*parts: object) -> str:
@@ -67,4 +67,26 @@ class Plan:
     scratch: tuple[Scratch, ...] = ()
 
     def launches_for(self, values: Mapping[str, Any]) -> list[Launch]:
-        return [launch for launch in self.launches if evaluate(launch.when, values)]
+        value = evaluator(values)
+        return [launch for launch in self.launches if value(launch.when)]
+
+    def for_call(self, values: Mapping[str, Any]) -> Plan:
+        """The same for this call, with every expression worked out."""
+        value = evaluator(values)
+
+        def worked_out(argument: Buffer | Scalar | Local) -> Buffer | Scalar | Local:
+            if isinstance(argument, Scalar) and not isinstance(argument.value, bytes):
+                return Scalar(argument.dtype, value(argument.value))
+            return Local(value(argument.size)) if isinstance(argument, Local) else argument
+
+        launches = (
+            Launch(
+                one.kernel,
+                tuple(map(value, one.global_size)),
+                one.local_size and tuple(map(value, one.local_size)),
+                tuple(map(worked_out, one.arguments)),
+            )
+            for one in self.launches
+            if value(one.when)
+        )
+        return Plan(tuple(launches), tuple(Scratch(x.name, value(x.size)) for x in self.scratch))

@@ -12,6 +12,7 @@ from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Candidate, Config
+from clgemm_tuner.model.workload import Shape
 
 
 class Variant(ABC):
@@ -43,6 +44,10 @@ class Variant(ABC):
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         """Whether an untuned call should run this starting configuration."""
         return self.suits(device, problem)
+
+    def rough_cost(self, device: Device, problem: Problem, config: Config) -> float:
+        """In a unit that the routine's variants share. It only decides what is tried first."""
+        return 1.0
 
     @abstractmethod
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
@@ -95,6 +100,14 @@ class LibraryRoutine(Routine):
     @abstractmethod
     def cases(self, problem: Problem, **scalars: Any) -> Sequence[Case]:
         """The calls on which every candidate is checked. The first is also timed."""
+
+    @abstractmethod
+    def cases_of(self, shape: Shape) -> Sequence[Case]:
+        """Like `cases`, with a workload's factors and strides, even factors that hide faults."""
+
+    def repeating_case(self, shape: Shape, exact: bool, reference: Plan | None) -> Case | None:
+        """The call as a `RepeatingCase`, if the routine has one. `exact` data round no sum."""
+        return None
 
     @abstractmethod
     def dense_values(self, problem: Problem) -> dict[str, int]:

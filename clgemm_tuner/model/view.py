@@ -76,6 +76,11 @@ class View(NamedTuple):
         shape, strides = ((*x[:-2], x[-1], x[-2]) for x in (self.shape, self.strides))
         return View(shape, strides, self.offset)
 
+    def broadcast(self, shape: tuple[int, ...]) -> View:
+        """As in NumPy."""
+        own = (step if size > 1 else 0 for size, step in zip(self.shape, self.strides, strict=True))
+        return View(shape, (*[0] * (len(shape) - len(self.shape)), *own), self.offset)
+
     @property
     def is_by_rows(self) -> bool:
         """Whether its transpose is the better column-major matrix."""

@@ -42,4 +42,4 @@ def build_anew(context: Any, device: Any, kernel: Kernel) -> Any:
         return cl.Program(context, [device], [binary]).build(list(kernel.options), [device])
 
 
-_built = functools.lru_cache(maxsize=128)(build_anew)
+_built = functools.lru_cache(maxsize=512)(build_anew)

@@ -8,6 +8,7 @@ import pyopencl as cl
 
 Key = TypeVar("Key")
 _HOST_SLACK_MS = 1.0
+_MOST_QUEUED = 1000
 
 
 def time_call(enqueue: Callable[[], Sequence[Any]]) -> float:
@@ -21,8 +22,33 @@ def time_call(enqueue: Callable[[], Sequence[Any]]) -> float:
     events[-1].wait()
     host_ms = (time.perf_counter() - started) * 1e3
     device_ms = device_time_ms(events)
-    plausible = max(0.0, host_ms / 20 - _HOST_SLACK_MS) < device_ms <= 2 * host_ms
-    return device_ms if plausible else host_ms
+    return device_ms if _is_plausible(device_ms, host_ms) else host_ms
+
+
+def time_burst(
+    queue: Any, enqueue: Callable[[], Sequence[Any]], calls: int
+) -> tuple[list[float], float]:
+    """Queues calls with no wait between them. Gives the device's milliseconds for each, and the
+    host's for the mean one.
+
+    A call's are those of its launches, without the gaps that a slow host leaves between them.
+    """
+    device_ms: list[float] = []
+    host_ms = 0.0
+    for first in range(0, calls, _MOST_QUEUED):
+        started = time.perf_counter()
+        queued = [enqueue() for _ in range(min(calls - first, _MOST_QUEUED))]
+        queue.finish()
+        host_ms += (time.perf_counter() - started) * 1e3
+        device_ms += [sum(device_time_ms([one]) for one in events) for events in queued]
+    mean_ms = host_ms / max(calls, 1)
+    if not (all(device_ms) and _is_plausible(sum(device_ms) / max(calls, 1), mean_ms)):
+        device_ms = [mean_ms] * calls
+    return device_ms, mean_ms
+
+
+def _is_plausible(device_ms: float, host_ms: float) -> bool:
+    return max(0.0, host_ms / 20 - _HOST_SLACK_MS) < device_ms <= 2 * host_ms
 
 
 def device_time_ms(events: Sequence[Any]) -> float:

@@ -78,13 +78,13 @@ class Database:
         with self._writing(device), tempfile.TemporaryFile(dir=self.folder):
             self.own_entries(device)
 
-    def store(self, device: Device, entry: Entry) -> None:
-        """Adds `entry`, in the place of any for the same problem."""
+    def store(self, device: Device, *entries: Entry) -> None:
+        """Adds each entry, in the place of any for the same problem."""
         path = self.path(device)
         with self._writing(device):
             present = device_file.read(path).entries if path.exists() else ()
-            others = [other for other in present if other.problem != entry.problem]
-            device_file.write(path, DeviceFile(device, (*others, entry)))
+            by_problem = {entry.problem: entry for entry in (*present, *entries)}
+            device_file.write(path, DeviceFile(device, tuple(by_problem.values())))
         Database.writes += 1
 
     @contextlib.contextmanager

@@ -1,7 +1,8 @@
 """The pool: the configurations worth racing on any problem of one type, numbered for people."""
 
+import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
@@ -25,27 +26,41 @@ class Algorithm:
 def pool(
     routine: LibraryRoutine, device: Device, problem: Problem, entries: Iterable[Entry]
 ) -> list[Algorithm]:
-    """Every variant's starts, whether or not the device has them, and then the device's winners.
-
-    In that order, so that tuning leaves the starts' numbers as they are.
-    """
-    candidates = [
-        Candidate.of(name, start)
-        for name, variant in routine.variants.items()
-        for start in variant.starts(device, problem)
-        if not (variant.runs_on(device) and variant.space(device, problem).violation(start))
-    ]
-    for entry in entries:
-        resized = Problem.of(entry.problem.routine, problem.sizes, entry.problem.options)
-        is_known = resized.routine == routine.name and entry.candidate.variant in routine.variants
-        if is_known and routine.distance(problem, resized) is not None:
-            candidates.append(entry.candidate)
+    candidates = pooled(routine, device, problem, entries)
     return [
         Algorithm(kind, number, candidate)
         for is_tensor, kind in enumerate(KINDS)
         for number, candidate in enumerate(
             one
-            for one in dict.fromkeys(candidates)
+            for one in candidates
             if routine.variants[one.variant].uses_tensor_cores == is_tensor
         )
     ]
+
+
+def pooled(
+    routine: LibraryRoutine, device: Device, problem: Problem, entries: Iterable[Entry]
+) -> list[Candidate]:
+    """Every variant's starts, whether or not the device has them, and then the device's winners.
+
+    In that order, so that tuning leaves the starts' numbers as they are.
+    """
+    candidates = []
+    for name, variant in routine.variants.items():
+        if starts := variant.starts(device, problem):
+            space = variant.space(device, problem) if variant.runs_on(device) else None
+            candidates += [
+                Candidate.of(name, x) for x in starts if not (space and space.violation(x))
+            ]
+
+    @functools.cache
+    def is_akin(options: tuple[tuple[str, int | str], ...]) -> bool:
+        return routine.distance(problem, replace(problem, option_items=options)) is not None
+
+    for entry in entries:
+        is_known = (
+            entry.problem.routine == routine.name and entry.candidate.variant in routine.variants
+        )
+        if is_known and is_akin(entry.problem.option_items):
+            candidates.append(entry.candidate)
+    return list(dict.fromkeys(candidates))

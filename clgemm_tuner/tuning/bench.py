@@ -1,8 +1,6 @@
-"""One case's operands on the device, where candidates are checked and timed."""
+"""A rig whose operands are made on the host, and whose results are compared there."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,23 +8,23 @@ import pyopencl as cl
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.plan import Plan
-from clgemm_tuner.model.trial import CandidateFailure, Status
-from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
-from clgemm_tuner.runtime.timing import time_call
-from clgemm_tuner.tuning.guarded_buffer import MARKERS, POISON, GuardedBuffer
-from clgemm_tuner.tuning.verification import mismatch, same_bytes, with_tolerances
+from clgemm_tuner.tuning.rig import Rig
+from clgemm_tuner.tuning.verification import (
+    Accuracy,
+    accuracy,
+    mismatch,
+    same_bytes,
+    with_tolerances,
+)
 
 
-class Bench:
+class Bench(Rig):
     def __init__(self, queue: Any, case: Case) -> None:
-        self.queue, self.values, self._description = queue, dict(case.values), case.description
+        super().__init__(queue, case)
         self._operands = case.operands()
-        self._buffers: dict[str, GuardedBuffer] = {}
         self._originals: dict[str, Any] = {}  # of the operands that a kernel may change
-        for marker, (name, operand) in zip(cycle(MARKERS), self._operands.items()):
-            fill = POISON if operand.read_only else marker
-            self._buffers[name] = GuardedBuffer(queue, operand.initial.nbytes, fill)
-            self._buffers[name].write(operand.initial)
+        for name, operand in self._operands.items():
+            self._allocate(name, operand.initial.nbytes, operand.read_only).write(operand.initial)
             if not operand.read_only:
                 flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
                 self._originals[name] = cl.Buffer(queue.context, flags, hostbuf=operand.initial)
@@ -35,15 +33,7 @@ class Bench:
             self._expect_results_of(case.reference)
         self._operands = {name: with_tolerances(one) for name, one in self._operands.items()}
 
-    def bind(self, plan: Plan) -> BoundPlan:
-        return BoundPlan(self.queue, plan, self.values, Signature(list(self._buffers)))
-
-    def check(self, bound: BoundPlan, scratch: Mapping[str, GuardedBuffer]) -> None:
-        """Runs the call once. Raises CandidateFailure unless all that it left is right."""
-        for buffer in scratch.values():
-            buffer.write()
-        self.sample(bound, scratch)
-        self._check_guards(scratch)
+    def _check_operands(self) -> None:
         # The inputs first: one that was changed must never reach the next candidate.
         for name, operand in self._operands.items():
             if operand.read_only and not same_bytes(
@@ -56,13 +46,14 @@ class Bench:
                 if fault := mismatch(actual, operand):
                     raise self._wrong(f"in {name}, {fault}")
 
-    def sample(self, bound: BoundPlan, scratch: Mapping[str, GuardedBuffer]) -> float:
-        """The time of one call on the original operands."""
+    def _restore(self) -> None:
         for name, original in self._originals.items():
             cl.enqueue_copy(self.queue, self._buffers[name].inner, original)
-        self.queue.finish()
-        buffers = [buffer.inner for buffer in (*self._buffers.values(), *scratch.values())]
-        return time_call(lambda: bound.enqueue(self.queue, buffers))
+
+    def accuracy(self) -> Accuracy:
+        """Of the last operand, as the last call left it."""
+        *_, (name, operand) = self._operands.items()
+        return accuracy(self._read(name).view(operand.initial.dtype), operand)
 
     def contents(self) -> dict[str, Any]:
         """What each buffer holds, and what the outputs should, in types that NumPy can save."""
@@ -86,13 +77,5 @@ class Bench:
                 result = self._read(name).view(operand.initial.dtype).copy()
                 self._operands[name] = replace(operand, expected=result)
 
-    def _check_guards(self, scratch: Mapping[str, GuardedBuffer]) -> None:
-        for name, buffer in {**self._buffers, **scratch}.items():
-            if not buffer.guards_hold():
-                raise self._wrong(f"it wrote outside {name}", spoils_worker=True)
-
     def _read(self, name: str) -> Any:
         return self._buffers[name].read(self._space)
-
-    def _wrong(self, fault: str, spoils_worker: bool = False) -> CandidateFailure:
-        return CandidateFailure(Status.WRONG, f"{fault}, with {self._description}", spoils_worker)

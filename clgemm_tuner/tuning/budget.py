@@ -20,12 +20,17 @@ _TO_END_A_WORKER = 0.2
 _SPOT_CHECKED = 2  # a challenger and the defender
 
 
+def ends_at(began: float, seconds: float) -> float:
+    """When the work must end, for the command to end within its budget."""
+    return began + seconds * _SHARE_BEFORE_LEAVING
+
+
 class Budget:
     """`began` is on the monotonic clock. With no `seconds`, there is no end."""
 
     def __init__(self, subject: Subject, seconds: float | None, began: float) -> None:
         self.seconds = seconds or math.inf
-        self.ends_at = began + self.seconds * _SHARE_BEFORE_LEAVING
+        self.ends_at = ends_at(began, self.seconds)
         self._unbuilt = functools.cache(subject.kernels_left_to_check)
 
     def likely(self, trials: int) -> int:

@@ -2,14 +2,22 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
 
 from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.runtime.devices import Attached, choose_device
+from clgemm_tuner.runtime.features import probed
 from clgemm_tuner.tuning.options import Options
-from clgemm_tuner.tuning.result import Result
 from clgemm_tuner.tuning.runners.worker import fault_in_worker
 
+Result = TypeVar("Result")
 _LOG = logging.getLogger("clgemm_tuner")
+
+
+def with_features(attached: Attached) -> Attached:
+    """Whatever the routine, since the device's file records them."""
+    return replace(attached, device=probed(attached.handle))
 
 
 def on_a_working_device(options: Options, tune: Callable[[Attached], Result]) -> Result:

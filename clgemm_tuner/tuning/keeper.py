@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Sequence
 
 from clgemm_tuner.model.entry import Answer, Entry
+from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store import fallback
@@ -54,6 +55,9 @@ class DatabaseKeeper(Keeper):
                 driver,
             ):
                 return
-        today = datetime.datetime.now(datetime.UTC).date().isoformat()
-        entry = Entry(self._problem, winner.candidate, round(winner.time_ms, 6), driver, today)
-        self._database.store(self._device, entry)
+        self._database.store(self._device, entry_for(self._problem, winner, driver))
+
+
+def entry_for(problem: Problem, winner: Trial, driver: str) -> Entry:
+    today = datetime.datetime.now(datetime.UTC).date().isoformat()
+    return Entry(problem, winner.candidate, round(winner.time_ms, 6), driver, today)

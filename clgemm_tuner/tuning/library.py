@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.flag import read_flags, refuse_unknown
 from clgemm_tuner.runtime.devices import Attached
-from clgemm_tuner.runtime.features import probed
 from clgemm_tuner.store.database import Database
-from clgemm_tuner.tuning.device_choice import on_a_working_device
+from clgemm_tuner.tuning.device_choice import on_a_working_device, with_features
 from clgemm_tuner.tuning.keeper import DatabaseKeeper
 from clgemm_tuner.tuning.options import TUNING_FLAGS, Options
 from clgemm_tuner.tuning.result import Result
@@ -39,9 +37,7 @@ def tune_routine(
 
     def tune_on(attached: Attached) -> Result:
         routine.require(attached.device, problem)
-        # Whatever the routine, since the device's file records them.
-        attached = replace(attached, device=probed(attached.handle))
-        subject = Subject(routine, attached, problem, cases)
+        subject = Subject(routine, with_features(attached), problem, cases)
         subject.require_memory()
         keeper = DatabaseKeeper(Database(options.database), routine, subject)
         return Run(subject, keeper, options, began).finish(routine.describe(problem), show_progress)

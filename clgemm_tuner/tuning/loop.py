@@ -21,13 +21,17 @@ class Deadlines:
 
 
 def explore(
-    search: Search, runner: Runner, deadlines: Callable[[], Deadlines] = Deadlines
+    search: Search,
+    runner: Runner,
+    deadlines: Callable[[], Deadlines] = Deadlines,
+    best_ms: float = math.inf,
 ) -> Iterator[Trial]:
     """Yields each trial as it finishes, until the search ends or `deadlines()` have passed.
 
-    Until one trial is ok, the candidates in hand are finished whatever the time.
+    Until one trial is ok, here or at `best_ms` before, the candidates in hand are finished
+    whatever the time.
     """
-    in_hand, best_ms, first = 0, math.inf, True
+    in_hand, first = 0, True
     while True:
         due = deadlines()
         if first or time.monotonic() < due.to_ask:

@@ -30,7 +30,7 @@ class Outcome:
     def result(self, space_size: int, interrupted: bool) -> Result:
         """Raises TuningError if there is no winner."""
         if self.verdict.winner is None:
-            raise _nothing_worked(self.records)
+            raise nothing_worked(self.records)
         raced = self.verdict.raced
         finishers = {one: self._timed(trial) for one, trial in raced.items() if trial.ok}
         return Result(
@@ -68,7 +68,7 @@ def is_own_exact(answer: Answer) -> bool:
     return answer.match == "exact" and answer.entry is not None and not answer.entry.shipped
 
 
-def _nothing_worked(trials: list[Trial]) -> TuningError:
+def nothing_worked(trials: list[Trial]) -> TuningError:
     counts = ", ".join(f"{count} {status}" for status, count in count_by_status(trials).items())
     mend = "mend what the log shows"
     if any(trial.reused for trial in trials):

@@ -44,9 +44,8 @@ class Profiler:
                 yield Profiled(algorithm, Trial(algorithm.candidate, Status.REJECTED, log=reason))
             else:
                 waiting.append(algorithm)
-        with contextlib.closing(
-            Crew(self.subject, default_jobs(self.subject, len(waiting)))
-        ) as crew:
+        jobs = default_jobs(self.subject.device, self.subject.footprint, len(waiting))
+        with contextlib.closing(Crew(self.subject.attached, jobs)) as crew:
             for first in range(0, len(waiting), crew.jobs):
                 yield from self._batch(crew, waiting[first : first + crew.jobs])
 

@@ -21,7 +21,9 @@ def speed_text(time_ms: float, rates: Mapping[str, float]) -> str:
 class Progress:
     """`shown` of None means: only on a terminal."""
 
-    def __init__(self, shown: bool | None, rates: Callable[[float], Mapping[str, float]]) -> None:
+    def __init__(
+        self, shown: bool | None, rates: Callable[[float], Mapping[str, float]] = lambda _: {}
+    ) -> None:
         console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         console.quiet = not (console.is_terminal if shown is None else shown)
         self._console, self._rates = console, rates
@@ -59,13 +61,17 @@ class Progress:
         self._done += 1
         self._measured += not trial.reused
         self._best_ms = min(self._best_ms, trial.time_ms)
+        self.show(self._state)
+
+    def show(self, state: Callable[[float], tuple[float, str]]) -> None:
+        """`state` takes the time, and gives the share that is done and a few words."""
         now = time.monotonic()
         if not self._bar.disable and now - self._last_drawn > 0.1:
-            self._last_drawn, (share, text) = now, self._state(now)
+            self._last_drawn, (share, text) = now, state(now)
             self._bar.update(self._task, completed=share, description=text, refresh=True)
         elif self._bar.disable and now - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            self.say(self._state(now)[1])
+            self.say(state(now)[1])
 
     def stage(self, text: str) -> None:
         self._bar.update(self._task, completed=1, description=text, refresh=True)

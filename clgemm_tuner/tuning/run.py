@@ -55,7 +55,8 @@ class Run:
             journal = Journal(Database(options.database).folder, subject.setting)
             stack.callback(journal.close)
             length = make_search(options, self._scope.listings, self._opening).length
-            crew = Crew(subject, options.jobs or default_jobs(subject, self._budget.likely(length)))
+            jobs = default_jobs(subject.device, subject.footprint, self._budget.likely(length))
+            crew = Crew(subject.attached, options.jobs or jobs)
             stack.callback(crew.close)
             lock = DeviceLock(subject.attached)
             pool = Pool(subject, crew, lock, options.runs, self._patience)

@@ -25,6 +25,11 @@ class Request:
     plan: Plan
     cases: Sequence[Case]
 
+    @property
+    def kernels(self) -> set[Kernel]:
+        launches = (self.plan.launches_for(case.values) for case in self.cases)
+        return {launch.kernel for some in launches for launch in some}
+
 
 class Subject:
     def __init__(
@@ -76,21 +81,18 @@ class Subject:
             if not self.routine.misfit(self.device, case.problem, candidate, case.values):
                 groups.setdefault(case.problem.option_items, []).append(case)
         return [
-            Request(candidate, self.routine.plan(self.device, cases[0].problem, candidate), cases)
+            Request(candidate, self._plan(cases[0].problem, candidate), cases)
             for cases in groups.values()
         ]
 
     def kernels_left_to_check(self, candidate: Candidate) -> int:
         """How many kernels the candidate's spot checks build that its trial has not."""
-        spotted = [_kernels(request) for request in self.spot_requests(candidate)]
-        return len(set().union(*spotted) - _kernels(self.request(candidate)))
+        spotted = [request.kernels for request in self.spot_requests(candidate)]
+        return len(set().union(*spotted) - self.request(candidate).kernels)
 
     def _request(self, candidate: Candidate) -> Request:
         """Raises CandidateFailure if the candidate has no plan."""
-        plan = self.routine.plan(self.device, self.problem, candidate)
-        return Request(candidate, plan, self.cases)
+        return Request(candidate, self._plan(self.problem, candidate), self.cases)
 
-
-def _kernels(request: Request) -> set[Kernel]:
-    launches = (request.plan.launches_for(case.values) for case in request.cases)
-    return {launch.kernel for some in launches for launch in some}
+    def _plan(self, problem: Problem, candidate: Candidate) -> Plan:
+        return self.routine.plan(self.device, problem, candidate)

@@ -1,7 +1,8 @@
 """Compares what a kernel left in a buffer with what it should have."""
 
+import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,38 @@ _USUAL_RTOL = {16: 4e-3, 32: 2e-5, 64: 1e-12}  # by the bits of a real number
 _CHUNK = 1 << 16  # elements; the temporaries stay in the cache
 
 
+class Accuracy(NamedTuple):
+    norm_error: float  # relative, in the Frobenius norm
+    atol: float
+    rtol: float
+    reference_seconds: float
+
+
+def accuracy(actual: NDArray[Any], operand: Operand) -> Accuracy:
+    assert operand.expected is not None and operand.atol is not None and operand.rtol is not None
+    error = norm = 0.0
+    wide = np.complex128 if actual.dtype.kind == "c" else np.float64
+    for start in range(0, len(actual), _CHUNK):
+        got, wanted, before = (
+            one[start : start + _CHUNK].astype(wide)
+            for one in (actual, operand.expected, operand.initial)
+        )
+        error += float(np.linalg.norm(got - wanted)) ** 2
+        norm += (
+            float(np.linalg.norm(wanted[wanted != before])) ** 2
+        )  # not what lies between columns
+    relative = math.sqrt(error / (norm or 1))
+    return Accuracy(relative, float(np.max(operand.atol)), operand.rtol, operand.seconds)
+
+
 def mismatch(actual: NDArray[Any], operand: Operand) -> str | None:
     """Describes the first element that is out of bounds. NaN matches only an expected NaN."""
+    found = first_mismatch(actual, operand)
+    return found[1] if found else None
+
+
+def first_mismatch(actual: NDArray[Any], operand: Operand, base: int = 0) -> tuple[int, str] | None:
+    """Its index too, counted from `base`."""
     expected, atols, rtol = operand.expected, operand.atol, operand.rtol
     assert expected is not None and atols is not None and rtol is not None
     for start in range(0, len(expected), _CHUNK):
@@ -25,7 +56,8 @@ def mismatch(actual: NDArray[Any], operand: Operand) -> str | None:
             first = int(np.argmin(right))
             its_atol = np.broadcast_to(atol, len(got))[first]
             allowed = f" (atol {its_atol:.3g}, rtol {rtol:.3g})" if its_atol or rtol else ""
-            return f"element {start + first} is {got[first]}, not {wanted[first]}{allowed}"
+            index = base + start + first
+            return index, f"element {index} is {got[first]}, not {wanted[first]}{allowed}"
     return None
 
 

@@ -8,11 +8,14 @@ from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import TunerError
+from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.trial import CandidateFailure
+from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.worker import Worker
-from clgemm_tuner.tuning.subject import Request, Subject
+from clgemm_tuner.tuning.subject import Request
 
 _BUILDS_IN_A_LIFE = 200  # compilers leak
 _TRIALS_WORTH_A_WORKER = 16
@@ -21,23 +24,23 @@ _MOST_MEMORY = 8 << 30
 _HOST_COPIES = 2
 
 
-def default_jobs(subject: Subject, trials: int) -> int:
-    """As many workers as the cores, the memory and the length of the search make worthwhile."""
+def default_jobs(device: Device, footprint: int, trials: int) -> int:
+    """As many workers as the cores, their bytes of operands and the search make worthwhile."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    if not subject.device.is_cpu and cores > 2:
+    if not device.is_cpu and cores > 2:
         cores -= 1  # the timing needs one
-    room = min(subject.device.global_bytes // 2, _MOST_MEMORY)
-    fitting = room // (subject.footprint * _HOST_COPIES + _WORKER_OVERHEAD)
+    room = min(device.global_bytes // 2, _MOST_MEMORY)
+    fitting = room // (footprint * _HOST_COPIES + _WORKER_OVERHEAD)
     worthwhile = max(min(trials, 2), trials // _TRIALS_WORTH_A_WORKER)
     return max(1, min(cores, fitting, worthwhile))
 
 
 class Crew:
-    def __init__(self, subject: Subject, jobs: int) -> None:
+    def __init__(self, attached: Attached, jobs: int) -> None:
         self.jobs = jobs
-        self._subject = subject
+        self._attached = attached
         # Workers are made in these threads, which last until `close`.
         self._threads = ThreadPoolExecutor(jobs, "clgemm_tuner")
         self._roster = threading.Lock()
@@ -54,6 +57,10 @@ class Crew:
     def prepare(self, request: Request, check: bool, patience: Patience) -> Future[Worker]:
         """Builds into slot 0 of a worker, which the caller must `release`."""
         return self._threads.submit(self._prepare, request, check, patience, self._era)
+
+    def compile(self, kernel: Kernel, patience: Patience) -> Future[None]:
+        """Fills the driver's cache."""
+        return self._threads.submit(self._compile, kernel, patience, self._era)
 
     def build(
         self, worker: Worker, slot: int, request: Request, check: bool, patience: Patience
@@ -104,6 +111,15 @@ class Crew:
         self._build_seconds.append(time.monotonic() - started)
         return worker
 
+    def _compile(self, kernel: Kernel, patience: Patience, era: int) -> None:
+        worker = self._hire(era)
+        try:
+            worker.open()
+            worker.builds += 1
+            worker.call("compile", kernel, patience=patience)
+        finally:
+            self.release(worker)
+
     def _hire(self, era: int) -> Worker:
         with self._roster:
             if era != self._era:
@@ -111,7 +127,7 @@ class Crew:
             # One that died while idle must not pass for a candidate's crash.
             while self._idle and not self._idle[-1].alive:
                 self._idle.pop().kill()
-            worker = self._idle.pop() if self._idle else Worker(self._subject.attached)
+            worker = self._idle.pop() if self._idle else Worker(self._attached)
             self._busy.add(worker)
         return worker
 

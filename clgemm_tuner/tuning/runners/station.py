@@ -9,13 +9,18 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from clgemm_tuner.model.case import Case
-from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.case import Case, RepeatingCase
+from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
+from clgemm_tuner.model.workload import Timing
 from clgemm_tuner.runtime.bound_plan import BoundPlan
 from clgemm_tuner.runtime.devices import choose_device, probe
+from clgemm_tuner.runtime.programs import build_anew
 from clgemm_tuner.tuning.bench import Bench
 from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
+from clgemm_tuner.tuning.repeating_bench import RepeatingBench
+from clgemm_tuner.tuning.rig import Rig
+from clgemm_tuner.tuning.verification import Accuracy
 
 _BEYOND_LIMITS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.INVALID_WORK_ITEM_SIZE)
 _NEEDS_NO_WARM_UP_MS = 100
@@ -29,12 +34,17 @@ _MEANINGS = {
 
 @dataclass
 class _Call:
-    bench: Bench
+    bench: Rig
     bound: BoundPlan
     scratch: dict[str, GuardedBuffer] = field(default_factory=dict)
 
     def sample(self) -> float:
         return self.bench.sample(self.bound, self.scratch)
+
+    def make_scratch(self) -> None:
+        for name, size in self.bound.scratch_bytes.items():
+            if name not in self.scratch:
+                self.scratch[name] = GuardedBuffer(self.bench.queue, size, POISON)
 
 
 class Station:
@@ -48,12 +58,23 @@ class Station:
             # This also wakes the compiler, which is no candidate's time.
             probe(self._queue)
         self._device = attached.device
-        self._benches: dict[str, Bench] = {}
+        self._benches: dict[str, Rig] = {}
         self._slots: dict[int, list[_Call]] = {}
 
     def load(self, key: str, case: Case) -> None:
         with _failing_as(Status.LAUNCH_ERROR):
-            self._benches[key] = Bench(self._queue, case)
+            if isinstance(case, RepeatingCase):
+                self._benches[key] = RepeatingBench(self._queue, case)
+            else:
+                self._benches[key] = Bench(self._queue, case)
+
+    def unload(self) -> None:
+        self._benches, self._slots = {}, {}
+
+    def compile(self, kernel: Kernel) -> None:
+        """For the cache on disk, from which another worker then loads it."""
+        with _failing_as(Status.BUILD_ERROR):
+            build_anew(self._queue.context, self._queue.device, kernel)
 
     def build(self, slot: int, plan: Plan, case_keys: Sequence[str]) -> None:
         calls = self._slots[slot] = []
@@ -66,8 +87,7 @@ class Station:
     def check(self, slot: int) -> None:
         with _failing_as(Status.LAUNCH_ERROR):
             for call in reversed(self._slots[slot]):  # the timed one last, which warms it up
-                for name, size in call.bound.scratch_bytes.items():
-                    call.scratch[name] = GuardedBuffer(self._queue, size, POISON)
+                call.make_scratch()
                 call.bench.check(call.bound, call.scratch)
 
     def measure(self, slot: int, runs: int, slow_ms: float, seconds: float) -> list[float]:
@@ -81,9 +101,28 @@ class Station:
                     samples.append(call.sample())
         return samples
 
+    def burst(self, slot: int, timing: Timing) -> tuple[list[float], float]:
+        """As `Rig.burst`."""
+        call = self._slots[slot][0]
+        with _failing_as(Status.LAUNCH_ERROR):
+            call.make_scratch()
+            return call.bench.burst(call.bound, call.scratch, timing)
+
     def dump(self, slot: int, path: Path) -> None:
         """Saves the operands as the last check left them."""
-        np.savez(path, **self._slots[slot][0].bench.contents())
+        np.savez(path, **self._host_bench(slot).contents())
+
+    def accuracy(self, slot: int) -> Accuracy:
+        """Of one more call."""
+        with _failing_as(Status.LAUNCH_ERROR):
+            self._slots[slot][0].make_scratch()
+            self._slots[slot][0].sample()
+            return self._host_bench(slot).accuracy()
+
+    def _host_bench(self, slot: int) -> Bench:
+        bench = self._slots[slot][0].bench
+        assert isinstance(bench, Bench)
+        return bench
 
     def _excess(self, bound: BoundPlan) -> str | None:
         """Found before the launch, since some drivers abort rather than refuse."""

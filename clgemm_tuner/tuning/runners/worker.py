@@ -25,7 +25,8 @@ _REFERENCE_KERNEL_SLACK = 4  # a plain kernel is slower than the candidates
 _LOG_TAIL_BYTES = 4000
 _POLL_S = 0.1
 _ENDED = object()
-_STAGES = {"open": "start", "load": "set-up", "check": "launch", "measure": "timing"}
+_STAGES = {"open": "start", "load": "set-up", "check": "launch", "compile": "build"}
+_STAGES |= {"measure": "timing", "burst": "timing", "accuracy": "launch"}
 
 
 class Worker:
@@ -91,6 +92,12 @@ class Worker:
                 )
                 raise TuningError(message, log=failure.log) from None
             self._loaded.add(case.key)
+
+    def unload(self) -> None:
+        """Frees the operands, and the slots."""
+        if self._loaded:
+            self._loaded.clear()
+            self.call("unload", patience=Patience(_START_LIMIT_S))
 
     def call(self, method: str, *arguments: Any, patience: Patience) -> Any:
         """The station's answer. Raises CandidateFailure, and then may have ended the process."""

@@ -10,41 +10,34 @@ from clgemm_tuner.runtime.timing import interleave
 from clgemm_tuner.tuning.runners.crew import Crew
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
 from clgemm_tuner.tuning.runners.patience import Patience
-from clgemm_tuner.tuning.runners.runner import Enough, Judge
-from clgemm_tuner.tuning.subject import Subject
+from clgemm_tuner.tuning.runners.runner import DeviceJudge, Enough
+from clgemm_tuner.tuning.subject import Request, Subject
 
 
-class WorkerJudge(Judge):
+def check_requests(crew: Crew, requests: Sequence[Request], timeout_s: float) -> Trial | None:
+    """Side by side. A failed trial, if any fails."""
+    failed, patience = None, Patience(timeout_s)
+    while requests and not failed:
+        batch, requests = requests[: crew.jobs], requests[crew.jobs :]
+        for future in [crew.prepare(request, True, patience) for request in batch]:
+            try:
+                crew.release(future.result())
+            except CandidateFailure as failure:
+                failed = failure.trial(batch[0].candidate)
+    return failed
+
+
+class WorkerJudge(DeviceJudge):
     def __init__(self, subject: Subject, crew: Crew, lock: DeviceLock, timeout_s: float) -> None:
         self._subject, self._crew, self._lock = subject, crew, lock
         self._patience = Patience(timeout_s)
-        self._running: Candidate | None = None
 
     def exclusive(self) -> AbstractContextManager[None]:
         return self._lock.held()
 
     def spot_check(self, candidate: Candidate) -> Trial | None:
-        requests, failed = self._subject.spot_requests(candidate), None
-        while requests and not failed:
-            batch, requests = requests[: self._crew.jobs], requests[self._crew.jobs :]
-            for future in [self._crew.prepare(request, True, self._patience) for request in batch]:
-                try:
-                    self._crew.release(future.result())
-                except CandidateFailure as failure:
-                    failed = failure.trial(candidate)
-        return failed
-
-    def race(self, candidates: Sequence[Candidate], enough: Enough) -> list[Trial]:
-        field = list(candidates)
-        failures: list[Trial] = []
-        while field:
-            try:
-                return self._race_once(field, enough) + failures
-            except CandidateFailure as failure:
-                assert self._running is not None
-                failures.append(failure.trial(self._running))
-                field.remove(self._running)
-        return failures
+        requests = self._subject.spot_requests(candidate)
+        return check_requests(self._crew, requests, self._patience.timeout_s)
 
     def _race_once(self, field: Sequence[Candidate], enough: Enough) -> list[Trial]:
         """All in one worker, and so on the same memory."""

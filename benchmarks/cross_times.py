@@ -1,0 +1,69 @@
+"""Times the winners of a tuned workload on each other's shapes."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pyopencl as cl
+from device_clock import OpenClClock
+from workload_operands import GEMM, Operands
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
+from clgemm_tuner.runtime.timing import interleave
+
+_BURST_SECONDS, _MOST_CALLS = 1e-3, 8
+
+
+class CrossTimer:
+    """By the device's clock on a GPU, and by the host's on a CPU."""
+
+    def __init__(self, queue: Any, device: Device, problems: Sequence[Problem]) -> None:
+        self._queue, self._device = queue, device
+        self._operands = Operands(queue, device.is_cpu, problems)
+        self._clock = None if device.is_cpu else OpenClClock(queue)
+        self._scratch: dict[str, Any] = {}
+        self._plan = functools.cache(self._sizeless_plan)
+
+    def seconds(
+        self, problem: Problem, candidates: Sequence[Candidate], rounds: int
+    ) -> Mapping[Candidate, float]:
+        """Each result is checked."""
+        check, timers = self._operands.checker(problem), {}
+        values = GEMM.dense_values(problem) | {"alpha": 1, "beta": 0}
+        for candidate in candidates:
+            plan = self._plan(problem.option_items, candidate).for_call(values)
+            enqueue = self._enqueuer(BoundPlan(self._queue, plan, values, Signature("abc")))
+            began = time.perf_counter()
+            check(self._operands.flat[2], enqueue)
+            is_quick = time.perf_counter() - began < 5 * _BURST_SECONDS
+            timers[candidate] = functools.partial(
+                self._time, enqueue, _MOST_CALLS if is_quick else 1
+            )
+        samples = interleave(timers, lambda taken: len(taken[candidates[0]]) >= rounds)
+        return {one: statistics.median(seconds) for one, seconds in samples.items()}
+
+    def _sizeless_plan(self, options: Any, candidate: Candidate) -> Plan:
+        return GEMM.plan(self._device, Problem(GEMM.name, (), options), candidate)
+
+    def _enqueuer(self, bound: BoundPlan) -> Callable[[], object]:
+        buffers = [one.data for one in self._operands.flat]
+        for name, size in bound.scratch_bytes.items():
+            if name not in self._scratch or self._scratch[name].size < size:
+                self._scratch[name] = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+            buffers.append(self._scratch[name])
+        return functools.partial(bound.enqueue, self._queue, buffers)
+
+    def _time(self, enqueue: Callable[[], object], calls: int) -> float:
+        if self._clock:
+            return self._clock.seconds(enqueue, calls)
+        began = time.perf_counter()
+        for _ in range(calls):
+            enqueue()
+            self._queue.finish()
+        return (time.perf_counter() - began) / calls

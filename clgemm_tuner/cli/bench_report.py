@@ -1,0 +1,80 @@
+"""What `bench` prints: hipblaslt-bench's log, and for a file the table of its tests."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from clgemm_tuner.cli.output import aligned, print_json, unrunnable_lines
+from clgemm_tuner.formats import bench_log
+from clgemm_tuner.formats.bench_command import BenchCommand
+from clgemm_tuner.formats.bench_log import Solution
+from clgemm_tuner.formats.shapes import GEMM
+from clgemm_tuner.model.workload import Unrunnable
+from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
+
+_HEADINGS = ("test name", "batch", "result", "Gflops")
+
+
+class Report:
+    def __init__(
+        self, command: BenchCommand, device_name: str, unrunnable: Iterable[Unrunnable]
+    ) -> None:
+        self._command, self._device_name = command, device_name
+        self._stream = sys.stderr if command.json else sys.stdout
+        self._tests: list[dict[str, Any]] = []
+        self._unrunnable: list[Unrunnable] = []
+        self.failures = 0
+        for one in unrunnable:
+            self.leave_out(one, None)
+
+    def add(self, subject: ShapeSubject, outcomes: Sequence[tuple[Solution, str]]) -> None:
+        command, solutions = self._command, [solution for solution, _ in outcomes]
+        if subject.problem.routine == GEMM:
+            shown = command.for_shape(subject.shape) if command.file else command
+            is_first = len(self._tests) == len(self._unrunnable)
+            print(
+                bench_log.render(shown, solutions, self._device_name * is_first),
+                end="",
+                file=self._stream,
+            )
+        faults = [f"{solution.candidate}: {fault}" for solution, fault in outcomes if fault]
+        for fault in faults:
+            print(fault, file=sys.stderr)
+        self.failures += bool(faults) if command.file else len(faults)
+        test = _test(
+            subject.routine.describe(subject.problem), subject.problem.sizes.get("batch", 1)
+        )
+        test |= {"problem": subject.problem.to_json(), "line": subject.shape.line}
+        if faults:
+            self._tests.append(test | {"reason": faults[0]})
+            return
+        best = min(solutions, key=lambda one: one.us)
+        test |= {"status": "PASS", "us": best.us, **subject.rates(best.us / 1e3)}
+        test |= {"variant": best.candidate.variant, "parameters": best.candidate.parameters}
+        self._tests.append(test | ({"norm_error": best.check.norm_error} if best.check else {}))
+
+    def leave_out(self, shape: Unrunnable, batch: int | None) -> None:
+        self._unrunnable.append(shape)
+        self._tests.append(
+            _test(shape.description, batch) | {"line": shape.line, "reason": shape.reason}
+        )
+        self.failures += 1
+
+    def finish(self) -> None:
+        tests = sorted(self._tests, key=lambda test: test["line"])
+        passed = sum(test["status"] == "PASS" for test in tests)
+        if self._command.file:
+            rows = [
+                (x["name"], str(x["batch"] or ""), x["status"], f"{x['gflops']:.2f}") for x in tests
+            ]
+            lines = [*unrunnable_lines(self._unrunnable), "", aligned([_HEADINGS, *rows], "<><>")]
+            print(*lines, f"\n{passed} of {len(tests)} passed", sep="\n", file=self._stream)
+        if self._command.json:
+            counts = {"passed": passed, "failed": len(tests) - passed}
+            print_json({"device": self._device_name, "tests": tests, **counts})
+
+
+def _test(description: str, batch: int | None) -> dict[str, Any]:
+    """A name has neither spaces nor commas, at which scripts split."""
+    name = "_".join(description.replace(",", " ").split())
+    return {"name": name, "batch": batch, "status": "FAIL", "gflops": 0.0}

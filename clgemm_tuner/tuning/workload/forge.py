@@ -1,0 +1,42 @@
+"""Compiles each kernel once, in many workers, ahead of the one that times it."""
+
+import math
+import time
+from collections.abc import Collection, Iterable
+from concurrent import futures
+from concurrent.futures import Future
+
+from clgemm_tuner.model.plan import Kernel
+from clgemm_tuner.tuning.runners.crew import Crew
+from clgemm_tuner.tuning.runners.patience import Patience
+
+Orders = Collection[Future[None]]
+
+
+class Forge:
+    """Beside a CPU's timing nothing may compile, so there its users wait for every order."""
+
+    def __init__(self, crew: Crew, patience: Patience) -> None:
+        self.jobs = crew.jobs
+        self._crew, self._patience = crew, patience
+        self._orders: dict[Kernel, Future[None]] = {}
+
+    def order(self, kernels: Iterable[Kernel]) -> Orders:
+        """An order that fails holds a CandidateFailure."""
+        kernels = list(kernels)
+        for kernel in kernels:
+            if kernel not in self._orders:
+                self._orders[kernel] = self._crew.compile(kernel, self._patience)
+        return [self._orders[kernel] for kernel in kernels]
+
+
+def are_done(orders: Orders) -> bool:
+    return all(one.done() for one in orders)
+
+
+def wait_for(orders: Orders, deadline: float = math.inf, any_one: bool = False) -> bool:
+    """False if the deadline came first."""
+    seconds = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
+    until = futures.FIRST_COMPLETED if any_one else futures.ALL_COMPLETED
+    done, left = futures.wait(orders, seconds, until)
+    return not left or (any_one and bool(done))

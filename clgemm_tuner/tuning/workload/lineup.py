@@ -1,0 +1,85 @@
+"""Which of the pool a shape runs, the likeliest winner first."""
+
+from collections.abc import Iterable, Sequence
+
+from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store import fallback
+from clgemm_tuner.tuning.algorithms import pooled
+from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
+
+_NEIGHBOURS = 3  # whose winners are likely
+_LIKELY_COST = 1.6  # times the least
+
+
+class Lineup:
+    def __init__(self, subject: ShapeSubject, entries: Sequence[Entry]) -> None:
+        self._subject, self._entries = subject, entries
+        self.pool = pooled(subject.routine, subject.device, subject.problem, entries)
+
+    def selected(self, only_likely: bool = False) -> list[Candidate]:
+        """What the shape's selection asks for. Raises UsageError if that is nothing."""
+        selection = self._subject.shape.selection
+        if selection.method == "index":
+            chosen = [self._numbered(selection.index)]
+        elif selection.method == "heuristic":
+            chosen = self._ranked(only_likely=False)[: selection.count]
+        else:
+            chosen = self._ranked(only_likely)
+        split = (_with_split(one, parts) for one in chosen for parts in selection.splits)
+        return list(dict.fromkeys(split))
+
+    def index_of(self, candidate: Candidate) -> int:
+        """Its number in the pool, whatever split it was given; -1 if it has none."""
+        if candidate in self.pool:
+            return self.pool.index(candidate)
+        alike = (_with_split(one, 1) == _with_split(candidate, 1) for one in self.pool)
+        return next((index for index, is_it in enumerate(alike) if is_it), -1)
+
+    def _numbered(self, index: int) -> Candidate:
+        subject = self._subject
+        if index >= len(self.pool):
+            raise UsageError(
+                f"there is no solution {index}; give an index from 0 to {len(self.pool) - 1}"
+            )
+        candidate = self.pool[index]
+        if misfit := subject.routine.misfit(
+            subject.device, subject.problem, candidate, subject.values
+        ):
+            raise UsageError(f"solution {index} cannot run, since {misfit}; give another index")
+        return candidate
+
+    def _ranked(self, only_likely: bool) -> list[Candidate]:
+        subject = self._subject
+        routine, device, problem = subject.routine, subject.device, subject.problem
+        near = fallback.by_distance(routine, problem, self._entries)
+        runs, default = (
+            fallback.choose(routine, device, problem, subject.values, entries).candidate
+            for entries in (near, ())
+        )
+        winners = list(dict.fromkeys(entry.candidate for entry in near))[:_NEIGHBOURS]
+        first = [runs, default, *filter(subject.fits, winners)]
+        costs = self._costs(self.pool)
+        bound = min(costs.values(), default=0) * _LIKELY_COST
+        rest = [one for one, cost in costs.items() if cost <= bound or not only_likely]
+        return list(dict.fromkeys(first + sorted(rest, key=costs.__getitem__)))
+
+    def _costs(self, candidates: Iterable[Candidate]) -> dict[Candidate, float]:
+        """Of those that could win."""
+        subject = self._subject
+        device, problem = subject.device, subject.problem
+        suited = {
+            x: one for x, one in subject.routine.variants.items() if one.suits(device, problem)
+        }
+        return {
+            one: suited[one.variant].rough_cost(device, problem, one.parameters)
+            for one in candidates
+            if one.variant in suited and subject.fits(one)
+        }
+
+
+def _with_split(candidate: Candidate, parts: int) -> Candidate:
+    if not parts or "split_k" not in candidate.parameters:
+        return candidate
+    return Candidate.of(candidate.variant, candidate.parameters | {"split_k": parts})

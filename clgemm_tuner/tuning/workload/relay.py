@@ -1,0 +1,81 @@
+"""Runs one shape's candidates: the forge compiles them, and the timekeeper takes each in turn."""
+
+import math
+import time
+from dataclasses import replace
+
+from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
+from clgemm_tuner.tuning.runners.runner import Runner
+from clgemm_tuner.tuning.workload.forge import Orders, are_done, wait_for
+from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
+from clgemm_tuner.tuning.workload.workshop import Workshop
+
+_CLEARLY_SLOW = 2.0  # times the best so far
+_NEEDS_NO_WARM_UP_MS = 20
+
+
+class Relay(Runner):
+    """With `seconds_each`, the shape's iterations are scaled down to about that."""
+
+    def __init__(
+        self, subject: ShapeSubject, workshop: Workshop, seconds_each: float, best_ms: float
+    ) -> None:
+        self._subject, self._workshop = subject, workshop
+        self._seconds_each, self._best_ms = seconds_each, best_ms
+        self._in_hand: dict[Candidate, Orders] = {}
+
+    def wanted(self) -> int:
+        if self._subject.device.is_cpu and self._in_hand:
+            return 0
+        return max(self._workshop.forge.jobs - len(self._in_hand), 0)
+
+    def submit(self, candidate: Candidate) -> None:
+        self._in_hand[candidate] = self._workshop.forge.order(
+            self._subject.request(candidate).kernels
+        )
+
+    def collect(self, deadline: float, slow_ms: float) -> Trial | None:
+        # Until one has worked they keep their order, which has the likeliest first.
+        while not (candidate := self._ready(in_order=self._best_ms == math.inf)):
+            pending = [x for orders in self._in_hand.values() for x in orders if not x.done()]
+            if not wait_for(pending, deadline, any_one=True):
+                return None
+        try:
+            for order in self._in_hand.pop(candidate):
+                order.result()
+            self._workshop.timekeeper.enter(self._subject, 0, self._subject.request(candidate))
+            trial = Trial(candidate, Status.OK, tuple(self._samples(deadline)))
+        except CandidateFailure as failure:
+            return failure.trial(candidate)
+        self._best_ms = min(self._best_ms, trial.time_ms)
+        return trial
+
+    def finish(self) -> None:
+        """Leaves nothing compiling beside a CPU's next timing."""
+        if self._subject.device.is_cpu:
+            wait_for([one for orders in self._in_hand.values() for one in orders])
+
+    def _ready(self, in_order: bool) -> Candidate | None:
+        ready = [one for one, orders in self._in_hand.items() if are_done(orders)]
+        if not ready or (self._subject.device.is_cpu and len(ready) < len(self._in_hand)):
+            return None
+        return None if in_order and ready[0] != next(iter(self._in_hand)) else ready[0]
+
+    def _samples(self, deadline: float) -> list[float]:
+        burst, timing = self._workshop.timekeeper.burst, self._subject.shape.timing
+        if self._seconds_each == math.inf:
+            return burst(0, timing)[0]
+        first, host_ms = burst(0, replace(timing, cold=0, timed=1))
+        calls = min(self._seconds_each, deadline - time.monotonic()) * 1e3 / host_ms
+        if first[0] >= _NEEDS_NO_WARM_UP_MS and (
+            calls < 2 or first[0] > self._best_ms * _CLEARLY_SLOW
+        ):
+            return first
+        share = (
+            0 if first[0] > self._best_ms * _CLEARLY_SLOW else calls / (timing.cold + timing.timed)
+        )
+        share = min(max(share, 0), 1)
+        scaled = replace(
+            timing, cold=int(timing.cold * share), timed=max(int(timing.timed * share), 1)
+        )
+        return burst(0, scaled)[0]

@@ -1,0 +1,166 @@
+"""Shares a run's time between a workload's shapes: first the pool, and then guided search."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from clgemm_tuner.model.errors import TunerError, TuningError, UsageError
+from clgemm_tuner.tuning.progress import Progress
+from clgemm_tuner.tuning.workload.forge import Orders, are_done
+from clgemm_tuner.tuning.workload.shape_tuning import Setup, ShapeTuning
+
+# Shares of the time that is left.
+_FIRST_RACES, _LATER_RACES, _SEARCHES = 0.6, 0.5, 0.7
+_BEFORE_THE_FINALS = 0.7  # of a shape's turn
+_TURNS_IN_A_BUDGET, _SHORTEST_TURN_S = 30, 4.0
+_FEWEST_CALLS = 5  # that a shape takes, for its reference, its checks and one timing
+_FIRST_GUESS = 50.0  # of a compute unit's `work` in a second
+
+
+class Schedule:
+    """`ends_at` is on the monotonic clock, and infinite with no budget."""
+
+    def __init__(
+        self,
+        tunings: Sequence[ShapeTuning],
+        setup: Setup,
+        ends_at: float,
+        progress: Progress,
+        settled: Callable[[ShapeTuning], None],
+    ) -> None:
+        self._setup, self._ends_at, self._progress, self._settled = (
+            setup,
+            ends_at,
+            progress,
+            settled,
+        )
+        self._began, self._count = time.monotonic(), len(tunings)
+        # Those with no entry come first, so that a run that was too short can be run again.
+        tuned = {entry.problem for entry in setup.shelf.at_first if not entry.shipped}
+        self._tunings = sorted(tunings, key=lambda x: (x.subject.problem in tuned, -_load(x)))
+        self.failures: dict[ShapeTuning, TunerError] = {}
+        self._unsettled: deque[tuple[ShapeTuning, Orders, float]] = deque()
+        self._searched: dict[ShapeTuning, float] = dict.fromkeys(tunings, 0.0)  # in turns
+        self._work_a_second = 0.0
+
+    def run(self) -> None:
+        self._race_all(_FIRST_RACES)
+        if self._setup.has_budget:
+            self._race_all(_LATER_RACES)
+            while self._search_some():
+                self._race_all(_LATER_RACES)
+            self._race_all(1)
+
+    @property
+    def _left(self) -> float:
+        return self._ends_at - time.monotonic()
+
+    def _race_all(self, share: float) -> None:
+        """Half of the time is shared evenly, and half by the shapes' loads."""
+        tunings = [one for one in self._tunings if one not in self.failures]
+        until, total = time.monotonic() + self._left * share, sum(map(_load, tunings))
+        weights = [1 / len(tunings) + _load(one) / total for one in tunings]
+        weight_left = sum(weights)
+        for tuning, weight in zip(tunings, weights, strict=True):
+            seconds = (until - time.monotonic()) * weight / max(weight_left, weight)
+            weight_left -= weight
+            if self._has_time_for(tuning) and (seconds > 0 or not tuning.winner):
+                with self._minding(tuning):
+                    deadline = time.monotonic() + seconds * _BEFORE_THE_FINALS
+                    tuning.race(self._setup.shelf.entries(), deadline)
+                    self._enter_finals(tuning, seconds * (1 - _BEFORE_THE_FINALS))
+                self._settle_those(are_done)
+        self._settle_those(lambda _: True)
+
+    def _search_some(self) -> bool:
+        """Turns go by the shapes' times. One shape's turn counts for its neighbours too, in part,
+        since they will race its winner."""
+        turn = max((self._ends_at - self._began) / _TURNS_IN_A_BUDGET, _SHORTEST_TURN_S)
+        until, has_searched = time.monotonic() + self._left * _SEARCHES, False
+        while (seconds := min(turn, until - time.monotonic())) >= _SHORTEST_TURN_S / 2 + self._owed:
+            claims = {
+                one: one.subject.shape.count * one.winner.time_ms / (1 + turns)
+                for one, turns in self._searched.items()
+                if one.winner and one not in self.failures and self._has_time_for(one, seconds / 3)
+            }
+            if not claims:
+                break
+            tuning, has_searched = max(claims, key=claims.__getitem__), True
+            with self._minding(tuning):
+                self._note_turn(tuning)
+                if not tuning.search(time.monotonic() + seconds):
+                    del self._searched[tuning]
+                self._enter_finals(tuning, seconds * (1 - _BEFORE_THE_FINALS))
+            self._settle_those(are_done)
+        self._settle_those(lambda _: True)
+        return has_searched
+
+    @property
+    def _owed(self) -> float:
+        """What a new winner will take."""
+        return self._setup.spot_checks.usual_seconds
+
+    def _note_turn(self, tuning: ShapeTuning) -> None:
+        subject = tuning.subject
+        for other in self._searched:
+            if other.subject.routine is subject.routine:
+                distance = subject.routine.distance(subject.problem, other.subject.problem)
+                self._searched[other] += 0 if distance is None else 2**-distance
+
+    def _has_time_for(self, tuning: ShapeTuning, seconds: float | None = None) -> bool:
+        guess = self._work_a_second or _FIRST_GUESS * tuning.subject.device.compute_units
+        call_s = tuning.leader.time_ms / 1e3 if tuning.leader else tuning.subject.work / guess
+        return _FEWEST_CALLS * call_s < (self._left if seconds is None else seconds)
+
+    def _enter_finals(self, tuning: ShapeTuning, seconds: float) -> None:
+        """On a GPU, other shapes race while the leader's spot checks compile."""
+        subject, leader = tuning.subject, tuning.leader
+        if leader:
+            self._work_a_second = max(self._work_a_second, subject.work / leader.time_ms * 1e3)
+        if not tuning.is_open or any(tuning is one for one, *_ in self._unsettled):
+            return
+        waits = leader and not subject.device.is_cpu
+        orders = (
+            self._setup.spot_checks.foresee(subject, leader.candidate) if leader and waits else ()
+        )
+        if are_done(orders):
+            self._settle(tuning, seconds)
+        else:
+            self._unsettled.append((tuning, orders, seconds))
+
+    def _settle_those(self, is_due: Callable[[Orders], bool]) -> None:
+        while self._unsettled and is_due(self._unsettled[0][1]):
+            tuning, _, seconds = self._unsettled.popleft()
+            if tuning not in self.failures and (self._left > 0 or not tuning.winner):
+                with self._minding(tuning):
+                    self._settle(tuning, seconds)
+
+    def _settle(self, tuning: ShapeTuning, seconds: float) -> None:
+        lacking = sum(not (one.winner or one in self.failures) for one in self._tunings)
+        is_hurried = self._left < self._owed * min(1 + lacking, 4)
+        tuning.settle(min(time.monotonic() + seconds, self._ends_at), is_hurried)
+        self._settled(tuning)
+
+    @contextmanager
+    def _minding(self, tuning: ShapeTuning) -> Iterator[None]:
+        try:
+            yield
+        except (TuningError, UsageError) as error:
+            self.failures[tuning] = error
+        self._progress.show(self._state)
+
+    def _state(self, now: float) -> tuple[float, str]:
+        done = sum(bool(one.winner) for one in self._tunings)
+        trials = sum(len(one.trials) for one in self._tunings)
+        text = f"{done}/{self._count} shapes tuned, {trials:,} trials"
+        if self._ends_at == math.inf:
+            return done / self._count, text
+        minutes, seconds = divmod(round(max(self._ends_at - now, 0)), 60)
+        share = (now - self._began) / max(self._ends_at - self._began, now - self._began)
+        return share, f"{text}, {minutes}:{seconds:02} left"
+
+
+def _load(tuning: ShapeTuning) -> float:
+    return tuning.subject.shape.count * tuning.subject.work

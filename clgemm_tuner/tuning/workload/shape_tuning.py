@@ -1,0 +1,182 @@
+"""One shape's trials and winner, over however many turns it gets."""
+
+import contextlib
+import functools
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from clgemm_tuner.model.entry import Answer, Entry
+from clgemm_tuner.model.trial import Candidate, Trial
+from clgemm_tuner.store import fallback
+from clgemm_tuner.store.journal import Effort, Journal
+from clgemm_tuner.tuning.finals import Finals, Terms, shortlist
+from clgemm_tuner.tuning.loop import Deadlines, explore
+from clgemm_tuner.tuning.outcome import nothing_worked
+from clgemm_tuner.tuning.runners.journaled import Journaled
+from clgemm_tuner.tuning.searches.given import Given
+from clgemm_tuner.tuning.searches.search import Search, locate
+from clgemm_tuner.tuning.workload.lineup import Lineup
+from clgemm_tuner.tuning.workload.relay import Relay
+from clgemm_tuner.tuning.workload.shape_judge import ShapeJudge, SpotChecks
+from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
+from clgemm_tuner.tuning.workload.shelf import Shelf
+from clgemm_tuner.tuning.workload.workshop import Workshop
+
+_VARIANT_IN_REACH = 1.3  # times the best, for a variant's space to be worth a search
+_CANDIDATES_IN_A_TURN = 30
+_CLOSE = 2.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the shapes of a run share."""
+
+    workshop: Workshop
+    spot_checks: SpotChecks
+    shelf: Shelf
+    has_budget: bool
+    fresh: bool
+    seed: int
+
+
+class ShapeTuning:
+    """Its methods raise TuningError or UsageError if the shape cannot be run."""
+
+    def __init__(self, subject: ShapeSubject, setup: Setup) -> None:
+        self.subject, self._setup = subject, setup
+        self.trials: dict[Candidate, Trial] = {}
+        self.winner: Trial | None = None
+        self.before_ms: float | None = None  # none if that kernel failed
+        self._losers: set[Candidate] = set()
+        self._guided: Search | None = None
+
+    @functools.cached_property
+    def before(self) -> Answer:
+        """What the runtime launched when the run began."""
+        one, entries = self.subject, self._setup.shelf.at_first
+        return fallback.choose(one.routine, one.device, one.problem, one.values, entries)
+
+    @property
+    def leader(self) -> Trial | None:
+        """The fastest of those that have lost no finals."""
+        return next(iter(shortlist(self._field)), None)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its finals are still to run, or to run again."""
+        return not self.winner or bool(
+            self.leader and self.leader.candidate != self.winner.candidate
+        )
+
+    def race(self, entries: Sequence[Entry], deadline: float) -> None:
+        """Those of the pool that it has not tried, for as long as there is time."""
+        setup, is_first = self._setup, not self.trials
+        lineup = Lineup(self.subject, entries).selected(only_likely=setup.has_budget)
+        untried = [one for one in lineup if one not in self.trials]
+        if untried and (is_first or time.monotonic() < deadline):
+            with self._runner(deadline, len(untried)) as runner:
+                if is_first and setup.has_budget:  # what an earlier run's search found
+                    found = runner.recall(self._could_be_searched)
+                    self.trials |= {trial.candidate: trial for trial in found}
+                self._explore(Given(untried), runner, deadline)
+
+    def search(self, deadline: float) -> bool:
+        """A turn of guided search. False if there is nothing left to try."""
+        if self._is_pinned:
+            return False
+        count, self._guided = len(self.trials), self._guided or self._make_search()
+        for trial in self.trials.values():
+            if locate(self._guided.listings, trial.candidate) is not None:
+                self._guided.tell(trial)
+        with self._runner(deadline, _CANDIDATES_IN_A_TURN) as runner:
+            self._explore(self._guided, runner, deadline)
+        return len(self.trials) > count or time.monotonic() >= deadline
+
+    def settle(self, deadline: float, is_hurried: bool) -> None:
+        """Runs the finals, and keeps their winner. In a hurry, no new spot check is begun."""
+        setup, subject, field = self._setup, self.subject, self._field
+        if is_hurried:
+            checked = [
+                x for x in field if x.ok and setup.spot_checks.has_passed(subject, x.candidate)
+            ]
+            field = checked or field
+        judge = ShapeJudge(subject, setup.workshop, setup.spot_checks, self.trials)
+        with self._runner(deadline, 1) as runner:
+
+            def correct(trial: Trial) -> None:
+                self.trials[trial.candidate] = trial
+                runner.record(trial)
+
+            verdict = Finals(judge, self._terms(deadline), correct).decide(field)
+        if not verdict.winner and is_hurried:
+            return self.settle(deadline, is_hurried=False)
+        if not verdict.winner:
+            raise nothing_worked(list(self.trials.values()))
+        if (before := verdict.raced.get(self.before.candidate)) is not None:
+            self.before_ms = before.time_ms if before.ok else None
+        self.winner = verdict.winner
+        self.trials.setdefault(verdict.winner.candidate, verdict.winner)
+        self._losers = (self._losers | verdict.raced.keys()) - {verdict.winner.candidate}
+        setup.shelf.keep(subject.problem, verdict.winner)
+        return None
+
+    @property
+    def _field(self) -> list[Trial]:
+        return [one for one in self.trials.values() if one.candidate not in self._losers]
+
+    @property
+    def _is_pinned(self) -> bool:
+        return self.subject.shape.selection.method == "index"
+
+    def _could_be_searched(self, candidate: Candidate) -> bool:
+        splits = self.subject.shape.selection.splits
+        has_the_split = 0 in splits or candidate.parameters.get("split_k", splits[0]) in splits
+        return not self._is_pinned and has_the_split and self.subject.fits(candidate)
+
+    def _terms(self, deadline: float) -> Terms:
+        """A file's selection may shut out a default, but never undoes an earlier tuning."""
+        own, before = self._setup.shelf.own(self.subject.problem), self.before.candidate
+        if own and self.subject.fits(own.candidate):
+            # Machines drift, so a small gain can only be told side by side.
+            is_close = self.before_ms and self.before_ms < self._best_ms * _CLOSE
+            return Terms(own.candidate, before if is_close else None, deadline)
+        selection = self.subject.shape.selection
+        if before not in self.trials and (self._is_pinned or 0 not in selection.splits):
+            return Terms(bystander=before, deadline=deadline)
+        return Terms(before, deadline=deadline)
+
+    def _make_search(self) -> Search:
+        from clgemm_tuner.tuning.searches.guided import Guided  # SciPy is slow to import
+
+        subject, reach = self.subject, self._best_ms * _VARIANT_IN_REACH
+        names = {one.candidate.variant for one in self.trials.values() if one.time_ms <= reach}
+        splits = subject.shape.selection.splits
+        listings = {}
+        for name in sorted(names):
+            space = subject.routine.variants[name].space(subject.device, subject.problem)
+            if 0 not in splits and "split_k" in space.parameters:
+                space = space.with_parameter("split_k", space.parameters["split_k"], splits)
+            listings[name] = space.listing()
+        return Guided(listings, (), None, self._setup.seed)
+
+    @property
+    def _best_ms(self) -> float:
+        return self.leader.time_ms if self.leader else math.inf
+
+    def _explore(self, search: Search, runner: Journaled, deadline: float) -> None:
+        for trial in explore(search, runner, lambda: Deadlines(deadline, deadline), self._best_ms):
+            self.trials[trial.candidate] = trial
+
+    @contextlib.contextmanager
+    def _runner(self, deadline: float, candidates: int) -> Iterator[Journaled]:
+        setup, subject = self._setup, self.subject
+        seconds_each = (deadline - time.monotonic()) / candidates / 2
+        relay = Relay(subject, setup.workshop, seconds_each, self._best_ms)
+        runs = 1 if setup.has_budget else subject.shape.timing.timed
+        effort = Effort(runs, setup.workshop.timeout_s)
+        journal = Journal(setup.shelf.folder, subject.setting)
+        with contextlib.closing(journal), setup.workshop.lock.held():
+            yield Journaled(relay, journal, subject, effort, setup.fresh)
+            relay.finish()

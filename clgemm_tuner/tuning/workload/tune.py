@@ -1,0 +1,103 @@
+"""Tunes a workload from end to end."""
+
+import contextlib
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from clgemm_tuner import catalog
+from clgemm_tuner.formats import bench_log, logic_folder
+from clgemm_tuner.model.errors import TunerError, UsageError
+from clgemm_tuner.model.trial import Trial
+from clgemm_tuner.model.workload import Shape, Unrunnable
+from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.store.database import Database
+from clgemm_tuner.tuning.budget import ends_at
+from clgemm_tuner.tuning.options import Options
+from clgemm_tuner.tuning.progress import Progress
+from clgemm_tuner.tuning.workload.lineup import Lineup
+from clgemm_tuner.tuning.workload.schedule import Schedule
+from clgemm_tuner.tuning.workload.shape_judge import SpotChecks
+from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
+from clgemm_tuner.tuning.workload.shape_tuning import Setup, ShapeTuning
+from clgemm_tuner.tuning.workload.shelf import Shelf
+from clgemm_tuner.tuning.workload.workshop import Workshop
+
+_TRIALS_OF_A_SHAPE = 60
+_TRIALS_A_SECOND = 10
+
+
+@dataclass
+class Tuned:
+    """In the file's order. A shape with no winner was not reached."""
+
+    tunings: list[ShapeTuning] = field(default_factory=list)
+    unrunnable: list[Unrunnable] = field(default_factory=list)
+    interrupted: bool = False
+
+
+def unrunnable(shape: Shape, error: TunerError) -> Unrunnable:
+    description = catalog.routine(shape.problem.routine).describe(shape.problem)
+    return Unrunnable(description, shape.line, str(error))
+
+
+def tune_shapes(
+    shapes: Sequence[Shape], attached: Attached, options: Options, output: Path | None, began: float
+) -> Tuned:
+    """`began` is when the budget started, on the monotonic clock."""
+    tuned, budget = Tuned(), options.budget or math.inf
+    trials = int(
+        options.budget * _TRIALS_A_SECOND if options.budget else len(shapes) * _TRIALS_OF_A_SHAPE
+    )
+    with contextlib.ExitStack() as stack:
+        shelf = Shelf(Database(options.database), attached.device)
+        workshop = Workshop(attached, trials, options.timeout, options.jobs, budget)
+        stack.callback(workshop.close)
+        stack.callback(shelf.store)
+        setup = Setup(
+            workshop, SpotChecks(workshop), shelf, bool(options.budget), options.fresh, options.seed
+        )
+        tunings = {}
+        for shape in shapes:
+            try:
+                tunings[ShapeTuning(ShapeSubject.for_tuning(attached, shape), setup)] = shape
+            except UsageError as error:
+                tuned.unrunnable.append(unrunnable(shape, error))
+        names = logic_folder.result_names(shapes)
+
+        def settled(tuning: ShapeTuning) -> None:
+            if output and (name := names.get(tuning.subject.problem)):
+                logic_folder.write_result(output, name, _bench_text(tuning, tunings[tuning], shelf))
+
+        progress = stack.enter_context(Progress(shown=True))
+        progress.say(
+            f"Tuning {len(tunings):,} shape{'s' * (len(tunings) != 1)} on {attached.device.name}"
+        )
+        schedule = Schedule(list(tunings), setup, ends_at(began, budget), progress, settled)
+        try:
+            schedule.run()
+        except KeyboardInterrupt:
+            tuned.interrupted = True
+        for tuning, shape in tunings.items():
+            if tuning.winner:
+                settled(tuning)  # with the trials since its finals
+            if tuning in schedule.failures:
+                tuned.unrunnable.append(unrunnable(shape, schedule.failures[tuning]))
+            else:
+                tuned.tunings.append(tuning)
+    return tuned
+
+
+def _bench_text(tuning: ShapeTuning, shape: Shape, shelf: Shelf) -> str:
+    lineup = Lineup(tuning.subject, shelf.entries())
+
+    def solution(trial: Trial) -> bench_log.Solution:
+        us = statistics.fmean(trial.samples_ms) * 1e3 if trial.ok else 0
+        return bench_log.Solution(lineup.index_of(trial.candidate), trial.candidate, us, trial.ok)
+
+    assert tuning.winner
+    trials = tuning.trials | {tuning.winner.candidate: tuning.winner}
+    solutions = [solution(trial) for trial in trials.values()]
+    return bench_log.render(shape, solutions, tuning.subject.device.name, solution(tuning.winner))
