@@ -13,12 +13,13 @@
   a, b = slabs
   seats = a.seats * b.seats
   slices, stage_size = items // seats, a.size + b.size
+  lanes = [arithmetic.lane("", width, lane) for lane in range(width)]
   tile = [(i, j) for j in range(item_n) for i in range(item_m // width)]
 
   def read(x, line, step):
       """The register that holds one of an item's lines at one of `width` steps."""
       vector, lane = (line, step) if x.along_k else (f"{step}_{line // width}", line % width)
-      return arithmetic.lane(f"{x.name}{vector}", width, lane)
+      return f"{x.name}{vector}{lanes[lane]}"
 %>\
 ${gemm.define(width, aligned=True)}
 % if is_async:

@@ -56,6 +56,10 @@ def drawn_for(device, shape, variant, seed):
     return Candidate.of(variant, listing.config(random.Random(seed).randrange(len(listing))))
 
 
+def with_split(candidate, parts):
+    return Candidate.of(candidate.variant, candidate.parameters | {"split_k": parts})
+
+
 def require_feature(attached, feature):
     """The device with its features."""
     device = probed(attached.handle)

@@ -1,11 +1,16 @@
 import functools
 import os
+from dataclasses import replace
 
 import pyopencl as cl
 import pytest
 from hypothesis import HealthCheck, settings
 
+from clgemm_tuner import catalog
+from clgemm_tuner.model.expression import Expression, equal
+from clgemm_tuner.model.plan import Scalar
 from clgemm_tuner.runtime.devices import attached_devices, fault_in_process
+from clgemm_tuner.tuning.workload import shape_subject
 
 settings.register_profile(
     "seeded",
@@ -99,3 +104,26 @@ def launched(monkeypatch):
 @pytest.fixture
 def queue(attached):
     return shared_queue(attached.handle)
+
+
+@pytest.fixture
+def spoil(monkeypatch):
+    """Has those packed GEMMs for which `applies(config)` leave out a term when k is `wrong_k`."""
+    packed = catalog.routine("xgemm").variants["packed"]
+    plan = packed.plan
+
+    def plant(applies, wrong_k):
+        def spoilt(device, shape, config):
+            whole = plan(device, shape, config)
+            if not applies(config):
+                return whole
+            (launch,), k = whole.launches, Expression("k")
+            m, n, _, *rest = launch.arguments
+            arguments = (m, n, Scalar("int32", k + equal(k, wrong_k) * -1), *rest)
+            return replace(whole, launches=(replace(launch, arguments=arguments),))
+
+        monkeypatch.setattr(packed, "plan", spoilt)
+
+    shape_subject._shared_plan.cache_clear()
+    yield plant
+    shape_subject._shared_plan.cache_clear()

@@ -3,7 +3,7 @@
 import dataclasses
 
 import pyopencl as cl
-from blas_support import drawn, problem_of
+from blas_support import drawn, problem_of, with_split
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
@@ -89,6 +89,10 @@ def check_small_cases(name, variant, kind, planted=("", "")):
         if name == "xgemv":
             long_rows = (1, 17_000) if variant == "rows" else (24, 1400)
             calls = [*calls, (long_rows[:: -1 if seed else 1], {"beta": 3})]
+        if name == "xgemm" and seed == 0:
+            candidate = with_split(candidate, 3)
+        if name == "xgemm" and seed in (0, 2):
+            options = options | {"bias": "float", "activation": "relu"}
         for sizes, fields in calls:
             case = exact_case(name, precision, sizes, options, **fields)
             ran.update(check(queue, device, candidate, case, lambda text: text.replace(*planted)))

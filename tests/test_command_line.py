@@ -141,7 +141,10 @@ def refusal(cpu, capsys, monkeypatch):
         ("--alpha 1+2j", "cannot scale real numbers"),
         ("--precision 16 --alpha 1e4", "overflows"),
         ("--beta inf", "a finite number"),
-        ("--variant fast", "the variants are packed, wgmma, mma, staged, tiled, direct"),
+        (
+            "--variant fast",
+            "the variants are skinny, packed, wgmma, mma, sliced, staged, tiled, direct",
+        ),
         ("--set nr", "PARAM=VALUE"),
         ("--set nr=7", "give one of 4, 5, 6"),
         ("--set colour=red", "no variant has the parameters colour"),

@@ -8,6 +8,7 @@ import pyopencl as cl
 import pytest
 from blas_support import GEMM, problem, typed_problem
 from clgemm_tuner.tuners.gemm_feed import Feed
+from clgemm_tuner.tuners.gemm_output import Output
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -21,7 +22,7 @@ from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 
 def copy_of_a(queue, feed, values, flat, dtype):
     """None if it is read in place."""
-    plan = feed.plan([])
+    plan = feed.plan(Output(problem()), [])
     bound = BoundPlan(queue, Plan(plan.launches[:1], plan.scratch[:1]), values, Signature(["a"]))
     if not bound.launches:
         return None

@@ -84,7 +84,7 @@ def test_random_configuration(queue, attached, name, variant, kind, precision, s
 
 
 @pytest.mark.parametrize("sizes", [(7, 64, 7), (64, 64, 7), (404, 268, 532), (3, 2100, 0)])
-@pytest.mark.parametrize("variant", ["packed", "tiled", "direct"])
+@pytest.mark.parametrize("variant", ["packed", "tiled", "direct", "sliced", "skinny"])
 def test_gemm_with_tiles_that_are_not_square(queue, attached, variant, sizes):
     candidate = drawn(attached.device, "xgemm", variant, 32, seed=4)
     check(queue, attached.device, candidate, exact_case("xgemm", 32, (*sizes, 1), beta=3, offset=1))
@@ -115,6 +115,7 @@ def test_every_parameter_changes_the_code_or_the_launch(name, variant, kind):
     space = formulation.space(device, shape)
     bases = [drawn(device, name, variant, 32, seed).parameters for seed in range(8)]
     for parameter, values in space.parameters.items():
+        values = (0, 1, 2, 3) if parameter == "split_k" else values
         lines = ([{**base, parameter: value} for value in values] for base in bases)
         configs = max(([x for x in line if not space.violation(x)] for line in lines), key=len)
         assert len({formulation.plan(device, shape, x) for x in configs}) == len(configs)

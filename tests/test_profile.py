@@ -40,7 +40,7 @@ def test_with_none_chosen_it_runs_what_the_runtime_would(attached):
 
 
 def test_the_fastest_come_first_and_those_that_decline_have_no_row(cpu):
-    chosen = ",".join([*numbers("direct", "--type", 1), "0"])
+    chosen = ",".join([*numbers("direct", "--type", 1), numbers("packed", "--type", 1)[0]])
     flags = ("profile", "--type", 1, "--algo", chosen, "--tensor_algo", 0, "-m", 33)
     result = report(*flags, "-r", 2)
     first, second = result["algorithms"]
@@ -78,7 +78,7 @@ def test_a_wrong_algorithm_shows_nan_sorts_last_and_is_dumped(cpu, monkeypatch, 
     def five_percent_off(device, shape, config):
         (launch,) = plan(device, shape, config).launches
         if config["item_m"] > 1:
-            source = launch.kernel.source.replace(", alpha, beta)", ", alpha * 1.05f, beta)")
+            source = launch.kernel.source.replace("sum, alpha, beta)", "sum * 1.05f, alpha, beta)")
             launch = dataclasses.replace(
                 launch, kernel=dataclasses.replace(launch.kernel, source=source)
             )
@@ -116,7 +116,7 @@ def test_a_type_that_the_device_lacks_is_left_out(cpu, monkeypatch, capsys):
         (["--type", ""], "0 (half to half"),
         (["--algo", "0,99"], "type 5 has 0-"),
         (["--algo", "fast"], " packed, "),
-        (["--type", "2,5", "--tensor_algo", "99"], "0-3 wgmma"),
+        (["--type", "2,5", "--tensor_algo", "99"], "0-8 wgmma"),
     ],
 )
 def test_an_unknown_type_or_algorithm_lists_the_known_ones(cpu, capsys, flags, known):

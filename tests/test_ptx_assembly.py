@@ -51,16 +51,30 @@ def assemble(tmp_path):
     [("wgmma", "sm_90", number) for number in (1, 2, 3, 4, 10, 12, 13)]
     + [("mma", "sm_80", number) for number in (1, 2, 6, 9, 11)]
     + [("mma", "sm_90", number) for number in (6, 9)]
-    + [("staged", "sm_80", number) for number in (5, 8)],
+    + [(name, "sm_80", number) for name in ("staged", "sliced") for number in (5, 8)],
 )
 def test_a_formulation_assembles(assemble, variant, chip, number):
     shape = typed_problem(number, trans_a="NT"[number % 2], trans_b="NT"[number // 2 % 2])
     device = LARGE_HOPPER if variant == "wgmma" else CHIPS[chip]
-    plan = GEMM.plan(device, shape, drawn_for(device, shape, variant, seed=number))
+    drawn = drawn_for(device, shape, variant, seed=number).parameters
+    plan = GEMM.plan(device, shape, Candidate.of(variant, drawn | {"split_k": 1}))
     kernels = {one.kernel for one in plan.launches if one.kernel.name == f"gemm_{variant}"}
     assert len(kernels) >= 2  # for an aligned C, and for any
     for kernel in kernels:
         finished = assemble(kernel, chip)
+        assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize(("variant", "number"), [("wgmma", 2), ("mma", 10), ("staged", 5)])
+def test_the_split_and_the_epilogue_assemble(assemble, variant, number):
+    shape = typed_problem(number, bias=True, activation="gelu")
+    device = LARGE_HOPPER if variant == "wgmma" else CHIPS["sm_90"]
+    config = GEMM.variants[variant].starts(device, shape)[-1] | {"split_k": 2}
+    launches = GEMM.plan(device, shape, Candidate.of(variant, config)).launches
+    own = [one.kernel for one in launches if one.kernel.name == f"gemm_{variant}"]
+    assert "activated" in own[0].source and "c_part" in own[-1].source
+    for kernel in (own[0], own[-1]):
+        finished = assemble(kernel, "sm_90")
         assert finished.returncode == 0, finished.stderr
 
 
@@ -69,7 +83,7 @@ def test_the_widest_instruction_fits_the_registers(assemble, consumers):
     shape = typed_problem(10)
     listing = GEMM.variants["wgmma"].space(LARGE_HOPPER, shape).listing()
     configs = [x for x in map(listing.config, range(len(listing))) if x["consumers"] == consumers]
-    widest = Candidate.of("wgmma", max(configs, key=lambda one: one["block_m"]))
+    widest = Candidate.of("wgmma", max(configs, key=lambda one: one["block_m"]) | {"split_k": 1})
     finished = assemble(GEMM.plan(LARGE_HOPPER, shape, widest).launches[-1].kernel, "sm_90")
     assert finished.returncode == 0, finished.stderr
 

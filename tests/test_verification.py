@@ -45,7 +45,7 @@ def test_zeros_and_nan_do_not_pass_for_a_half_gemv(queue, attached, value):
             attached.device,
             candidate,
             case,
-            lambda x: x.replace("store1(!", f"store1(1 ? {value} : !"),
+            lambda x: x.replace("return !equals(beta", f"return 1 ? {value} : !equals(beta"),
         )
 
 

@@ -7,7 +7,7 @@ from clgemm_tuner.model.problem import Problem
 from .blas_call import BATCH, Arguments, M, N, counts, place
 
 VECTOR_BYTES = 16
-_RESULTS_THAT_FILL_A_UNIT = 6144
+_RESULTS_THAT_FILL_A_UNIT = 7680
 
 
 def along_k(problem: Problem) -> tuple[bool, bool]:

@@ -39,6 +39,7 @@ _GOOD_SHAPES = (  # for floats and a short n; the largest tiles first
     (32, 4, 128, 4, 4, 128, 4),
     (16, 8, 64, 4, 4, 128, 3),
     (8, 4, 256, 4, 4, 128, 3),
+    (8, 4, 128, 4, 4, 64, 2),  # for little local memory
 )
 _STEPS_THAT_FILL_A_UNIT = 1800
 
@@ -103,7 +104,7 @@ class Sliced(GemmVariant):
         )
 
     def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        shapes = [] if device.is_cpu else _GOOD_SHAPES
+        shapes = _GOOD_SHAPES[-1:] if device.is_cpu else _GOOD_SHAPES
         both_ways = (
             (*blocks[::way], block_k * _width(problem) // 4, *item[::way], items, stages)
             for m, n, block_k, item_m, item_n, items, stages in shapes
@@ -115,7 +116,7 @@ class Sliced(GemmVariant):
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         """The largest tile that is mostly inside C, and gives each compute unit enough to do."""
         block_m, block_n, units = int(start["block_m"]), int(start["block_n"]), device.compute_units
-        suits = (minimum(M, N) <= 48) | is_small(device)
+        suits = ((minimum(M, N) <= 48) | is_small(device)) & (not device.is_cpu)
         if block_m * block_n <= 32:
             return suits & ((N <= M) if block_n < block_m else (M <= N))
         is_inside = (round_up(M, block_m) * 5 <= maximum(M, 4) * 7) & (

@@ -1,12 +1,21 @@
 """Gives any GEMM formulation split-K: the parameter `split_k`, and the launches for it."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, Integer, evaluate, maximum, minimum, round_up
+from clgemm_tuner.model.expression import (
+    Expression,
+    Integer,
+    evaluate,
+    evaluator,
+    maximum,
+    minimum,
+    round_up,
+)
 from clgemm_tuner.model.plan import Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
@@ -59,7 +68,7 @@ class GemmVariant(Variant):
     def space(self, device: Device, problem: Problem) -> Space:
         most = _most_parts(device, problem)
         searched = [AS_FILLS, *(x for x in _SEARCHED if x <= most)] if most > 1 else [1]
-        own = self.kernel_space(device, problem)
+        own = _kernel_space(self, device, replace(problem, size_items=()))
         return own.with_parameter("split_k", range(MOST_SPLIT_K + 1), searched)
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
@@ -70,7 +79,7 @@ class GemmVariant(Variant):
         if device.is_cpu:
             return super().rough_cost(device, problem, config)
         grain, sizes = self.grain(device, problem, config), problem.sizes
-        parts = max(evaluate(self.partials(device, problem, config).parts, sizes), 1)
+        parts = max(evaluator(sizes)(self.partials(device, problem, config).parts), 1)
         groups = evaluate(tile_count(grain.block_m, grain.block_n) * BATCH, sizes) * parts
         steps = -(-groups // device.compute_units) * sizes["k"] / parts
         return float(steps * sum(self._step_costs(problem, grain)) + min(parts, 2) * _JOIN_COST)
@@ -110,6 +119,11 @@ class GemmVariant(Variant):
         products = grain.block_m * grain.block_n * element.parts**2
         reads = (grain.block_m + grain.block_n) * element.size * _BYTE_COST
         return products // (_TENSOR_CORE_GAIN if self.uses_tensor_cores else 1), reads
+
+
+@functools.lru_cache(maxsize=256)
+def _kernel_space(variant: GemmVariant, device: Device, sizeless: Problem) -> Space:
+    return variant.kernel_space(device, sizeless)
 
 
 def _most_parts(device: Device, problem: Problem) -> int:

@@ -85,7 +85,8 @@ class Space:
             return f"its parameters differ from today's in {', '.join(sorted(odd))}"
         for name, values in self.parameters.items():
             # 8.0 equals 8, but a template would print it differently.
-            if not any(config[name] == v and type(config[name]) is type(v) for v in values):
+            value = config[name]
+            if not any(value == v and type(value) is type(v) for v in values):
                 return f"{name}={config[name]!r} is not one of {spelt_out(values)}"
         broken = next((rule for rule in self._constraints if not rule(config)), None)
         return f"it breaks the constraint '{broken.label}'" if broken else None

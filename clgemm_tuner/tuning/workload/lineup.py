@@ -1,6 +1,8 @@
 """Which of the pool a shape runs, the likeliest winner first."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+import math
+from collections.abc import Sequence
 
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import UsageError
@@ -51,32 +53,15 @@ class Lineup:
         return candidate
 
     def _ranked(self, only_likely: bool) -> list[Candidate]:
+        """What the runtime would launch, the default, the neighbours' winners, and the rest."""
         subject = self._subject
-        routine, device, problem = subject.routine, subject.device, subject.problem
-        near = fallback.by_distance(routine, problem, self._entries)
-        runs, default = (
-            fallback.choose(routine, device, problem, subject.values, entries).candidate
-            for entries in (near, ())
-        )
-        winners = list(dict.fromkeys(entry.candidate for entry in near))[:_NEIGHBOURS]
-        first = [runs, default, *filter(subject.fits, winners)]
-        costs = self._costs(self.pool)
-        bound = min(costs.values(), default=0) * _LIKELY_COST
-        rest = [one for one, cost in costs.items() if cost <= bound or not only_likely]
-        return list(dict.fromkeys(first + sorted(rest, key=costs.__getitem__)))
-
-    def _costs(self, candidates: Iterable[Candidate]) -> dict[Candidate, float]:
-        """Of those that could win."""
-        subject = self._subject
-        device, problem = subject.device, subject.problem
-        suited = {
-            x: one for x, one in subject.routine.variants.items() if one.suits(device, problem)
-        }
-        return {
-            one: suited[one.variant].rough_cost(device, problem, one.parameters)
-            for one in candidates
-            if one.variant in suited and subject.fits(one)
-        }
+        near = fallback.by_distance(subject.routine, subject.problem, self._entries)
+        winners = filter(subject.fits, dict.fromkeys(entry.candidate for entry in near))
+        likely = list(itertools.islice(winners, _NEIGHBOURS))
+        likely.insert(1, subject.default)
+        rest = sorted(self.pool, key=subject.rough_cost)
+        bound = subject.rough_cost(rest[0]) * _LIKELY_COST if only_likely else math.inf
+        return list(dict.fromkeys(likely + [x for x in rest if subject.rough_cost(x) < bound]))
 
 
 def _with_split(candidate: Candidate, parts: int) -> Candidate:

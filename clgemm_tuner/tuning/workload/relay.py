@@ -25,8 +25,10 @@ class Relay(Runner):
         self._in_hand: dict[Candidate, Orders] = {}
 
     def wanted(self) -> int:
-        if self._subject.device.is_cpu and self._in_hand:
+        if self._in_hand and (self._subject.device.is_cpu or self._seconds_each <= 0):
             return 0
+        if self._seconds_each <= 0:
+            return 1
         return max(self._workshop.forge.jobs - len(self._in_hand), 0)
 
     def submit(self, candidate: Candidate) -> None:

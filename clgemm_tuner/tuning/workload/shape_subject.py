@@ -1,6 +1,7 @@
 """One shape of a workload as a subject, whose plans are shared with the shapes of its type."""
 
 import functools
+import math
 from dataclasses import replace
 from typing import Self
 
@@ -14,6 +15,7 @@ from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.store import fallback
 from clgemm_tuner.store.journal import Setting
 from clgemm_tuner.tuning.subject import Request, Subject
 
@@ -30,6 +32,9 @@ class ShapeSubject(Subject):
         routine.require(attached.device, shape.problem)
         super().__init__(routine, attached, shape.problem, routine.cases_of(shape))
         self.shape, self.values = shape, self.cases[0].values
+        self.fits = functools.cache(self._fits)
+        self.rough_cost = functools.cache(self._rough_cost)
+        self._is_checked_on_the_device = False
 
     @classmethod
     def for_tuning(cls, attached: Attached, shape: Shape) -> Self:
@@ -58,18 +63,27 @@ class ShapeSubject(Subject):
         """Of one call, in thousands of millions of flops, or of bytes."""
         return max(self.rates(1e3).values())
 
-    def fits(self, candidate: Candidate) -> bool:
-        return not self.routine.misfit(self.device, self.problem, candidate, self.values)
+    @functools.cached_property
+    def default(self) -> Candidate:
+        return fallback.choose(self.routine, self.device, self.problem, self.values, ()).candidate
 
     def cases_to_load(self, with_reference: bool) -> list[Case]:
         """Their keys are those of `cases`."""
         if not (with_reference and self._is_checked_on_the_device):
             return list(self.cases)
-        case = self.routine.repeating_case(self.shape, True, self._reference())
+        case = self.routine.repeating_case(self.shape, True, self._reference)
         assert case
         return [case]
 
-    _is_checked_on_the_device = False
+    def _fits(self, candidate: Candidate) -> bool:
+        return not self.routine.misfit(self.device, self.problem, candidate, self.values)
+
+    def _rough_cost(self, candidate: Candidate) -> float:
+        """Infinite if it cannot win."""
+        variant = self.routine.variants.get(candidate.variant)
+        if variant and variant.suits(self.device, self.problem) and self.fits(candidate):
+            return variant.rough_cost(self.device, self.problem, candidate.parameters)
+        return math.inf
 
     def _repeat_if_large(self, exact: bool) -> None:
         is_large = sum(self.cases[0].buffer_bytes) > LARGE_BYTES
@@ -77,6 +91,7 @@ class ShapeSubject(Subject):
             self.cases, self._is_checked_on_the_device = [case], exact
         self.require_memory()
 
+    @functools.cached_property
     def _reference(self) -> Plan | None:
         """The default among the variants that are plain OpenCL."""
         for condition, candidate in self.routine.defaults(self.device, self.problem):

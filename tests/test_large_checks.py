@@ -1,0 +1,95 @@
+"""Large calls, which are made and compared on the device, and the copies that calls rotate over."""
+
+import dataclasses
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from blas_support import GEMM, problem, start, typed_problem
+from clgemm_tuner.tuners.gemm_repeating_case import RepeatingGemmCase
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch
+from clgemm_tuner.model.trial import CandidateFailure
+from clgemm_tuner.model.workload import Shape
+from clgemm_tuner.tuning.repeating_bench import RepeatingBench
+from clgemm_tuner.tuning.rotation import Rotation
+
+# Its A and its C are longer than their patterns.
+SHAPE = Shape(problem(701, 403, 390), beta=1)
+
+
+def plan_of(device, fault=None):
+    """`fault` names the operand in which the kernel spoils one element, after its work."""
+    plan = GEMM.plan(device, SHAPE.problem, start(device, "direct"))
+    (launch,) = plan.launches
+    if not fault:
+        return plan
+    kernel = Kernel("spoil", "__kernel void spoil(__global float* x) { x[123457] += 1; }")
+    spoil = Launch(kernel, (1,), (1,), (Buffer(fault),))
+    return dataclasses.replace(plan, launches=(launch, spoil))
+
+
+def bench_of(queue, reference):
+    return RepeatingBench(queue, GEMM.repeating_case(SHAPE, True, reference))
+
+
+@pytest.mark.parametrize(("fault", "words"), [("c", "element 123457"), ("a", "changed its input")])
+def test_one_wrong_element_is_found_without_numpy(queue, attached, monkeypatch, fault, words):
+    monkeypatch.setattr(RepeatingGemmCase, "operands", None)
+    bench = bench_of(queue, plan_of(attached.device))
+    bench.check(bench.bind(plan_of(attached.device)), {})
+    with pytest.raises(CandidateFailure, match=words):
+        bench.check(bench.bind(plan_of(attached.device, fault)), {})
+
+
+def test_a_reference_that_is_wrong_in_one_element_gives_way_to_numpy(queue, attached):
+    right, wrong = plan_of(attached.device), plan_of(attached.device, "c")
+    bench = bench_of(queue, wrong)
+    bench.check(bench.bind(right), {})
+    with pytest.raises(CandidateFailure, match="element 123457"):
+        bench.check(bench.bind(wrong), {})
+
+
+def test_a_reference_that_does_nothing_is_never_trusted(queue, attached):
+    (launch,) = (plan := plan_of(attached.device)).launches
+    idle = dataclasses.replace(launch, global_size=launch.local_size)  # but for one group
+    bench = bench_of(queue, idle := dataclasses.replace(plan, launches=(idle,)))
+    with pytest.raises(CandidateFailure, match="in c, element"):
+        bench.check(bench.bind(idle), {})
+
+
+@settings(max_examples=40)
+@given(
+    number=st.integers(0, 11),
+    sizes=st.tuples(*[st.integers(1, 40)] * 3),
+    batch=st.integers(1, 3),
+    transposes=st.tuples(*[st.sampled_from("NTC")] * 2),
+    bias=st.booleans(),
+    gap=st.integers(0, 2),
+    including=st.integers(0, 5000),
+)
+def test_a_sample_agrees_with_the_whole(number, sizes, batch, transposes, bias, gap, including):
+    m, n, k = sizes
+    flags = dict(zip(("trans_a", "trans_b"), transposes, strict=True), m=m, n=n, k=k, batch=batch)
+    places = (("c", m + gap, (m + gap) * n + gap),)
+    shape = Shape(typed_problem(number, bias=bias, **flags), beta=1, places=places)
+    case = GEMM.repeating_case(shape, True, None)
+    indices, sample = case.sample(including)
+    assert_array_equal(case.operands()["c"].expected[indices], sample.expected)
+    assert case.views["c"].end - 1 in indices
+
+
+@pytest.mark.parametrize(("wanted", "count"), [(0, 1), (1100, 1), (1101, 2), (11_000, 10)])
+def test_a_rotation_has_as_many_whole_copies_as_fill_its_bytes(queue, wanted, count):
+    arrays = [np.arange(size, dtype=np.uint8) for size in (1001, 99)]
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+    rotation = Rotation(queue, [cl.Buffer(queue.context, flags, hostbuf=x) for x in arrays], wanted)
+    taken = [rotation.take() for _ in range(count + 1)]
+    assert len({buffers[0].int_ptr for buffers in taken}) == count
+    for buffers in taken:
+        for buffer, array in zip(buffers, arrays, strict=True):
+            cl.enqueue_copy(queue, contents := np.empty_like(array), buffer)
+            assert_array_equal(contents, array)
