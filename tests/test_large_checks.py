@@ -6,6 +6,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from blas_support import GEMM, problem, start, typed_problem
+from clgemm_tuner.runtime.timing import device_time_ms
 from clgemm_tuner.tuners.gemm_repeating_case import RepeatingGemmCase
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from numpy.testing import assert_array_equal
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch
 from clgemm_tuner.model.trial import CandidateFailure
 from clgemm_tuner.model.workload import Shape
+from clgemm_tuner.tuning.head_start import HeadStart
 from clgemm_tuner.tuning.repeating_bench import RepeatingBench
 from clgemm_tuner.tuning.rotation import Rotation
 
@@ -93,3 +95,12 @@ def test_a_rotation_has_as_many_whole_copies_as_fill_its_bytes(queue, wanted, co
         for buffer, array in zip(buffers, arrays, strict=True):
             cl.enqueue_copy(queue, contents := np.empty_like(array), buffer)
             assert_array_equal(contents, array)
+
+
+def test_a_head_start_grows_with_the_launches_to_be_queued(queue):
+    profiling = cl.command_queue_properties.PROFILING_ENABLE
+    head_start = HeadStart(timed := cl.CommandQueue(queue.context, properties=profiling))
+    events = [head_start.give(launches) for launches in (1, 1, 1, 1000)]
+    timed.finish()
+    *short, long = (device_time_ms([one]) for one in events)
+    assert long > 10 * min(short) > 0

@@ -77,7 +77,7 @@ def test_the_files_iterations_and_splits_are_what_runs(cpu, template, monkeypatc
     bursts, kernels, call = [], set(), Worker.call
 
     def spy(self, method, *arguments, **limits):
-        bursts.extend(arguments[1:] if method == "burst" else ())
+        bursts.extend(arguments[1:2] if method == "burst" else ())
         if method == "build":
             kernels.update(one.kernel.name for one in arguments[1].launches)
         return call(self, method, *arguments, **limits)

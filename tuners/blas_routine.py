@@ -28,7 +28,6 @@ LAYOUT = Flag("layout", "col", one_of("col", "row"), "col or row: which lie toge
 TRANS_A, TRANS_B = (Flag(f"trans_{x}", "N", one_of("N", "T", "C"), "N, T or C") for x in "ab")
 ALPHA = Flag("alpha", 2.0, any_number, "factor of the input")
 BETA = Flag("beta", 2.0, any_number, "factor of the output")
-_FURTHEST_NEIGHBOUR = 6  # doublings of the sizes, added up
 _OTHER_TRANSPOSE, _OTHER_CONJUGATION = 0.25, 0.01
 
 
@@ -44,6 +43,7 @@ def transposition(element: Element, letter: str) -> str:
 
 class BlasRoutine(LibraryRoutine):
     case_type: type[BlasCase]
+    furthest_neighbour: float = 6  # doublings of the sizes, added up
 
     def __init__(self, *variants: Variant) -> None:
         self.variants = {variant.name: variant for variant in variants}
@@ -109,7 +109,7 @@ class BlasRoutine(LibraryRoutine):
         differing = [{x, other.options[name]} for name, x in options.items()]
         differing = [pair for pair in differing if len(pair) == 2]
         doublings = sum(abs(math.log2(size / other.sizes[x])) for x, size in sizes.items())
-        if doublings >= _FURTHEST_NEIGHBOUR or any(pair - set("NTC") for pair in differing):
+        if doublings >= self.furthest_neighbour or any(pair - set("NTC") for pair in differing):
             return None
         return doublings + sum(
             _OTHER_TRANSPOSE if "N" in pair else _OTHER_CONJUGATION for pair in differing

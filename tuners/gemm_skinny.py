@@ -40,12 +40,12 @@ class Skinny(GemmVariant):
 
     def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         shared = {"width": native_width(device, problem), "sum_bytes": 16 << 10}
-        shapes = ((1, 8), (2, 4), (4, 4), (8, 2)) if device.is_cpu else ()
+        shapes = ((1, 8), (2, 4), (4, 4), (8, 2))[: None if device.is_cpu else 1]
         return [shared | {"few": few, "lines": lines} for few, lines in shapes]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         few = int(start["few"])
-        return few <= 4 and (minimum(M, N) <= few) & (M + N >= 32)
+        return device.is_cpu and few <= 4 and (minimum(M, N) <= few) & (M + N >= 32)
 
     def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
         return Grain(256, 256, 64)

@@ -64,6 +64,7 @@ class Gemm(BlasRoutine):
     )
     scalar_flags = (ALPHA, BETA)
     case_type = GemmCase
+    furthest_neighbour = 3.5
 
     def problem(self, **flags: Any) -> Problem:
         stored = super().problem(**flags)

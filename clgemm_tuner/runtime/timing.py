@@ -8,7 +8,7 @@ import pyopencl as cl
 
 Key = TypeVar("Key")
 _HOST_SLACK_MS = 1.0
-_MOST_QUEUED = 1000
+_MOST_QUEUED = 200
 
 
 def time_call(enqueue: Callable[[], Sequence[Any]]) -> float:
@@ -26,18 +26,23 @@ def time_call(enqueue: Callable[[], Sequence[Any]]) -> float:
 
 
 def time_burst(
-    queue: Any, enqueue: Callable[[], Sequence[Any]], calls: int
+    queue: Any,
+    enqueue: Callable[[], Sequence[Any]],
+    calls: int,
+    prepare: Callable[[int], object] = lambda _: None,
 ) -> tuple[list[float], float]:
     """Queues calls with no wait between them. Gives the device's milliseconds for each, and the
     host's for the mean one.
 
     A call's are those of its launches, without the gaps that a slow host leaves between them.
+    `prepare` is told how many calls are about to be queued.
     """
     device_ms: list[float] = []
     host_ms = 0.0
     for first in range(0, calls, _MOST_QUEUED):
-        started = time.perf_counter()
-        queued = [enqueue() for _ in range(min(calls - first, _MOST_QUEUED))]
+        count, started = min(calls - first, _MOST_QUEUED), time.perf_counter()
+        prepare(count)
+        queued = [enqueue() for _ in range(count)]
         queue.finish()
         host_ms += (time.perf_counter() - started) * 1e3
         device_ms += [sum(device_time_ms([one]) for one in events) for events in queued]

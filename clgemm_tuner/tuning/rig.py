@@ -11,6 +11,7 @@ from clgemm_tuner.model.workload import Timing
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.timing import time_burst, time_call
 from clgemm_tuner.tuning.guarded_buffer import MARKERS, POISON, GuardedBuffer
+from clgemm_tuner.tuning.head_start import HeadStart
 from clgemm_tuner.tuning.rotation import Rotation
 
 Scratches = Mapping[str, GuardedBuffer]
@@ -41,7 +42,7 @@ class Rig(ABC):
         return time_call(lambda: bound.enqueue(self.queue, buffers))
 
     def burst(
-        self, bound: BoundPlan, scratch: Scratches, timing: Timing
+        self, bound: BoundPlan, scratch: Scratches, timing: Timing, head_start: HeadStart | None
     ) -> tuple[list[float], float]:
         """As `time_burst`, after the cold calls. The outputs are not restored between calls."""
         if self._rotation is None:
@@ -53,9 +54,13 @@ class Rig(ABC):
         def enqueue() -> list[Any]:
             return bound.enqueue(self.queue, rotation.take() + spare)
 
+        def prepare(calls: int) -> None:
+            if head_start:
+                head_start.give(calls * len(bound.launches))
+
         self.queue.finish()
         time_burst(self.queue, enqueue, timing.cold)
-        return time_burst(self.queue, enqueue, timing.timed)
+        return time_burst(self.queue, enqueue, timing.timed, prepare)
 
     @abstractmethod
     def _restore(self) -> None:

@@ -1,6 +1,7 @@
 """What a worker process does: builds, checks and times candidates on one device."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from clgemm_tuner.runtime.devices import choose_device, probe
 from clgemm_tuner.runtime.programs import build_anew
 from clgemm_tuner.tuning.bench import Bench
 from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
+from clgemm_tuner.tuning.head_start import HeadStart
 from clgemm_tuner.tuning.repeating_bench import RepeatingBench
 from clgemm_tuner.tuning.rig import Rig
 from clgemm_tuner.tuning.verification import Accuracy
@@ -101,12 +103,13 @@ class Station:
                     samples.append(call.sample())
         return samples
 
-    def burst(self, slot: int, timing: Timing) -> tuple[list[float], float]:
-        """As `Rig.burst`."""
+    def burst(self, slot: int, timing: Timing, by_the_device: bool) -> tuple[list[float], float]:
+        """As `Rig.burst`. Of its two times, `by_the_device` says which must be true."""
         call = self._slots[slot][0]
         with _failing_as(Status.LAUNCH_ERROR):
             call.make_scratch()
-            return call.bench.burst(call.bound, call.scratch, timing)
+            head_start = self._head_start if by_the_device and not self._device.is_cpu else None
+            return call.bench.burst(call.bound, call.scratch, timing, head_start)
 
     def dump(self, slot: int, path: Path) -> None:
         """Saves the operands as the last check left them."""
@@ -118,6 +121,10 @@ class Station:
             self._slots[slot][0].make_scratch()
             self._slots[slot][0].sample()
             return self._host_bench(slot).accuracy()
+
+    @functools.cached_property
+    def _head_start(self) -> HeadStart:
+        return HeadStart(self._queue)
 
     def _host_bench(self, slot: int) -> Bench:
         bench = self._slots[slot][0].bench

@@ -42,7 +42,7 @@ class Benching:
                     found.reference_seconds * 1e6, found.norm_error, found.atol, found.rtol
                 )
                 timekeeper.call("check", 0)
-            samples, host_ms = timekeeper.burst(0, subject.shape.timing)
+            samples, host_ms = timekeeper.burst(0, subject.shape.timing, self.by_the_device)
         except CandidateFailure as failure:
             check = check if failure.status is Status.WRONG else None
             return Solution(index, candidate, 0, False, check), f"{failure.status}: {failure.log}"

@@ -33,13 +33,17 @@ class Timekeeper:
         if check:
             self.call("check", slot)
         else:
-            self.call("burst", slot, Timing(0, 1, subject.shape.timing.rotating_mib))
+            self.call("burst", slot, Timing(0, 1, subject.shape.timing.rotating_mib), False)
         self._call_seconds[slot] = time.monotonic() - began
 
-    def burst(self, slot: int, timing: Timing) -> tuple[list[float], float]:
+    def burst(
+        self, slot: int, timing: Timing, by_the_device: bool = True
+    ) -> tuple[list[float], float]:
         """As `Rig.burst`. The timeout is for one call."""
         expected = self._call_seconds[slot] * (timing.cold + timing.timed)
-        samples, host_ms = self.call("burst", slot, timing, more_s=_TIMES_THE_EXPECTED * expected)
+        samples, host_ms = self.call(
+            "burst", slot, timing, by_the_device, more_s=_TIMES_THE_EXPECTED * expected
+        )
         return samples, host_ms
 
     def call(self, method: str, *arguments: Any, more_s: float = 0) -> Any:
