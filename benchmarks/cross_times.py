@@ -17,7 +17,7 @@ from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.timing import interleave
 
-_BURST_SECONDS, _MOST_CALLS = 1e-3, 8
+_BURST_SECONDS, _MOST_CALLS = 2e-3, 10
 
 
 class CrossTimer:
@@ -34,17 +34,16 @@ class CrossTimer:
         self, problem: Problem, candidates: Sequence[Candidate], rounds: int
     ) -> Mapping[Candidate, float]:
         """Each result is checked."""
-        check, timers = self._operands.checker(problem), {}
+        check, calls = self._operands.checker(problem), {}
         values = GEMM.dense_values(problem) | {"alpha": 1, "beta": 0}
         for candidate in candidates:
             plan = self._plan(problem.option_items, candidate).for_call(values)
-            enqueue = self._enqueuer(BoundPlan(self._queue, plan, values, Signature("abc")))
-            began = time.perf_counter()
-            check(self._operands.flat[2], enqueue)
-            is_quick = time.perf_counter() - began < 5 * _BURST_SECONDS
-            timers[candidate] = functools.partial(
-                self._time, enqueue, _MOST_CALLS if is_quick else 1
+            calls[candidate] = self._enqueuer(
+                BoundPlan(self._queue, plan, values, Signature("abc"))
             )
+            check(self._operands.flat[2], calls[candidate])
+        count = min(max(int(_BURST_SECONDS / self._time(calls[candidates[0]], 1)), 1), _MOST_CALLS)
+        timers = {one: functools.partial(self._time, call, count) for one, call in calls.items()}
         samples = interleave(timers, lambda taken: len(taken[candidates[0]]) >= rounds)
         return {one: statistics.median(seconds) for one, seconds in samples.items()}
 

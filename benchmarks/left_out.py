@@ -2,6 +2,7 @@
 winner. It also shows how that changes with the neighbour's distance, and under a plainer one."""
 
 import argparse
+import functools
 import json
 import math
 import statistics
@@ -23,7 +24,6 @@ from clgemm_tuner.runtime.features import probed
 from clgemm_tuner.store import fallback
 
 Shares = Mapping[Problem, Mapping[str, float]]  # of the speed of a shape's own winner, by candidate
-_HOPELESS = 4  # times the rough cost of a shape's own winner
 _WORST = 5
 
 
@@ -32,41 +32,30 @@ def answer(device: Device, problem: Problem, entries: Sequence[Entry]) -> Candid
     return fallback.choose(GEMM, device, problem, GEMM.dense_values(problem), others).candidate
 
 
-def by_doublings(device: Device, problem: Problem, entries: Sequence[Entry]) -> Candidate:
-    """The nearest by the sum of the sizes' doublings, with no bound."""
+def by_doublings(device: Device, problem: Problem, entries: Sequence[Entry]) -> list[Candidate]:
+    """The others' winners, the nearest first by the sum of the sizes' doublings, with no bound."""
 
     def doublings(entry: Entry) -> float:
         other = entry.problem
         apart = sum(abs(math.log2(x / other.sizes[name])) for name, x in problem.size_items)
         return apart + (other.options != problem.options) / 4
 
-    others = (x for x in entries if x.problem != problem and fits(device, problem, x.candidate))
-    return min(others, key=doublings).candidate
+    others = sorted((one for one in entries if one.problem != problem), key=doublings)
+    values = GEMM.dense_values(problem)
+    fits = functools.cache(lambda one: not GEMM.misfit(device, problem, one, values))
+    return [one.candidate for one in others if fits(one.candidate)]
 
 
-def fits(device: Device, problem: Problem, candidate: Candidate) -> bool:
-    return not GEMM.misfit(device, problem, candidate, GEMM.dense_values(problem))
-
-
-def rivals(device: Device, own: Entry, entries: Sequence[Entry], everyone: bool) -> list[Candidate]:
-    problem = own.problem
-
-    def cost(one: Candidate) -> float:
-        return GEMM.variants[one.variant].rough_cost(device, problem, one.parameters)
-
-    found = [own.candidate, answer(device, problem, entries), answer(device, problem, ())]
-    found.append(by_doublings(device, problem, entries))
-    for one in dict.fromkeys(entry.candidate for entry in entries if everyone):
-        could_win = GEMM.variants[one.variant].suits(device, problem) and fits(device, problem, one)
-        if could_win and cost(one) <= _HOPELESS * cost(own.candidate):
-            found.append(one)
-    return list(dict.fromkeys(found))
+def rivals(device: Device, own: Entry, entries: Sequence[Entry], count: int) -> list[Candidate]:
+    chosen = [answer(device, own.problem, some) for some in (entries, ())]
+    nearest = by_doublings(device, own.problem, entries)[:count]
+    return list(dict.fromkeys([own.candidate, *chosen, *nearest]))
 
 
 def report(device: Device, entries: Sequence[Entry], shares: Shares) -> None:
     choosers: dict[str, Callable[[Problem], Candidate]] = {
         "the runtime": lambda problem: answer(device, problem, entries),
-        "the nearest by doublings": lambda problem: by_doublings(device, problem, entries),
+        "the nearest by doublings": lambda problem: by_doublings(device, problem, entries)[0],
         "the default": lambda problem: answer(device, problem, ()),
     }
     for title, choose in choosers.items():
@@ -93,7 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", type=Path)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--everyone", action="store_true", help="time all winners on all shapes")
+    parser.add_argument("--neighbours", type=int, default=12, help="whose winners are timed too")
     parser.add_argument("--json", type=Path, help="write the shares here")
     arguments = parser.parse_args()
     problems, handle = read_problems(arguments.workload), choose_device().handle
@@ -102,7 +91,7 @@ def main() -> None:
     print(f"{device.name}: {len(entries)} of the {len(problems)} shapes are tuned")
     timer, shares = CrossTimer(queue, device, problems), {}
     for own in entries:
-        field = rivals(device, own, entries, arguments.everyone)
+        field = rivals(device, own, entries, arguments.neighbours)
         seconds = timer.seconds(own.problem, field, arguments.rounds)
         shares[own.problem] = {str(one): seconds[own.candidate] / x for one, x in seconds.items()}
     if arguments.json:

@@ -6,7 +6,6 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from blas_support import GEMM, problem, start, typed_problem
-from clgemm_tuner.runtime.timing import device_time_ms
 from clgemm_tuner.tuners.gemm_repeating_case import RepeatingGemmCase
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +14,7 @@ from numpy.testing import assert_array_equal
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch
 from clgemm_tuner.model.trial import CandidateFailure
 from clgemm_tuner.model.workload import Shape
+from clgemm_tuner.runtime.timing import device_time_ms
 from clgemm_tuner.tuning.head_start import HeadStart
 from clgemm_tuner.tuning.repeating_bench import RepeatingBench
 from clgemm_tuner.tuning.rotation import Rotation
