@@ -84,9 +84,9 @@ def test_a_sample_agrees_with_the_whole(number, sizes, batch, transposes, bias, 
     assert case.views["c"].end - 1 in indices
 
 
-@pytest.mark.parametrize(("wanted", "count"), [(0, 1), (1100, 1), (1101, 2), (11_000, 10)])
+@pytest.mark.parametrize(("wanted", "count"), [(0, 1), (12_287, 1), (12_290, 2), (122_870, 10)])
 def test_a_rotation_has_as_many_whole_copies_as_fill_its_bytes(queue, wanted, count):
-    arrays = [np.arange(size, dtype=np.uint8) for size in (1001, 99)]
+    arrays = [np.arange(size, dtype=np.uint8) for size in (8191, 4096)]
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     rotation = Rotation(queue, [cl.Buffer(queue.context, flags, hostbuf=x) for x in arrays], wanted)
     taken = [rotation.take() for _ in range(count + 1)]

@@ -162,9 +162,26 @@ def test_a_budget_is_kept_and_its_rest_goes_to_the_dearest_shape(cpu, table):
     assert dear > cheap > 2
 
 
-def test_a_shape_that_would_overrun_the_budget_is_left_for_later(cpu, table):
-    result = report("workload", table("m,n,k", "9000,9000,9000"), "--budget", 3)
-    assert (result["shapes"], [one["m"] for one in result["untuned"]]) == ([], [9000])
+@pytest.mark.parametrize("row", ["9000,9000,9000", "20000,20000,1"])
+def test_a_shape_that_would_overrun_the_budget_is_left_for_later(cpu, table, row):
+    store(cpu.device, problem(8000, 8000, 8000), start(cpu.device, "packed"))
+    finished = run("workload", table("m,n,k", row), "--budget", 3)
+    assert finished.returncode == 1 and "needs a budget of over" in finished.stdout
+    result = report("workload", table("m,n,k", row, "8000,8000,8000"), "--budget", 3)
+    assert [len(result[name]) for name in ("shapes", "kept", "untuned")] == [0, 1, 1]
+
+
+@pytest.mark.alone
+def test_a_broken_variant_gives_way_even_when_time_is_short(cpu, table):
+    command = ("workload", table("m,n,k", "64,48,80"), "--budget", 8, "--jobs", 1)
+    (shape,) = report(*command, PYOPENCL_BUILD_OPTIONS="-Dmicro_kernel=]")["shapes"]
+    assert (shape["best"]["variant"], shape["before"]["time_ms"]) == ("direct", None)
+
+
+def test_when_every_build_fails_the_log_is_shown(cpu, template):
+    finished = run("workload", template([[64, 48, 80]]), PYOPENCL_BUILD_OPTIONS="-Dalpha=]")
+    assert finished.returncode == 1 and "2 build_error" in finished.stdout
+    assert "expected" in finished.stderr and not Database().entries(cpu.device)
 
 
 @pytest.mark.alone

@@ -90,6 +90,9 @@ def _bench(command: BenchCommand, workload: Workload) -> None:
                 if not command.file:
                     raise
                 report.leave_out(unrunnable(shape, error), shape.problem.sizes.get("batch", 1))
+            except KeyboardInterrupt:
+                report.finish()
+                raise
             sys.stdout.flush()
     report.finish()
     if report.failures:

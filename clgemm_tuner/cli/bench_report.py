@@ -49,7 +49,7 @@ class Report:
             self._tests.append(test | {"reason": faults[0]})
             return
         best = min(solutions, key=lambda one: one.us)
-        test |= {"status": "PASS", "us": best.us, **subject.rates(best.us / 1e3)}
+        test |= {"status": "PASS", "us": best.us, "gflops": None, **subject.rates(best.us / 1e3)}
         test |= {"variant": best.candidate.variant, "parameters": best.candidate.parameters}
         self._tests.append(test | ({"norm_error": best.check.norm_error} if best.check else {}))
 
@@ -65,13 +65,25 @@ class Report:
         passed = sum(test["status"] == "PASS" for test in tests)
         if self._command.file:
             rows = [
-                (x["name"], str(x["batch"] or ""), x["status"], f"{x['gflops']:.2f}") for x in tests
+                (x["name"], str(x["batch"] or ""), x["status"], _gflops_text(x["gflops"]))
+                for x in tests
             ]
             lines = [*unrunnable_lines(self._unrunnable), "", aligned([_HEADINGS, *rows], "<><>")]
             print(*lines, f"\n{passed} of {len(tests)} passed", sep="\n", file=self._stream)
         if self._command.json:
             counts = {"passed": passed, "failed": len(tests) - passed}
             print_json({"device": self._device_name, "tests": tests, **counts})
+
+
+def _gflops_text(gflops: float | None) -> str:
+    """A routine that only moves memory has none."""
+    return (
+        "-"
+        if gflops is None
+        else f"{gflops:.2f}"
+        if gflops >= 0.1 or not gflops
+        else f"{gflops:.2g}"
+    )
 
 
 def _test(description: str, batch: int | None) -> dict[str, Any]:

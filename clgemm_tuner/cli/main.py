@@ -12,15 +12,17 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if arguments is None else list(arguments)
     try:
-        return _run(arguments, began=time.monotonic())
+        return _run(words, began=time.monotonic())
     except TunerError as error:
         print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
         if error.log:
             print(error.log.rstrip(), file=sys.stderr)
         return WRONG_CALL if isinstance(error, UsageError | DatabaseError) else FAILED
     except KeyboardInterrupt:
-        print("Interrupted. Run the same command again to resume.", file=sys.stderr)
+        advice = "" if words[:1] == ["bench"] else " Run the same command again to resume."
+        print(f"Interrupted.{advice}", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -32,12 +34,11 @@ def bench() -> int:
     return main(["bench", *sys.argv[1:]])
 
 
-def _run(arguments: Sequence[str] | None, began: float) -> int:
+def _run(words: list[str], began: float) -> int:
     # Imported here, so that a budget counts their time and Ctrl-C is met without a traceback.
     from clgemm_tuner.cli import bench, devices, profile, query, replay, tune, workload
     from clgemm_tuner.cli.parsing import Parser
 
-    words = sys.argv[1:] if arguments is None else list(arguments)
     if words[:1] == ["bench"]:
         bench.run(words[1:])
         sys.stdout.flush()

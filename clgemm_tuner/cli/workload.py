@@ -67,8 +67,13 @@ def run(parsed: argparse.Namespace) -> bool:
         output.print_json(document)
     if document.get("interrupted"):
         return False
-    if count := len(document.get("unrunnable", ())):
-        raise TuningError(f"{count:,} of the shapes cannot be run; the list above has the reasons")
+    if unrunnable := document.get("unrunnable"):
+        raise TuningError(
+            f"{len(unrunnable):,} of the shapes cannot be run; the list above has the reasons",
+            log=next((one["log"] for one in unrunnable if one["log"]), ""),
+        )
+    if document.get("untuned") and not (document["shapes"] or document["kept"]):
+        raise TuningError("there was no time for any shape; give a longer --budget, or none")
     return True
 
 

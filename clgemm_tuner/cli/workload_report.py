@@ -1,5 +1,6 @@
 """What `workload` says at its end: each shape before and after, and the total."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +15,7 @@ from clgemm_tuner.tuning.workload.shape_tuning import ShapeTuning
 from clgemm_tuner.tuning.workload.tune import Tuned
 
 _HEADINGS = ("shape", "calls", "before ms", "after ms", "speed-up", "GFLOPS", "winner")
+_FOR_THE_START = 1.2
 
 
 def show(tuned: Tuned, path: Path, console: Console) -> None:
@@ -31,13 +33,18 @@ def show(tuned: Tuned, path: Path, console: Console) -> None:
             f"\nTried {len(trials):,}: {tally}" + f"; {reused:,} from the journal" * bool(reused)
         )
         console.print(f"Stored in {path}")
-    if left := len(tuned.tunings) - len(done):
-        cause = "Interrupted" if tuned.interrupted else "The budget ran out"
+    if earlier := len(tuned.tunings) - len(done) - len(tuned.untuned):
+        console.print(f"{earlier:,} more keep their entries from an earlier run.")
+    if tuned.interrupted:
         console.print(
-            f"\n{cause} with {left:,} of the shapes untuned. Run the command again to go on."
+            f"\nInterrupted with {len(tuned.untuned):,} untuned. Run the command again to go on."
         )
-    elif tuned.interrupted:
-        console.print("\nInterrupted. Run the same command again to resume.")
+    elif tuned.untuned:
+        console.print(
+            f"\nThe budget was too short for {len(tuned.untuned):,} of the shapes. Run the "
+            "command again to go on; the dearest needs a budget of over "
+            f"{math.ceil(tuned.least_budget * _FOR_THE_START):,} s."
+        )
     for line in unrunnable_lines(tuned.unrunnable):
         console.print(line)
 
@@ -48,7 +55,10 @@ def document(tuned: Tuned) -> dict[str, Any]:
     return {
         "shapes": [_record(one) for one in done],
         "total": {"before_ms": before, "after_ms": after},
-        "untuned": [one.subject.problem.to_json() for one in tuned.tunings if not one.winner],
+        "untuned": [one.subject.problem.to_json() for one in tuned.untuned],
+        "kept": [
+            x.subject.problem.to_json() for x in tuned.tunings if x.was_tuned and not x.winner
+        ],
         "unrunnable": [asdict(one) for one in tuned.unrunnable],
         "interrupted": tuned.interrupted,
     }

@@ -50,6 +50,7 @@ class Unrunnable:
     description: str
     line: int
     reason: str
+    log: str = ""  # a compiler's or driver's own words
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class RepeatingBench(Rig):
     def _fill(self, name: str) -> None:
         inner, pattern = self._buffers[name].inner, self._patterns[name]
         cl.enqueue_copy(self.queue, inner, pattern, byte_count=min(pattern.size, inner.size))
-        repeat(self.queue, inner, pattern.size)
+        repeat(self.queue, inner, pattern.size, inner.size)
 
     def _expect_results_of(self, reference: Plan) -> None:
         bound, output = self.bind(reference), self._buffers[self._output].inner

@@ -1,5 +1,6 @@
 """Copies of a call's operands, which calls take in turn so that the caches stay cold."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -11,38 +12,40 @@ _SHARE_OF_MEMORY = 4
 
 
 class Rotation:
-    """The copies take `wanted` bytes in all, if the device has the room."""
+    """With the operands, the copies take `wanted` bytes if the device has the room.
+
+    It takes over the memory of the last one that was made.
+    """
 
     def __init__(self, queue: Any, operands: Sequence[Any], wanted: int) -> None:
-        device, total = queue.device, sum(one.size for one in operands)
+        device, sizes = queue.device, [one.size for one in operands]
         alignment = device.mem_base_addr_align // 8  # of a sub-buffer
-        pitches = [-(-one.size // alignment) * alignment for one in operands]
-        copies = min(
-            -(-wanted // total) - 1,
-            MOST_COPIES,
-            device.max_mem_alloc_size // max(pitches),
-            device.global_mem_size // _SHARE_OF_MEMORY // sum(pitches),
+        *starts, pitch = 0, *itertools.accumulate(-(-x // alignment) * alignment for x in sizes)
+        room = min(wanted, device.max_mem_alloc_size, device.global_mem_size // _SHARE_OF_MEMORY)
+        count, sets = min((wanted - 1) // sum(sizes), room // pitch, MOST_COPIES), [list(operands)]
+        if count > 0:
+            arena = _arena(queue.context, room)
+            for operand, start in zip(operands, starts, strict=True):
+                cl.enqueue_copy(queue, arena, operand, byte_count=operand.size, dst_offset=start)
+            repeat(queue, arena, pitch, count * pitch)
+            places = list(zip(starts, sizes, strict=True))
+            sets += [
+                [arena.get_sub_region(index * pitch + start, size) for start, size in places]
+                for index in range(count)
+            ]
+        self.take = itertools.cycle(sets).__next__
+
+
+def repeat(queue: Any, buffer: Any, period: int, end: int) -> None:
+    """Fills a buffer up to `end` with its first `period` bytes, over and over."""
+    while period < end:
+        cl.enqueue_copy(
+            queue, buffer, buffer, byte_count=min(period, end - period), dst_offset=period
         )
-        each = [
-            [one, *_copies(queue, one, pitch, copies)]
-            for one, pitch in zip(operands, pitches, strict=True)
-        ]
-        self.sets = [list(one) for one in zip(*each, strict=True)]
-        self.take = itertools.cycle(self.sets).__next__
-
-
-def repeat(queue: Any, buffer: Any, period: int) -> None:
-    """Fills a buffer with its first `period` bytes, over and over."""
-    while period < buffer.size:
-        count = min(period, buffer.size - period)
-        cl.enqueue_copy(queue, buffer, buffer, byte_count=count, dst_offset=period)
         period *= 2
 
 
-def _copies(queue: Any, operand: Any, pitch: int, count: int) -> list[Any]:
-    if count < 1:
-        return []
-    whole = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, count * pitch)
-    cl.enqueue_copy(queue, whole, operand, byte_count=operand.size)
-    repeat(queue, whole, pitch)
-    return [whole.get_sub_region(index * pitch, operand.size) for index in range(count)]
+@functools.lru_cache(maxsize=1)
+def _arena(context: Any, size: int) -> Any:
+    """On a CPU, new memory takes ten times as long to fill."""
+    return cl.Buffer(context, cl.mem_flags.READ_WRITE, size)

@@ -29,10 +29,10 @@ def accuracy(actual: NDArray[Any], operand: Operand) -> Accuracy:
             one[start : start + _CHUNK].astype(wide)
             for one in (actual, operand.expected, operand.initial)
         )
-        error += float(np.linalg.norm(got - wanted)) ** 2
-        norm += (
-            float(np.linalg.norm(wanted[wanted != before])) ** 2
-        )  # not what lies between columns
+        # Leaves out what overflows in both, and what lies between the columns.
+        counts = (got != wanted) | (np.isfinite(wanted) & (wanted != before))
+        error += float(np.linalg.norm(got[counts] - wanted[counts])) ** 2
+        norm += float(np.linalg.norm(wanted[counts])) ** 2
     relative = math.sqrt(error / (norm or 1))
     return Accuracy(relative, float(np.max(operand.atol)), operand.rtol, operand.seconds)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from clgemm_tuner.model.errors import TunerError, TuningError, UsageError
 from clgemm_tuner.tuning.progress import Progress
+from clgemm_tuner.tuning.workload.estimate import Estimate
 from clgemm_tuner.tuning.workload.forge import Orders, are_done
 from clgemm_tuner.tuning.workload.shape_tuning import Setup, ShapeTuning
 
@@ -15,8 +16,6 @@ from clgemm_tuner.tuning.workload.shape_tuning import Setup, ShapeTuning
 _FIRST_RACES, _LATER_RACES, _SEARCHES = 0.6, 0.5, 0.7
 _BEFORE_THE_FINALS = 0.7  # of a shape's turn
 _TURNS_IN_A_BUDGET, _SHORTEST_TURN_S = 30, 4.0
-_FEWEST_CALLS = 5  # that a shape takes, for its reference, its checks and one timing
-_FIRST_GUESS = 50.0  # of a compute unit's `work` in a second
 
 
 class Schedule:
@@ -30,20 +29,15 @@ class Schedule:
         progress: Progress,
         settled: Callable[[ShapeTuning], None],
     ) -> None:
-        self._setup, self._ends_at, self._progress, self._settled = (
-            setup,
-            ends_at,
-            progress,
-            settled,
-        )
+        self._setup, self._ends_at = setup, ends_at
+        self._progress, self._settled = progress, settled
         self._began, self._count = time.monotonic(), len(tunings)
         # Those with no entry come first, so that a run that was too short can be run again.
-        tuned = {entry.problem for entry in setup.shelf.at_first if not entry.shipped}
-        self._tunings = sorted(tunings, key=lambda x: (x.subject.problem in tuned, -_load(x)))
+        self._tunings = sorted(tunings, key=lambda one: (one.was_tuned, -_load(one)))
         self.failures: dict[ShapeTuning, TunerError] = {}
         self._unsettled: deque[tuple[ShapeTuning, Orders, float]] = deque()
         self._searched: dict[ShapeTuning, float] = dict.fromkeys(tunings, 0.0)  # in turns
-        self._work_a_second = 0.0
+        self.estimate = Estimate(setup.shelf.device)
 
     def run(self) -> None:
         self._race_all(_FIRST_RACES)
@@ -63,10 +57,16 @@ class Schedule:
         until, total = time.monotonic() + self._left * share, sum(map(_load, tunings))
         weights = [1 / len(tunings) + _load(one) / total for one in tunings]
         weight_left = sum(weights)
+        lacking = (one.subject for one in tunings if not (one.winner or one.was_tuned))
+        bulks = self.estimate.with_the_cheaper(lacking)
         for tuning, weight in zip(tunings, weights, strict=True):
             seconds = (until - time.monotonic()) * weight / max(weight_left, weight)
             weight_left -= weight
-            if self._has_time_for(tuning) and (seconds > 0 or not tuning.winner):
+            # A shape may not starve cheaper ones of their entries, beyond its share of the load.
+            need, bulk = self.estimate.seconds_of(tuning.subject), bulks.get(tuning.subject)
+            is_fair = not bulk or self.estimate.seconds(bulk) < self._left
+            allowed = self._left * (1 if is_fair else _load(tuning) / total)
+            if need < allowed and (seconds > 0 or not tuning.winner):
                 with self._minding(tuning):
                     deadline = time.monotonic() + seconds * _BEFORE_THE_FINALS
                     tuning.race(self._setup.shelf.entries(), deadline)
@@ -83,7 +83,9 @@ class Schedule:
             claims = {
                 one: one.subject.shape.count * one.winner.time_ms / (1 + turns)
                 for one, turns in self._searched.items()
-                if one.winner and one not in self.failures and self._has_time_for(one, seconds / 3)
+                if one.winner
+                and one not in self.failures
+                and self.estimate.seconds_of(one.subject) < seconds / 3
             }
             if not claims:
                 break
@@ -109,16 +111,11 @@ class Schedule:
                 distance = subject.routine.distance(subject.problem, other.subject.problem)
                 self._searched[other] += 0 if distance is None else 2**-distance
 
-    def _has_time_for(self, tuning: ShapeTuning, seconds: float | None = None) -> bool:
-        guess = self._work_a_second or _FIRST_GUESS * tuning.subject.device.compute_units
-        call_s = tuning.leader.time_ms / 1e3 if tuning.leader else tuning.subject.work / guess
-        return _FEWEST_CALLS * call_s < (self._left if seconds is None else seconds)
-
     def _enter_finals(self, tuning: ShapeTuning, seconds: float) -> None:
         """On a GPU, other shapes race while the leader's spot checks compile."""
         subject, leader = tuning.subject, tuning.leader
         if leader:
-            self._work_a_second = max(self._work_a_second, subject.work / leader.time_ms * 1e3)
+            self.estimate.learn(subject, leader.time_ms)
         if not tuning.is_open or any(tuning is one for one, *_ in self._unsettled):
             return
         waits = leader and not subject.device.is_cpu

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -48,6 +49,8 @@ class ShapeTuning:
         self.subject, self._setup = subject, setup
         self.trials: dict[Candidate, Trial] = {}
         self.winner: Trial | None = None
+        self.finalists: dict[Candidate, Trial] = {}  # of its last finals
+        self.was_tuned = subject.problem in setup.shelf.tuned_at_first
         self.before_ms: float | None = None  # none if that kernel failed
         self._losers: set[Candidate] = set()
         self._guided: Search | None = None
@@ -110,13 +113,13 @@ class ShapeTuning:
                 runner.record(trial)
 
             verdict = Finals(judge, self._terms(deadline), correct).decide(field)
-        if not verdict.winner and is_hurried:
+        if not verdict.winner and (is_hurried or self._find_one_that_works()):
             return self.settle(deadline, is_hurried=False)
         if not verdict.winner:
             raise nothing_worked(list(self.trials.values()))
         if (before := verdict.raced.get(self.before.candidate)) is not None:
             self.before_ms = before.time_ms if before.ok else None
-        self.winner = verdict.winner
+        self.winner, self.finalists = verdict.winner, dict(verdict.raced)
         self.trials.setdefault(verdict.winner.candidate, verdict.winner)
         self._losers = (self._losers | verdict.raced.keys()) - {verdict.winner.candidate}
         setup.shelf.keep(subject.problem, verdict.winner)
@@ -129,6 +132,21 @@ class ShapeTuning:
     @property
     def _is_pinned(self) -> bool:
         return self.subject.shape.selection.method == "index"
+
+    def _find_one_that_works(self) -> bool:
+        """In the rest of the pool, whatever the time. Variants that have not failed come first."""
+        lineup = Lineup(self.subject, self._setup.shelf.entries()).selected()
+        while rest := [one for one in lineup if one not in self.trials]:
+            failures = Counter(x.variant for x, trial in self.trials.items() if not trial.ok)
+            candidate = min(rest, key=lambda one: failures[one.variant])
+            with self._runner(
+                time.monotonic() if self._setup.has_budget else math.inf, 1
+            ) as runner:
+                for trial in explore(Given([candidate]), runner):
+                    self.trials[candidate] = trial
+            if self.trials[candidate].ok:
+                return True
+        return False
 
     def _could_be_searched(self, candidate: Candidate) -> bool:
         splits = self.subject.shape.selection.splits

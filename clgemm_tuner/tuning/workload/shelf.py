@@ -16,13 +16,14 @@ _SHARE_OF_THE_TIME = 0.02
 class Shelf:
     def __init__(self, database: Database, device: Device) -> None:
         database.require_writable(device)
-        self._database, self._device, self.folder = database, device, database.folder
+        self._database, self.device, self.folder = database, device, database.folder
         self.at_first = database.entries(device)
+        self.tuned_at_first = {entry.problem for entry in self.at_first if not entry.shipped}
         self._unstored: dict[Problem, Entry] = {}
         self._store_at = 0.0
 
     def entries(self) -> list[Entry]:
-        stored = self._database.entries(self._device)
+        stored = self._database.entries(self.device)
         current = (x for x in stored if x.shipped or x.problem not in self._unstored)
         return [*self._unstored.values(), *current]
 
@@ -30,7 +31,7 @@ class Shelf:
         return next((x for x in self.entries() if x.problem == problem and not x.shipped), None)
 
     def keep(self, problem: Problem, winner: Trial) -> None:
-        old, driver = self.own(problem), self._device.driver
+        old, driver = self.own(problem), self.device.driver
         if not (old and (old.candidate, old.driver) == (winner.candidate, driver)):
             self._unstored[problem] = entry_for(problem, winner, driver)
         if time.monotonic() >= self._store_at:
@@ -39,6 +40,6 @@ class Shelf:
     def store(self) -> None:
         began = time.monotonic()
         if self._unstored:
-            self._database.store(self._device, *self._unstored.values())
+            self._database.store(self.device, *self._unstored.values())
             self._unstored = {}
         self._store_at = began + (time.monotonic() - began) / _SHARE_OF_THE_TIME

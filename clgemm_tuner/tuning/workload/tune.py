@@ -36,11 +36,17 @@ class Tuned:
     tunings: list[ShapeTuning] = field(default_factory=list)
     unrunnable: list[Unrunnable] = field(default_factory=list)
     interrupted: bool = False
+    least_budget: float = 0  # that the dearest of the untuned shapes is likely to need
+
+    @property
+    def untuned(self) -> list[ShapeTuning]:
+        """Those that have no entry of the user's, from this run or an earlier one."""
+        return [one for one in self.tunings if not (one.winner or one.was_tuned)]
 
 
 def unrunnable(shape: Shape, error: TunerError) -> Unrunnable:
     description = catalog.routine(shape.problem.routine).describe(shape.problem)
-    return Unrunnable(description, shape.line, str(error))
+    return Unrunnable(description, shape.line, str(error), error.log)
 
 
 def tune_shapes(
@@ -87,6 +93,8 @@ def tune_shapes(
                 tuned.unrunnable.append(unrunnable(shape, schedule.failures[tuning]))
             else:
                 tuned.tunings.append(tuning)
+    needs = (schedule.estimate.seconds_of(one.subject) for one in tuned.untuned)
+    tuned.least_budget = max(needs, default=0)
     return tuned
 
 
@@ -98,6 +106,6 @@ def _bench_text(tuning: ShapeTuning, shape: Shape, shelf: Shelf) -> str:
         return bench_log.Solution(lineup.index_of(trial.candidate), trial.candidate, us, trial.ok)
 
     assert tuning.winner
-    trials = tuning.trials | {tuning.winner.candidate: tuning.winner}
+    trials = tuning.trials | tuning.finalists
     solutions = [solution(trial) for trial in trials.values()]
     return bench_log.render(shape, solutions, tuning.subject.device.name, solution(tuning.winner))
