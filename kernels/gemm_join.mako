@@ -16,7 +16,7 @@ void gemm_join(const int m, const int n, const int ld, const int each, const int
 <%call expr="shared.unrolled('parts', 4)">\
     sum += get${width}(partials + p * each);
 </%call>\
-  const int rows = m - row, columns = 1;
+  const int rows = m - row, columns = n - column;
   c += ${gemm.start("c")} + column * c_ld + row;
 ${gemm.finish("sum", width, 0, 0, False, "row", "column")}\
 }

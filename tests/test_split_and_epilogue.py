@@ -1,6 +1,7 @@
 """Split-K, the bias and the activations, in every formulation of GEMM and through `blas`."""
 
 import dataclasses
+import json
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pyopencl.array import to_device
 
 from clgemm_tuner import Database, blas
+from clgemm_tuner.cli.main import main
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import evaluate
 from clgemm_tuner.runtime.features import probed
@@ -136,3 +138,14 @@ def test_an_epilogue_has_its_own_entry_and_else_borrows_the_plain_one(cpu):
     store(cpu.device, problem(3, 4, 2, bias=True, activation="gelu"), start(cpu.device, "packed"))
     assert blas.explain("gemm", a, b, bias=bias, activation="gelu").variant == "packed"
     assert blas.explain("gemm", a, b).variant == "direct"
+
+
+@pytest.mark.parametrize(
+    ("flags", "bias"),
+    [(["--bias"], "half"), (["--bias", "float"], "float"), (["--bias", "no"], None)],
+)
+def test_the_bias_flag_may_stand_alone(cpu, capsys, flags, bias):
+    store(cpu.device, problem(precision=16, bias=bias), start(cpu.device, "direct"))
+    sizes = ["-m", "64", "-n", "64", "-k", "64", "--precision", "16"]
+    assert main(["query", "xgemm", *flags, *sizes, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["match"] == "exact"

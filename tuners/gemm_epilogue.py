@@ -10,8 +10,8 @@ from clgemm_tuner.model.number_type import name_of, type_name
 from clgemm_tuner.model.problem import Problem
 
 _LIKE_C = "like_c"
-_ANSWERS = dict.fromkeys(("1", "true", "yes"), _LIKE_C)
-_ANSWERS |= dict.fromkeys(("0", "false", "no", "none"), "")
+_ANSWERS = dict.fromkeys(("1", "true", "yes", _LIKE_C), _LIKE_C)
+_ANSWERS |= dict.fromkeys(("0", "false", "no", "none", ""), "")
 
 
 def _bias(given: Any) -> str:
