@@ -169,16 +169,17 @@ def test_a_lookup_loads_neither_opencl_nor_pandas():
 def test_shipped_entries_answer_unless_hidden_or_overridden(path, monkeypatch):
     contents = device_file.read(path)
     assert path.name == device_file.file_name(contents.device) and contents.entries
-    for entry in contents.entries:
-        flags = entry.problem.sizes | entry.problem.options
 
-        def answer(flags=flags):
-            return Database().lookup(contents.device, entry.problem.routine, **flags)  # noqa: B023
+    def answers():
+        problems = (entry.problem for entry in contents.entries)
+        return [
+            Database().lookup(contents.device, one.routine, **one.sizes, **one.options)
+            for one in problems
+        ]
 
-        monkeypatch.setenv("CLGEMM_TUNER_SHIPPED", "0")
-        assert not (answer().entry and answer().entry.shipped)
-        monkeypatch.delenv("CLGEMM_TUNER_SHIPPED")
-        assert (answer().match, answer().candidate) == ("exact", entry.candidate)
-        assert answer().entry.shipped
-        store(contents.device, entry.problem, entry.candidate)
-        assert not answer().entry.shipped
+    assert {one.match for one in answers()} == {"default"}
+    monkeypatch.delenv("CLGEMM_TUNER_SHIPPED")
+    found = [(one.match, one.candidate, one.entry.shipped) for one in answers()]
+    assert found == [("exact", entry.candidate, True) for entry in contents.entries]
+    Database().store(contents.device, *contents.entries)
+    assert not any(one.entry.shipped for one in answers())

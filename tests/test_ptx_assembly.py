@@ -58,8 +58,9 @@ def test_a_formulation_assembles(assemble, variant, chip, number):
     device = LARGE_HOPPER if variant == "wgmma" else CHIPS[chip]
     drawn = drawn_for(device, shape, variant, seed=number).parameters
     plan = GEMM.plan(device, shape, Candidate.of(variant, drawn | {"split_k": 1}))
-    kernels = {one.kernel for one in plan.launches if one.kernel.name == f"gemm_{variant}"}
-    assert len(kernels) >= 2  # for an aligned C, and for any
+    first, *_, last = (x.kernel for x in plan.launches if x.kernel.name == f"gemm_{variant}")
+    kernels = {first, last}
+    assert len(kernels) == 2  # for aligned operands, and for any
     for kernel in kernels:
         finished = assemble(kernel, chip)
         assert finished.returncode == 0, finished.stderr

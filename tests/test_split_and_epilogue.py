@@ -16,6 +16,7 @@ from clgemm_tuner import Database, blas
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import evaluate
+from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.features import probed
 
 TYPES = {"wgmma": 2, "mma": 10, "staged": 5, "sliced": 5, "tiled": 2, "packed": 2}
@@ -43,6 +44,8 @@ def test_any_split_with_an_epilogue(queue, attached, variant):
     activation = "relu" if TYPES[variant] == 1 else "gelu"
     shape = typed_problem(TYPES[variant], trans_b="T", bias=True, activation=activation)
     candidate = drawn_for(dataclasses.replace(device, max_group_size=256), shape, variant, seed=1)
+    if device.is_cpu and variant == "tiled":  # PoCL is slow to build large tiles
+        candidate = Candidate.of(variant, GEMM.variants[variant].starts(device, shape)[-1])
     joined = set()
 
     @settings(max_examples=20)

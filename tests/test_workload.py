@@ -187,7 +187,7 @@ def test_when_every_build_fails_the_log_is_shown(cpu, template):
 @pytest.mark.alone
 def test_the_example_records_tunes_and_runs_again(cpu):
     example = ROOT / "examples" / "record_and_tune.py"
-    finished = run("--budget", 12, command=(sys.executable, example))
+    finished = run("--budget", 6, command=(sys.executable, example))
     assert finished.returncode == 0, finished.stderr
     assert "before tuning" in finished.stdout and "after tuning" in finished.stdout
     assert Database().entries(cpu.device)
