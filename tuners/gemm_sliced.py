@@ -20,7 +20,7 @@ from .gemm_variant import GemmVariant, Grain
 from .ptx_features import local_limit, local_room
 
 _BLOCKS = (4, 8, 16, 32, 48, 64, 128, 256)
-_THIN = 64
+_THIN, _THIN_BY_DEFAULT = 64, 48
 _MOST_SUM_BYTES = 384
 _MOST_COPIED_BYTES = 256  # of an item, for each slab
 _READING_TOGETHER = 8  # items, whose vectors must lie in different banks
@@ -104,19 +104,18 @@ class Sliced(GemmVariant):
         )
 
     def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        shapes = _GOOD_SHAPES[-1:] if device.is_cpu else _GOOD_SHAPES
-        both_ways = (
-            (*blocks[::way], block_k * _width(problem) // 4, *item[::way], items, stages)
-            for m, n, block_k, item_m, item_n, items, stages in shapes
-            for blocks, item in [((m, n), (item_m, item_n))]
-            for way in ((1, -1) if m != n else (1,))
-        )
+        both_ways = []
+        for m, n, k, item_m, item_n, *rest in _GOOD_SHAPES[-1 if device.is_cpu else 0 :]:
+            block_k = k * _width(problem) // 4  # as many bytes as of floats
+            both_ways.append((m, n, block_k, item_m, item_n, *rest))
+            if m != n:
+                both_ways.append((n, m, block_k, item_n, item_m, *rest))
         return [dict(zip(_SHAPE, shape, strict=True)) for shape in both_ways]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         """The largest tile that is mostly inside C, and gives each compute unit enough to do."""
         block_m, block_n, units = int(start["block_m"]), int(start["block_n"]), device.compute_units
-        suits = ((minimum(M, N) <= 48) | is_small(device)) & (not device.is_cpu)
+        suits = ((minimum(M, N) <= _THIN_BY_DEFAULT) | is_small(device)) & (not device.is_cpu)
         if block_m * block_n <= 32:
             return suits & ((N <= M) if block_n < block_m else (M <= N))
         is_inside = (round_up(M, block_m) * 5 <= maximum(M, 4) * 7) & (
@@ -124,7 +123,9 @@ class Sliced(GemmVariant):
         )
         tiles = minimum(tile_count(block_m, block_n), units) * BATCH
         fills = (tiles * 5 >= units * 3) | (tiles * K >= units * _STEPS_THAT_FILL_A_UNIT)
-        return suits & is_inside & fills & (block_m * block_n < 3072 or minimum(M, N) <= 48)
+        if block_m * block_n > 64 * 32:  # it pays only where it covers the short side
+            suits &= minimum(M, N) <= _THIN_BY_DEFAULT
+        return suits & is_inside & fills
 
     def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
         return Grain.of_blocks(config, int(config["items"]))

@@ -118,10 +118,9 @@ class Schedule:
             self.estimate.learn(subject, leader.time_ms)
         if not tuning.is_open or any(tuning is one for one, *_ in self._unsettled):
             return
-        waits = leader and not subject.device.is_cpu
-        orders = (
-            self._setup.spot_checks.foresee(subject, leader.candidate) if leader and waits else ()
-        )
+        orders: Orders = ()
+        if leader and not subject.device.is_cpu:
+            orders = self._setup.spot_checks.foresee(subject, leader.candidate)
         if are_done(orders):
             self._settle(tuning, seconds)
         else:
