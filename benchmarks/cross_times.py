@@ -10,8 +10,8 @@ import pyopencl as cl
 from device_clock import OpenClClock
 from workload_operands import GEMM, Operands
 
+from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
@@ -28,7 +28,6 @@ class CrossTimer:
         self._operands = Operands(queue, device.is_cpu, problems)
         self._clock = None if device.is_cpu else OpenClClock(queue)
         self._scratch: dict[str, Any] = {}
-        self._plan = functools.cache(self._sizeless_plan)
 
     def seconds(
         self, problem: Problem, candidates: Sequence[Candidate], rounds: int
@@ -36,8 +35,9 @@ class CrossTimer:
         """Each result is checked."""
         check, calls = self._operands.checker(problem), {}
         values = GEMM.dense_values(problem) | {"alpha": 1, "beta": 0}
+        sizeless = Problem(GEMM.name, (), problem.option_items)
         for candidate in candidates:
-            plan = self._plan(problem.option_items, candidate).for_call(values)
+            plan = catalog.shared_plan(self._device, sizeless, candidate).for_call(values)
             calls[candidate] = self._enqueuer(
                 BoundPlan(self._queue, plan, values, Signature("abc"))
             )
@@ -46,9 +46,6 @@ class CrossTimer:
         timers = {one: functools.partial(self._time, call, count) for one, call in calls.items()}
         samples = interleave(timers, lambda taken: len(taken[candidates[0]]) >= rounds)
         return {one: statistics.median(seconds) for one, seconds in samples.items()}
-
-    def _sizeless_plan(self, options: Any, candidate: Candidate) -> Plan:
-        return GEMM.plan(self._device, Problem(GEMM.name, (), options), candidate)
 
     def _enqueuer(self, bound: BoundPlan) -> Callable[[], object]:
         buffers = [one.data for one in self._operands.flat]

@@ -4,8 +4,12 @@ import functools
 import importlib
 import pkgutil
 
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.trial import Candidate
 
 
 @functools.cache
@@ -22,3 +26,9 @@ def routine(name: str) -> LibraryRoutine:
     if name not in routines():
         raise UsageError(f"there is no routine {name!r}; the routines are {', '.join(routines())}")
     return routines()[name]
+
+
+@functools.lru_cache(maxsize=1024)
+def shared_plan(device: Device, sizeless: Problem, candidate: Candidate) -> Plan:
+    """A plan reads no size, so all the problems with these options have this one."""
+    return routine(sizeless.routine).plan(device, sizeless, candidate)

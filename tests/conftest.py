@@ -10,7 +10,6 @@ from clgemm_tuner import catalog
 from clgemm_tuner.model.expression import Expression, equal
 from clgemm_tuner.model.plan import Scalar
 from clgemm_tuner.runtime.devices import attached_devices, fault_in_process
-from clgemm_tuner.tuning.workload import shape_subject
 
 settings.register_profile(
     "seeded",
@@ -124,6 +123,6 @@ def spoil(monkeypatch):
 
         monkeypatch.setattr(packed, "plan", spoilt)
 
-    shape_subject._shared_plan.cache_clear()
+    catalog.shared_plan.cache_clear()
     yield plant
-    shape_subject._shared_plan.cache_clear()
+    catalog.shared_plan.cache_clear()

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from bench_support import rows_of
 from blas_support import problem, start, store
 from process_support import report, run
 
@@ -16,14 +17,6 @@ THEROCK = (
     "--batch_count 3"
 )
 SINGLE = ("-r", "f32_r", "-m", "64", "-n", "48", "-k", "96")
-
-
-def rows_of(log):
-    """As TheRock's script reads a log: by the first header, and only lines as wide as that."""
-    lines = log.splitlines()
-    header = next(line for line in lines if "transA" in line).partition(":")[2].split(",")
-    cells = (line.strip().split(",") for line in lines if "transA" not in line)
-    return [dict(zip(header, row, strict=True)) for row in cells if len(row) == len(header)]
 
 
 def test_therocks_command_and_its_reading_of_the_log(attached, folder):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from bench_support import rows_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -30,13 +31,6 @@ WRONG = Solution(9, Candidate.of("packed", {}), 1.0, passed=False)
 
 def parse(line):
     return parse_bench_command(line.split())
-
-
-def rows_of(text):
-    """As TheRock's script reads a log: by the first header, and only lines as wide as that."""
-    lines = [line.strip() for line in text.splitlines() if "," in line]
-    names = lines[0].removeprefix("[0]:").split(",")
-    return [dict(zip(names, x.split(","), strict=True)) for x in lines if "transA" not in x]
 
 
 def test_the_defaults_are_the_originals():

@@ -7,7 +7,7 @@ import pytest
 from blas_support import GEMM, pattern, problem, start, store
 from numpy.testing import assert_array_equal
 
-from clgemm_tuner import TunerError, blas, tune
+from clgemm_tuner import TunerError, blas, catalog, tune
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.runtime import dispatch, features
 
@@ -30,7 +30,7 @@ def driver(cpu, monkeypatch):
     monkeypatch.setattr(features, "_PROBED", {})
     yield with_probes
     dispatch._unbuildable_variants.cache_clear()
-    dispatch._plan.cache_clear()
+    catalog.shared_plan.cache_clear()
 
 
 def test_a_device_has_the_features_whose_probes_build(driver):

@@ -52,4 +52,9 @@ def tile_count(block_m: int, block_n: int) -> Expression:
 def fills(device: Device, block_m: int, block_n: int) -> Expression:
     """Whether such tiles leave few compute units idle, and are not mostly padding."""
     groups = tile_count(block_m, block_n) * BATCH
-    return (groups * 8 >= device.compute_units * 7) & (block_m <= M * 2) & (block_n <= N * 2)
+    return (groups * 8 >= device.compute_units * 7) & is_half_inside(block_m, block_n)
+
+
+def is_half_inside(block_m: int, block_n: int) -> Expression:
+    """Whether C has half such a tile's rows, and half its columns."""
+    return (block_m <= M * 2) & (block_n <= N * 2)

@@ -6,7 +6,7 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import BATCH, K, M, N
-from .gemm_call import fills, tile_count
+from .gemm_call import fills, is_half_inside, tile_count
 from .gemm_variant import GemmVariant
 
 # Whether they would repay their padding, their copies and their longer start.
@@ -27,5 +27,4 @@ class TensorCoreVariant(GemmVariant):
             return _IS_WORTH_IT
         # One round that leaves some units idle is quicker than two.
         next_needs_two_rounds = tile_count(*smaller[0]) * BATCH >= device.compute_units + 1
-        is_inside = (own[0] <= M * 2) & (own[1] <= N * 2)
-        return _IS_WORTH_IT & (fills(device, *own) | (next_needs_two_rounds & is_inside))
+        return _IS_WORTH_IT & (fills(device, *own) | (next_needs_two_rounds & is_half_inside(*own)))

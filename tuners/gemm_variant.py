@@ -11,7 +11,6 @@ from clgemm_tuner.model.expression import (
     Expression,
     Integer,
     evaluate,
-    evaluator,
     maximum,
     minimum,
     round_up,
@@ -79,7 +78,7 @@ class GemmVariant(Variant):
         if device.is_cpu:
             return super().rough_cost(device, problem, config)
         grain, sizes = self.grain(device, problem, config), problem.sizes
-        parts = max(evaluator(sizes)(self.partials(device, problem, config).parts), 1)
+        parts = max(evaluate(self.partials(device, problem, config).parts, sizes), 1)
         groups = evaluate(tile_count(grain.block_m, grain.block_n) * BATCH, sizes) * parts
         steps = -(-groups // device.compute_units) * sizes["k"] / parts
         return float(steps * sum(self._step_costs(problem, grain)) + min(parts, 2) * _JOIN_COST)

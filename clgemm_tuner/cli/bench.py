@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from clgemm_tuner.formats.bench_command import BenchCommand
     from clgemm_tuner.model.workload import Shape, Workload
 
-_TRIALS_OF_A_POOL = 60
 _TIMING_FLAGS = {"cold_iters": "cold", "iters": "timed", "rotating": "rotating_mib"}
 _CHOOSING_FLAGS = {"algo_method", "requested_solution", "solution_index", "splitk"}
 _RUN_FLAGS = {"file", "json", "device", "platform", "database", "verify", "use_gpu_timer"}
@@ -75,12 +74,12 @@ def _bench(command: BenchCommand, workload: Workload) -> None:
     from clgemm_tuner.tuning.workload.benching import Benching
     from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
     from clgemm_tuner.tuning.workload.tune import unrunnable
-    from clgemm_tuner.tuning.workload.workshop import Workshop
+    from clgemm_tuner.tuning.workload.workshop import TRIALS_OF_A_POOL, Workshop
 
     attached = with_features(choose_device(command.platform, command.device, fault_in_worker))
     entries = Database(command.database).entries(attached.device)
     report = Report(command, attached.device.name, workload.unrunnable)
-    with contextlib.closing(Workshop(attached, _TRIALS_OF_A_POOL, USUAL_TIMEOUT_S)) as workshop:
+    with contextlib.closing(Workshop(attached, TRIALS_OF_A_POOL, USUAL_TIMEOUT_S)) as workshop:
         benching = Benching(workshop, entries, command.verify, command.use_gpu_timer)
         for shape in workload.shapes:
             try:

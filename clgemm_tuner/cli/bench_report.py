@@ -77,13 +77,9 @@ class Report:
 
 def _gflops_text(gflops: float | None) -> str:
     """A routine that only moves memory has none."""
-    return (
-        "-"
-        if gflops is None
-        else f"{gflops:.2f}"
-        if gflops >= 0.1 or not gflops
-        else f"{gflops:.2g}"
-    )
+    if gflops is None:
+        return "-"
+    return f"{gflops:.2g}" if 0 < gflops < 0.1 else f"{gflops:.2f}"
 
 
 def _test(description: str, batch: int | None) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from clgemm_tuner import catalog
@@ -46,12 +45,12 @@ def register(commands: Any) -> None:
 
 def run(parsed: argparse.Namespace) -> None:
     from clgemm_tuner.runtime.devices import choose_device  # loads OpenCL
-    from clgemm_tuner.runtime.features import probed
+    from clgemm_tuner.tuning.device_choice import with_features
     from clgemm_tuner.tuning.runners.worker import fault_in_worker
 
     flags = read_flags([flag for group in _GROUPS.values() for flag in group], vars(parsed))
-    attached = choose_device(flags["platform"], flags["device"], fault_in_worker)
-    routine, device = catalog.routine("xgemm"), probed(attached.handle)
+    attached = with_features(choose_device(flags["platform"], flags["device"], fault_in_worker))
+    routine, device = catalog.routine("xgemm"), attached.device
     entries = Database(flags["database"]).entries(device)
     problems = {number: _problem(number, flags) for number in flags["type"] or [5]}
     pools = {number: pool(routine, device, one, entries) for number, one in problems.items()}
@@ -74,7 +73,7 @@ def run(parsed: argparse.Namespace) -> None:
             values = routine.dense_values(problem)
             answer = fallback.choose(routine, device, problem, values, entries)
             algorithms = [Algorithm("runtime", None, answer.candidate)]
-        profiler = _profiler(replace(attached, device=device), number, problem, flags)
+        profiler = _profiler(attached, number, problem, flags)
         report.rank(number, problem, list(profiler.run(algorithms)), flags["rank"])
     report.finish()
     if report.failures:

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from clgemm_tuner.cli.output import aligned, unrunnable_lines
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.tuning.progress import ms_text, rate_text
 from clgemm_tuner.tuning.result import count_by_status
 from clgemm_tuner.tuning.workload.shape_tuning import ShapeTuning
 from clgemm_tuner.tuning.workload.tune import Tuned
@@ -33,8 +34,8 @@ def show(tuned: Tuned, path: Path, console: Console) -> None:
             f"\nTried {len(trials):,}: {tally}" + f"; {reused:,} from the journal" * bool(reused)
         )
         console.print(f"Stored in {path}")
-    if earlier := len(tuned.tunings) - len(done) - len(tuned.untuned):
-        console.print(f"{earlier:,} more keep their entries from an earlier run.")
+    if tuned.kept:
+        console.print(f"{len(tuned.kept):,} more keep their entries from an earlier run.")
     if tuned.interrupted:
         console.print(
             f"\nInterrupted with {len(tuned.untuned):,} untuned. Run the command again to go on."
@@ -56,9 +57,7 @@ def document(tuned: Tuned) -> dict[str, Any]:
         "shapes": [_record(one) for one in done],
         "total": {"before_ms": before, "after_ms": after},
         "untuned": [one.subject.problem.to_json() for one in tuned.untuned],
-        "kept": [
-            x.subject.problem.to_json() for x in tuned.tunings if x.was_tuned and not x.winner
-        ],
+        "kept": [one.subject.problem.to_json() for one in tuned.kept],
         "unrunnable": [asdict(one) for one in tuned.unrunnable],
         "interrupted": tuned.interrupted,
     }
@@ -75,14 +74,9 @@ def _totals(tunings: Sequence[ShapeTuning]) -> tuple[float, float]:
 
 
 def _times(before: float | None, after: float) -> tuple[str, str, str]:
-    def text(ms: float) -> str:
-        return f"{ms:,.0f}" if ms >= 999 else f"{ms:#.4g}"
-
-    return (
-        (text(before), text(after), f"{before / after:.2f}x")
-        if before
-        else ("failed", text(after), "")
-    )
+    if not before:
+        return "failed", ms_text(after), ""
+    return ms_text(before), ms_text(after), f"{before / after:.2f}x"
 
 
 def _row(tuning: ShapeTuning) -> tuple[str, ...]:
@@ -94,7 +88,7 @@ def _row(tuning: ShapeTuning) -> tuple[str, ...]:
         subject.routine.describe(subject.problem),
         f"{subject.shape.count:,}",
         *_times(tuning.before_ms, winner.time_ms),
-        f"{gflops:,.{0 if gflops >= 100 else 1}f}" if gflops else "",
+        rate_text(gflops) if gflops else "",
         winner.candidate.variant + f", split_k={split}" * (split not in (0, 1)),
     )
 

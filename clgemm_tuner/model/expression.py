@@ -107,15 +107,11 @@ def either(condition: Condition) -> list[tuple[bool, Condition]]:
 
 
 def evaluate(term: Integer, values: Mapping[str, Any]) -> Any:
-    if not isinstance(term, Expression):
-        return term
-    if not term.operands:
-        return values[term.name]
-    return _OPERATORS[term.name][0](*(evaluate(operand, values) for operand in term.operands))
+    return evaluator(values)(term)
 
 
 def evaluator(values: Mapping[str, Any]) -> Callable[[Integer], Any]:
-    """`evaluate` for many terms that share their parts. The terms must outlive it."""
+    """Works out a part that terms share only once. The terms must outlive it."""
     known: dict[int, Any] = {}
 
     def value(term: Integer) -> Any:

@@ -13,9 +13,7 @@ from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Answer, Entry
 from clgemm_tuner.model.errors import DatabaseError, DeviceError
-from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.features import described_for
 from clgemm_tuner.store import fallback
@@ -75,7 +73,7 @@ class Dispatch:
             if variant and not variant.runs_on(self.device):
                 self._give_up(variant.name, f"the probe for {variant.needs} does not build")
         sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
-        plan = _plan(self.device, sizeless, answer.candidate)
+        plan = catalog.shared_plan(self.device, sizeless, answer.candidate)
         try:
             return BoundPlan(queue, plan, self._values, self._signature)
         except cl.Error as error:
@@ -104,11 +102,6 @@ class Dispatch:
 def _unbuildable_variants(device: Device, routine: str) -> set[str]:
     """Shared by all calls, so that each failure is met and told once."""
     return set()
-
-
-@functools.lru_cache(maxsize=128)
-def _plan(device: Device, sizeless: Problem, candidate: Candidate) -> Plan:
-    return catalog.routine(sizeless.routine).plan(device, sizeless, candidate)
 
 
 def _readable_entries(device: Device) -> list[Entry]:

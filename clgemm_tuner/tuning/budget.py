@@ -12,7 +12,7 @@ from clgemm_tuner.tuning.subject import Subject
 WORKERS_IN_THE_FINALS = 4
 _SHARE_BEFORE_LEAVING = 0.96  # the rest is for starting and ending processes
 _MOST_FOR_THE_FINALS = 1 / 3
-_LIKELY_TRIALS_A_SECOND = 10  # with the start, which takes longer the more workers there are
+LIKELY_TRIALS_A_SECOND = 10  # with the start, which takes longer the more workers there are
 # Times in units of a usual build, which follow the speed of the machine.
 _TO_FINISH_THOSE_IN_HAND = 1.5
 _TO_SET_UP_THE_FINALS = 1.5
@@ -35,7 +35,7 @@ class Budget:
 
     def likely(self, trials: int) -> int:
         """How many of so many trials there may be time for."""
-        return math.ceil(min(trials, self.seconds * _LIKELY_TRIALS_A_SECOND))
+        return math.ceil(min(trials, self.seconds * LIKELY_TRIALS_A_SECOND))
 
     def of_the_search(self, crew: Crew, leaders: list[Trial]) -> Deadlines:
         """The finals race for whatever is left over, so a generous reserve ends on time too."""

@@ -13,9 +13,17 @@ _SECONDS_BETWEEN_LINES = 10
 _RATE_UNITS = {"gflops": "GFLOPS", "gbps": "GB/s"}
 
 
+def ms_text(time_ms: float) -> str:
+    return f"{time_ms:,.0f}" if time_ms >= 999 else f"{time_ms:#.4g}"
+
+
+def rate_text(rate: float) -> str:
+    return f"{rate:,.{0 if rate >= 100 else 1}f}"
+
+
 def speed_text(time_ms: float, rates: Mapping[str, float]) -> str:
-    shown = [f"{rate:,.{0 if rate >= 100 else 1}f} {_RATE_UNITS[x]}" for x, rate in rates.items()]
-    return ", ".join([f"{time_ms:,.0f} ms" if time_ms >= 999 else f"{time_ms:#.4g} ms", *shown])
+    shown = [f"{rate_text(rate)} {_RATE_UNITS[unit]}" for unit, rate in rates.items()]
+    return ", ".join([f"{ms_text(time_ms)} ms", *shown])
 
 
 class Progress:

@@ -10,18 +10,15 @@ from clgemm_tuner.tuning.workload.forge import Orders, are_done, wait_for
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 from clgemm_tuner.tuning.workload.workshop import Workshop
 
-_CLEARLY_SLOW = 2.0  # times the best so far
 _NEEDS_NO_WARM_UP_MS = 20
 
 
 class Relay(Runner):
     """With `seconds_each`, the shape's iterations are scaled down to about that."""
 
-    def __init__(
-        self, subject: ShapeSubject, workshop: Workshop, seconds_each: float, best_ms: float
-    ) -> None:
+    def __init__(self, subject: ShapeSubject, workshop: Workshop, seconds_each: float) -> None:
         self._subject, self._workshop = subject, workshop
-        self._seconds_each, self._best_ms = seconds_each, best_ms
+        self._seconds_each = seconds_each
         self._in_hand: dict[Candidate, Orders] = {}
 
     def wanted(self) -> int:
@@ -38,7 +35,7 @@ class Relay(Runner):
 
     def collect(self, deadline: float, slow_ms: float) -> Trial | None:
         # Until one has worked they keep their order, which has the likeliest first.
-        while not (candidate := self._ready(in_order=self._best_ms == math.inf)):
+        while not (candidate := self._ready(in_order=slow_ms == math.inf)):
             pending = [x for orders in self._in_hand.values() for x in orders if not x.done()]
             if not wait_for(pending, deadline, any_one=True):
                 return None
@@ -46,11 +43,9 @@ class Relay(Runner):
             for order in self._in_hand.pop(candidate):
                 order.result()
             self._workshop.timekeeper.enter(self._subject, 0, self._subject.request(candidate))
-            trial = Trial(candidate, Status.OK, tuple(self._samples(deadline)))
+            return Trial(candidate, Status.OK, tuple(self._samples(deadline, slow_ms)))
         except CandidateFailure as failure:
             return failure.trial(candidate)
-        self._best_ms = min(self._best_ms, trial.time_ms)
-        return trial
 
     def finish(self) -> None:
         """Leaves nothing compiling beside a CPU's next timing."""
@@ -63,20 +58,16 @@ class Relay(Runner):
             return None
         return None if in_order and ready[0] != next(iter(self._in_hand)) else ready[0]
 
-    def _samples(self, deadline: float) -> list[float]:
+    def _samples(self, deadline: float, slow_ms: float) -> list[float]:
         burst, timing = self._workshop.timekeeper.burst, self._subject.shape.timing
         if self._seconds_each == math.inf:
             return burst(0, timing)[0]
         first, host_ms = burst(0, replace(timing, cold=0, timed=1))
         calls = min(self._seconds_each, deadline - time.monotonic()) * 1e3 / host_ms
-        if first[0] >= _NEEDS_NO_WARM_UP_MS and (
-            calls < 2 or first[0] > self._best_ms * _CLEARLY_SLOW
-        ):
+        is_slow = first[0] > slow_ms
+        if first[0] >= _NEEDS_NO_WARM_UP_MS and (calls < 2 or is_slow):
             return first
-        share = (
-            0 if first[0] > self._best_ms * _CLEARLY_SLOW else calls / (timing.cold + timing.timed)
-        )
-        share = min(max(share, 0), 1)
+        share = 0 if is_slow else min(max(calls / (timing.cold + timing.timed), 0), 1)
         scaled = replace(
             timing, cold=int(timing.cold * share), timed=max(int(timing.timed * share), 1)
         )

@@ -69,7 +69,7 @@ class Schedule:
             if need < allowed and (seconds > 0 or not tuning.winner):
                 with self._minding(tuning):
                     deadline = time.monotonic() + seconds * _BEFORE_THE_FINALS
-                    tuning.race(self._setup.shelf.entries(), deadline)
+                    tuning.race(deadline)
                     self._enter_finals(tuning, seconds * (1 - _BEFORE_THE_FINALS))
                 self._settle_those(are_done)
         self._settle_those(lambda _: True)

@@ -7,7 +7,6 @@ from typing import Self
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.case import Case
-from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import evaluate
 from clgemm_tuner.model.plan import Plan, digest
 from clgemm_tuner.model.problem import Problem
@@ -107,9 +106,4 @@ class ShapeSubject(Subject):
         )
 
     def _plan(self, problem: Problem, candidate: Candidate) -> Plan:
-        return _shared_plan(self.device, replace(problem, size_items=()), candidate)
-
-
-@functools.lru_cache(maxsize=1024)
-def _shared_plan(device: Device, sizeless: Problem, candidate: Candidate) -> Plan:
-    return catalog.routine(sizeless.routine).plan(device, sizeless, candidate)
+        return catalog.shared_plan(self.device, replace(problem, size_items=()), candidate)

@@ -5,10 +5,10 @@ import functools
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from clgemm_tuner.model.entry import Answer, Entry
+from clgemm_tuner.model.entry import Answer
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store import fallback
 from clgemm_tuner.store.journal import Effort, Journal
@@ -73,10 +73,10 @@ class ShapeTuning:
             self.leader and self.leader.candidate != self.winner.candidate
         )
 
-    def race(self, entries: Sequence[Entry], deadline: float) -> None:
+    def race(self, deadline: float) -> None:
         """Those of the pool that it has not tried, for as long as there is time."""
         setup, is_first = self._setup, not self.trials
-        lineup = Lineup(self.subject, entries).selected(only_likely=setup.has_budget)
+        lineup = Lineup(self.subject, setup.shelf.entries()).selected(only_likely=setup.has_budget)
         untried = [one for one in lineup if one not in self.trials]
         if untried and (is_first or time.monotonic() < deadline):
             with self._runner(deadline, len(untried)) as runner:
@@ -191,7 +191,7 @@ class ShapeTuning:
     def _runner(self, deadline: float, candidates: int) -> Iterator[Journaled]:
         setup, subject = self._setup, self.subject
         seconds_each = (deadline - time.monotonic()) / candidates / 2
-        relay = Relay(subject, setup.workshop, seconds_each, self._best_ms)
+        relay = Relay(subject, setup.workshop, seconds_each)
         runs = 1 if setup.has_budget else subject.shape.timing.timed
         effort = Effort(runs, setup.workshop.timeout_s)
         journal = Journal(setup.shelf.folder, subject.setting)

@@ -14,7 +14,7 @@ from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.model.workload import Shape, Unrunnable
 from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.database import Database
-from clgemm_tuner.tuning.budget import ends_at
+from clgemm_tuner.tuning.budget import LIKELY_TRIALS_A_SECOND, ends_at
 from clgemm_tuner.tuning.options import Options
 from clgemm_tuner.tuning.progress import Progress
 from clgemm_tuner.tuning.workload.lineup import Lineup
@@ -23,10 +23,7 @@ from clgemm_tuner.tuning.workload.shape_judge import SpotChecks
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 from clgemm_tuner.tuning.workload.shape_tuning import Setup, ShapeTuning
 from clgemm_tuner.tuning.workload.shelf import Shelf
-from clgemm_tuner.tuning.workload.workshop import Workshop
-
-_TRIALS_OF_A_SHAPE = 60
-_TRIALS_A_SECOND = 10
+from clgemm_tuner.tuning.workload.workshop import TRIALS_OF_A_POOL, Workshop
 
 
 @dataclass
@@ -37,6 +34,11 @@ class Tuned:
     unrunnable: list[Unrunnable] = field(default_factory=list)
     interrupted: bool = False
     least_budget: float = 0  # that the dearest of the untuned shapes is likely to need
+
+    @property
+    def kept(self) -> list[ShapeTuning]:
+        """Those that only an earlier run has tuned."""
+        return [one for one in self.tunings if one.was_tuned and not one.winner]
 
     @property
     def untuned(self) -> list[ShapeTuning]:
@@ -55,7 +57,9 @@ def tune_shapes(
     """`began` is when the budget started, on the monotonic clock."""
     tuned, budget = Tuned(), options.budget or math.inf
     trials = int(
-        options.budget * _TRIALS_A_SECOND if options.budget else len(shapes) * _TRIALS_OF_A_SHAPE
+        options.budget * LIKELY_TRIALS_A_SECOND
+        if options.budget
+        else len(shapes) * TRIALS_OF_A_POOL
     )
     with contextlib.ExitStack() as stack:
         shelf = Shelf(Database(options.database), attached.device)

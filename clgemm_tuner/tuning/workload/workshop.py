@@ -9,6 +9,8 @@ from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.workload.forge import Forge
 from clgemm_tuner.tuning.workload.timekeeper import Timekeeper
 
+TRIALS_OF_A_POOL = 60
+
 
 class Workshop:
     def __init__(
