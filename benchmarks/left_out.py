@@ -21,15 +21,18 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.devices import choose_device
 from clgemm_tuner.runtime.features import probed
-from clgemm_tuner.store import fallback
+from clgemm_tuner.store.device_file import DeviceFile
+from clgemm_tuner.store.fallback import Question
+from clgemm_tuner.store.kinship import Sources
 
 Shares = Mapping[Problem, Mapping[str, float]]  # of the speed of a shape's own winner, by candidate
 _WORST = 5
 
 
 def answer(device: Device, problem: Problem, entries: Sequence[Entry]) -> Candidate:
-    others = [one for one in entries if one.problem != problem]
-    return fallback.choose(GEMM, device, problem, GEMM.dense_values(problem), others).candidate
+    others = DeviceFile.of(device, (one for one in entries if one.problem != problem))
+    question = Question(GEMM, device, problem, GEMM.dense_values(problem))
+    return question.answer(Sources([others])).candidate
 
 
 def by_doublings(device: Device, problem: Problem, entries: Sequence[Entry]) -> list[Candidate]:

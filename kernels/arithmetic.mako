@@ -13,7 +13,7 @@
 
 ## The elements of a vector with these indices.
 <%def name="pick(value, width, indices)" buffered="True">\
-<% lanes = "".join(f"{index * element.parts + part:x}" for index in indices for part in range(element.parts)) %>\
+<% parts = element.parts; lanes = "".join([f"{index * parts + part:x}" for index in indices for part in range(parts)]) %>\
 ${value}${f".s{lanes}" if width > 1 else ""}\
 </%def>
 

@@ -7,6 +7,7 @@
 <%namespace name="gemm" file="gemm_shared.mako"/>\
 <%
   x, s = "ba" if short == "m" else "ab"
+  along_k = {"a": a_along_k, "b": b_along_k}
   long_count, x_along_k, s_along_k = "n" if short == "m" else "m", along_k[x], along_k[s]
   s_step = "1" if s_along_k else f"{s}_ld"
 
@@ -52,7 +53,7 @@ ${gemm.define(width)}
 ${shared.kernel(1)}
 void gemm_skinny(${gemm.arguments()},
     const int chunk) {
-${gemm.take_part(along_k["a"], along_k["b"])}\
+${gemm.take_part(a_along_k, b_along_k)}\
   const int passes = (${short} + ${few - 1}) / ${few}, first_short = get_group_id(0) % passes * ${few};
   const int begin = get_group_id(0) / passes * chunk, end = min(begin + chunk, ${long_count});
   ${x} += ${gemm.start(x)};

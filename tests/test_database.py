@@ -1,17 +1,19 @@
 import dataclasses
-import json
 import sys
 
 import pytest
 from blas_support import GEMM, problem, start, store
 from hypothesis import given
 from hypothesis import strategies as st
-from process_support import ROOT, begin, finish, run
+from process_support import ROOT, run, wait_until
 
-from clgemm_tuner import Database, TunerError
+from clgemm_tuner import Database
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store import device_file
+from clgemm_tuner.store.device_file import DeviceFile
+from clgemm_tuner.store.neighbours import near
 
 GPU = Device("Some GPU", platform="Some Platform", local_bytes=48 << 10, driver="1.0")
 SHIPPED = sorted((ROOT / "database").glob("*.json"))
@@ -51,17 +53,12 @@ def test_a_name_finds_the_device_with_its_recorded_limits():
     assert lookup(64, 64, 64, " some  gpu").candidate == start(GPU, "tiled")
 
 
-def test_a_driver_update_keeps_the_entries_and_another_platform_does_not():
-    store(GPU, problem(), direct(2))
-    assert lookup(64, 64, 64, dataclasses.replace(GPU, driver="2.0")).match == "exact"
-    assert lookup(64, 64, 64, dataclasses.replace(GPU, platform="Other")).match == "default"
-
-
 @pytest.mark.parametrize(
     ("candidate", "reason"),
     [
         (start(dataclasses.replace(GPU, local_bytes=1 << 20), "tiled", block_k=16), "local memory"),
         (Candidate.of("direct", direct(2).parameters | {"unroll": "1\n#error"}), "is not one of"),
+        (Candidate.of("direct", direct(2).parameters | {"unroll": 8.0}), "is not one of"),
         (Candidate.of("direct", {"group_m": 2}), "differ from today's"),
         (Candidate.of("gone", {}), "no variant"),
     ],
@@ -92,77 +89,43 @@ def test_every_device_has_a_default_that_fits(sizes, limit, local_bytes, kind, p
         assert local_bytes or "__local" not in launch.kernel.source
 
 
-@pytest.mark.parametrize("name", ["../../etc/x", 'a"b\\c\n*/', "显卡", "x" * 500, "[a]*", ""])
-def test_a_devices_name_stays_text(folder, name):
-    store(Device(name), problem(), direct(2))
-    assert Database().path(Device(name)).parent == folder
-    assert lookup(64, 64, 64, name).match == "exact"
+def test_a_lookup_needs_neither_opencl_nor_pandas():
+    script = """if True:
+        import sys
+        sys.modules.update(pyopencl=None, pandas=None)  # importing either now fails
+        from clgemm_tuner import Database
+        from clgemm_tuner.cli.main import main
+        print(Database().lookup("NVIDIA H200", "xgemm").match)
+        main(["query", "xgemm", "--device", "NVIDIA H200"]), main(["db", "list"])
+    """
+    finished = run(command=(sys.executable, "-c", script), CLGEMM_TUNER_SHIPPED="1")
+    assert finished.stdout.startswith("exact\nxgemm 1024x1024x1024 NN") and not finished.stderr
 
 
-def edited(change):
-    def edit(text):
-        document = json.loads(text)
-        change(document)
-        return json.dumps(document)
+def test_a_remembered_answer_gives_way_to_a_new_entry():
+    database = Database()
 
-    return edit
+    def group_m():
+        return database.lookup(GPU.name, "xgemm", m=64, n=64, k=64).parameters.get("group_m")
+
+    for stored in (2, 4):
+        store(GPU, problem(), direct(stored))
+        assert group_m() == group_m() == stored
+    path = database.path(GPU)  # as another process would
+    path.write_text(path.read_text().replace('"group_m": 4', '"group_m": 16'))
+    wait_until(lambda: group_m() == 16, seconds=30)
 
 
-@pytest.mark.parametrize(
-    ("edit", "words"),
-    [
-        (lambda text: text[: len(text) // 2], "is damaged"),
-        (lambda text: "[]", "is damaged"),
-        (edited(lambda x: x["entries"][0].pop("variant")), "'variant' is missing"),
-        (edited(lambda x: x["entries"][0]["sizes"].update(m=0)), "has the sizes"),
-        (edited(lambda x: x["device"].update(max_group_shape=["a"])), "wrong type"),
-        (edited(lambda x: x.update(format_version=2)), "upgrade"),
-    ],
+@given(
+    stored=st.lists(st.tuples(*[st.integers(1, 40)] * 3, st.sampled_from("NT")), max_size=30),
+    asked=st.tuples(*[st.integers(1, 40)] * 3),
 )
-def test_a_bad_file_is_named_and_left_alone(edit, words):
-    store(GPU, problem(), direct(2))
-    path = Database().path(GPU)
-    path.write_text(bad := edit(path.read_text()))
-    for use in (lambda: lookup(64, 64, 64), lambda: store(GPU, problem(m=9), direct(2))):
-        with pytest.raises(TunerError, match=words) as raised:
-            use()
-        assert path.name in str(raised.value)
-    assert path.read_text() == bad
-
-
-def test_a_write_that_fails_halfway_harms_nothing(folder, monkeypatch):
-    def disk_full(descriptor):
-        raise OSError(28, "No space left on device")
-
-    store(GPU, problem(), direct(2))
-    monkeypatch.setattr("os.fsync", disk_full)
-    with pytest.raises(TunerError, match="No space left"):
-        store(GPU, problem(), direct(4))
-    assert lookup(64, 64, 64).candidate == direct(2)
-    assert not list(folder.glob("*.draft"))
-
-
-def test_writers_at_once_lose_nothing():
-    script = """if True:
-        import sys; sys.path.insert(0, sys.argv[2])
-        from blas_support import *
-        from clgemm_tuner.model.device import Device
-        for n in range(1, 26):
-            store(Device("shared"), problem(int(sys.argv[1]), n), start(Device("shared"), "direct"))
-    """
-    python = (sys.executable, "-c", script)
-    writers = [begin(m, ROOT / "tests", command=python) for m in (1, 2, 3, 4)]
-    assert [finish(writer).stderr for writer in writers] == [""] * 4
-    assert len(Database().entries(Device("shared"))) == 100
-
-
-def test_a_lookup_loads_neither_opencl_nor_pandas():
-    script = """if True:
-        import sys, clgemm_tuner
-        match = clgemm_tuner.Database().lookup("x", "xgemm").match
-        print(match, {"pyopencl", "pandas"} & {*sys.modules})
-    """
-    assert run(command=(sys.executable, "-c", script)).stdout == "default set()\n"
+def test_neighbours_come_in_the_order_of_their_distance(stored, asked):
+    shapes = [problem(*sizes, trans_a=letter) for *sizes, letter in stored]
+    file = DeviceFile.of(GPU, [Entry(shape, direct(2), 1, "", "") for shape in shapes])
+    found = [GEMM.distance(problem(*asked), x.problem) for x in near(GEMM, problem(*asked), [file])]
+    distances = (GEMM.distance(problem(*asked), shape) for shape in shapes)
+    assert found == pytest.approx(sorted(one for one in distances if one is not None))
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)

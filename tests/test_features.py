@@ -23,7 +23,8 @@ def driver(cpu, monkeypatch):
         return Plan(tuple(dataclasses.replace(x, kernel=BAD) for x in plan(*arguments).launches))
 
     def with_probes(**probes):
-        monkeypatch.setattr(GEMM, "probes", lambda device: probes)
+        monkeypatch.setattr(GEMM, "probes", lambda: probes)
+        monkeypatch.setattr(GEMM, "probed_with", cpu.device.extensions[0])
         return features.probed(cpu.handle)
 
     monkeypatch.setattr(variant, "plan", refused)

@@ -13,7 +13,7 @@ from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.expression import evaluate
-from clgemm_tuner.store import fallback
+from clgemm_tuner.store.fallback import Question
 
 DEVICES = {
     "gpu": Device("gpu", local_bytes=48 << 10),
@@ -141,8 +141,7 @@ def test_every_device_has_a_default_within_its_limits(
         name, precision=precision, trans_a=trans_a, **dict(zip("mnk", sizes, strict=True))
     )
     values = routine.dense_values(shape)
-    answer = fallback.choose(routine, device, shape, values, [])
-    plan = routine.plan(device, shape, answer.candidate)
+    plan = routine.plan(device, shape, Question(routine, device, shape, values).default())
     assert all(device.holds_group(*one.local_size) for one in plan.launches_for(values))
     assert all(evaluate(one.size, values) <= 256 << 20 for one in plan.scratch)
 
@@ -153,8 +152,8 @@ def test_tall_and_wide_matrices_fill_a_large_gpu(name, sizes):
     routine, device = catalog.routine(name[:-2]), Device("", compute_units=132)
     shape = problem_of(routine.name, m=sizes[0], n=sizes[1], trans_a=name[-1])
     values = routine.dense_values(shape)
-    answer = fallback.choose(routine, device, shape, values, [])
-    launch = routine.plan(device, shape, answer.candidate).launches_for(values)[0]
+    default = Question(routine, device, shape, values).default()
+    launch = routine.plan(device, shape, default).launches_for(values)[0]
     items = 1
     for extent in launch.global_size:
         items *= evaluate(extent, values)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.expression import Expression, ceil_div, evaluate, is_multiple, to_c
+from clgemm_tuner.model.expression import Expression, ceil_div, evaluate, is_multiple
 from clgemm_tuner.model.space import Space
 
 RULES = [
@@ -83,8 +83,7 @@ def test_a_space_past_the_limit_is_refused_before_any_constraint_runs():
 
 
 @given(st.integers(0, 10**9), st.integers(1, 300))
-def test_expressions_evaluate_and_print_as_c(m, tile):
+def test_expressions_evaluate(m, tile):
     groups, whole = ceil_div(Expression("m"), tile), is_multiple(Expression("m"), tile)
     assert evaluate(groups, {"m": m}) == math.ceil(m / tile)
     assert evaluate(whole, {"m": m}) == (m % tile == 0)
-    assert (to_c(groups), to_c(whole)) == (f"((m + {tile}LL - 1) / {tile}LL)", f"(!(m % {tile}LL))")

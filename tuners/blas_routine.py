@@ -1,9 +1,9 @@
 """What all BLAS routines do alike: flags, checks, and which problems are near each other."""
 
 import dataclasses
-import math
+import itertools
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS, Element
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import Flag, any_number, one_of, whole_number
+from clgemm_tuner.model.flag import Flag, any_number, one_of, read_flags, whole_number
 from clgemm_tuner.model.number_type import limits
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine, Variant
@@ -33,7 +33,7 @@ _OTHER_TRANSPOSE, _OTHER_CONJUGATION = 0.25, 0.01
 
 def size_flag(name: str, default: int, meaning: str, most: int = 1 << 30) -> Flag:
     """Kernels count rows and columns in 32 bits, with room to round up."""
-    return Flag(name, default, whole_number(1, most), meaning)
+    return Flag(name, default, whole_number(1, most), meaning, most)
 
 
 def transposition(element: Element, letter: str) -> str:
@@ -43,7 +43,6 @@ def transposition(element: Element, letter: str) -> str:
 
 class BlasRoutine(LibraryRoutine):
     case_type: type[BlasCase]
-    furthest_neighbour: float = 6  # doublings of the sizes, added up
 
     def __init__(self, *variants: Variant) -> None:
         self.variants = {variant.name: variant for variant in variants}
@@ -94,6 +93,23 @@ class BlasRoutine(LibraryRoutine):
     def dense_values(self, problem: Problem) -> dict[str, int]:
         return self.case_type(problem).values
 
+    def spellings(self, problem: Problem) -> Iterator[dict[str, int | str]]:
+        names = [name for name in problem.options if name in (TRANS_A.name, TRANS_B.name)]
+        for letters in itertools.product("NTC", repeat=len(names)):
+            yield problem.options | dict(zip(names, letters, strict=True))
+
+    def planned_as(self, problem: Problem) -> Problem:
+        """Conjugation is an argument."""
+        options = {name: "T" if x == "C" else x for name, x in problem.options.items()}
+        return Problem.of(self.name, problem.sizes, options)
+
+    def usual_problems(self) -> list[Problem]:
+        flags = read_flags(self.problem_flags, {})
+        return [self.problem(**flags | {"precision": precision}) for precision in ELEMENTS]
+
+    def extension(self, problem: Problem) -> str | None:
+        return element_of(problem).extension
+
     def require(self, device: Device, problem: Problem) -> None:
         element = element_of(problem)
         if element.extension and element.extension not in device.extensions:
@@ -102,18 +118,15 @@ class BlasRoutine(LibraryRoutine):
                 f"{element.extension}; use single precision or another device"
             )
 
-    def distance(self, problem: Problem, other: Problem) -> float | None:
-        sizes, options = problem.sizes, problem.options
-        if other.sizes.keys() != sizes.keys() or other.options.keys() != options.keys():
+    def unlikeness(self, problem: Problem, other: Problem) -> float | None:
+        options = problem.options
+        if other.options.keys() != options.keys():
             return None
         differing = [{x, other.options[name]} for name, x in options.items()]
         differing = [pair for pair in differing if len(pair) == 2]
-        doublings = sum(abs(math.log2(size / other.sizes[x])) for x, size in sizes.items())
-        if doublings >= self.furthest_neighbour or any(pair - set("NTC") for pair in differing):
+        if any(pair - set("NTC") for pair in differing):
             return None
-        return doublings + sum(
-            _OTHER_TRANSPOSE if "N" in pair else _OTHER_CONJUGATION for pair in differing
-        )
+        return sum(_OTHER_TRANSPOSE if "N" in pair else _OTHER_CONJUGATION for pair in differing)
 
     def describe(self, problem: Problem) -> str:
         flags = problem.to_json()

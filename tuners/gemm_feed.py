@@ -15,6 +15,7 @@ from clgemm_tuner.model.expression import (
     ceil_div,
     equal,
     maximum,
+    minimum,
     round_up,
 )
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
@@ -118,7 +119,7 @@ class Feed:
         ]
 
     def applies(self, device: Device) -> Condition:
-        room = min(device.max_buffer_bytes, device.global_bytes // _SHARE_OF_MEMORY)
+        room = minimum(device.max_buffer_bytes, device.global_bytes // _SHARE_OF_MEMORY)
         a, b = self._operands
         holds = (K >= 1) & (a.copy_bytes <= room) & (b.copy_bytes <= room)
         element = element_of(self._problem)

@@ -90,7 +90,7 @@ class Partials(Output):
         self.element = Element(self.element.a_type, sums_type, self.element.compute_type)
         self._ld = round_up(M, _PADDED_ROWS)
         self._each = self._ld * N * BATCH
-        room = min(_MOST_PARTIAL_BYTES, device.max_buffer_bytes) // self.element.computed_size
+        room = minimum(_MOST_PARTIAL_BYTES, device.max_buffer_bytes) // self.element.computed_size
         most = maximum(minimum(wanted, room // maximum(self._each, 1)), 1)
         self._share = round_up(ceil_div(maximum(K, 1), most), step)
         self.parts: Expression = ceil_div(K, self._share)

@@ -31,7 +31,7 @@ class Packed(GemmVariant):
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
         element = element_of(problem)
-        room = min(_MOST_SCRATCH, device.max_buffer_bytes) // element.computed_size
+        room = minimum(_MOST_SCRATCH, device.max_buffer_bytes) // element.computed_size
 
         def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> bool:
             sums = _BLOCKS_IN_A_BAND * mc * nc * element.is_narrowed
@@ -83,7 +83,7 @@ class Packed(GemmVariant):
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         worth_packing = (M * N >= 32) & (minimum(M * N, 32**3) * K >= 32**3)
-        return worth_packing & device.is_cpu
+        return device.is_cpu and worth_packing
 
     def grain(self, device: Device, problem: Problem, config: Config) -> Grain:
         return Grain(int(config["vectors_m"]) * int(config["width"]), 64, 16, int(config["split"]))

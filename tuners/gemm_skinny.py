@@ -55,7 +55,7 @@ class Skinny(GemmVariant):
         width, few = names["width"], names["few"]
         vectors = names["sum_bytes"] // (few * width * element_of(problem).computed_size)
         names |= {**output.names, "most_vectors": vectors}
-        names["along_k"] = dict(zip("ab", along_k(problem), strict=True))
+        names["a_along_k"], names["b_along_k"] = along_k(problem)
         launches = []
         for side, short, long, when in (("n", N, M, N <= M), ("m", M, N, ~(N <= M))):
             # Chunks are even, and as many for each core, unless that leaves it too little to do.

@@ -114,8 +114,10 @@ class Sliced(GemmVariant):
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         """The largest tile that is mostly inside C, and gives each compute unit enough to do."""
+        if device.is_cpu:
+            return False
         block_m, block_n, units = int(start["block_m"]), int(start["block_n"]), device.compute_units
-        suits = ((minimum(M, N) <= _THIN_BY_DEFAULT) | is_small(device)) & (not device.is_cpu)
+        suits = (minimum(M, N) <= _THIN_BY_DEFAULT) | is_small(device)
         if block_m * block_n <= 32:
             return suits & ((N <= M) if block_n < block_m else (M <= N))
         is_inside = (round_up(M, block_m) * 5 <= maximum(M, 4) * 7) & (

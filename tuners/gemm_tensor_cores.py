@@ -19,7 +19,7 @@ class TensorCoreVariant(GemmVariant):
     uses_tensor_cores = True
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        starts = self.starts(device, problem)
+        starts = self.kernel_starts(device, problem)
         own, *smaller = (
             (int(one["block_m"]), int(one["block_n"])) for one in starts[starts.index(start) :]
         )

@@ -2,14 +2,17 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import (
+    Condition,
     Expression,
     Integer,
+    all_of,
+    either,
     evaluate,
     maximum,
     minimum,
@@ -23,7 +26,7 @@ from clgemm_tuner.model.trial import Config
 from clgemm_tuner.model.workload import MOST_SPLIT_K
 
 from .blas_call import BATCH, K, element_of
-from .gemm_call import leaves_units_idle, tile_count
+from .gemm_call import is_small, tile_count
 from .gemm_output import Output, Partials
 
 AS_FILLS = 0  # the `split_k` that follows the call: as many parts as fill the device
@@ -65,14 +68,21 @@ class GemmVariant(Variant):
     def grain(self, device: Device, problem: Problem, config: Config) -> Grain: ...
 
     def space(self, device: Device, problem: Problem) -> Space:
-        most = _most_parts(device, problem)
+        most = evaluate(_most_parts(device), problem.sizes) if problem.sizes else 1
         searched = [AS_FILLS, *(x for x in _SEARCHED if x <= most)] if most > 1 else [1]
-        own = _kernel_space(self, device, replace(problem, size_items=()))
+        own = _kernel_space(self, device, problem.sizeless)
         return own.with_parameter("split_k", range(MOST_SPLIT_K + 1), searched)
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        split_k = AS_FILLS if _most_parts(device, problem) > 1 and not device.is_cpu else 1
+        split_k = AS_FILLS if evaluate(_starts_split(device), problem.sizes) else 1
         return [{**start, "split_k": split_k} for start in self.kernel_starts(device, problem)]
+
+    def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Config]]:
+        splits = either(_starts_split(device))
+        for start in self.kernel_starts(device, problem):
+            suits = self.is_default(device, problem, start)
+            for is_split, when in splits:
+                yield all_of([when, suits]), {**start, "split_k": AS_FILLS if is_split else 1}
 
     def rough_cost(self, device: Device, problem: Problem, config: Config) -> float:
         if device.is_cpu:
@@ -125,8 +135,12 @@ def _kernel_space(variant: GemmVariant, device: Device, sizeless: Problem) -> Sp
     return variant.kernel_space(device, sizeless)
 
 
-def _most_parts(device: Device, problem: Problem) -> int:
-    return problem.sizes["k"] // _SHORTEST_PART if leaves_units_idle(device, problem) else 1
+def _most_parts(device: Device) -> Expression:
+    return K // _SHORTEST_PART * is_small(device)
+
+
+def _starts_split(device: Device) -> Condition:
+    return all_of([not device.is_cpu, _most_parts(device) >= 2])
 
 
 def _only(launches: Iterable[Launch], condition: Expression) -> list[Launch]:

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.expression import Expression, Integer, given, minimum
 from clgemm_tuner.model.problem import Problem
 
+from .blas_call import M, N
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BlasRoutine
+from .call_terms import matrix_terms
 from .matrix_calls import matrix_flags, matrix_spot_checks
 from .move_variants import BlockedTranspose, StripsCopy, TiledTranspose, TilesCopy
 
 _PADDED_MULTIPLE = 32
+_Size = TypeVar("_Size", int, Expression)
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class MoveCase(BlasCase):
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         plain = (self.problem.sizes["m"], self.problem.sizes["n"])
-        larger = tuple((size // _PADDED_MULTIPLE + 1) * _PADDED_MULTIPLE for size in plain)
+        larger = tuple(map(_padded, plain))
         padded = (larger if _pads(self.problem.routine) else plain)[:: self._order]
         return {"a": padded, "b": plain} if self.back else {"a": plain, "b": padded}
 
@@ -48,6 +52,10 @@ class MoveCase(BlasCase):
     @property
     def _order(self) -> int:
         return -1 if _transposes(self.problem.routine) else 1
+
+
+def _padded(size: _Size) -> _Size:
+    return (size // _PADDED_MULTIPLE + 1) * _PADDED_MULTIPLE
 
 
 def _pads(routine: str) -> bool:
@@ -76,6 +84,15 @@ class Move(BlasRoutine):
     def cases(self, problem: Problem, **scalars: Any) -> Sequence[BlasCase]:
         cases = super().cases(problem, **scalars)
         return [*cases, MoveCase(problem, back=True, **scalars)] if _pads(self.name) else cases
+
+    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+        rows, columns = (N, M) if _transposes(self.name) else (M, N)
+        m, n = rows, columns
+        if _pads(self.name):
+            m, n = given("b_rows", _padded(rows)), given("b_columns", _padded(columns))
+        inside = {"inside_m": minimum(m, rows), "inside_n": minimum(n, columns)}
+        operands = matrix_terms("a", M, N) | matrix_terms("b", m, n)
+        return {**operands, **inside, "m": m, "n": n, "batch": 1}
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         directions = (False, True) if _pads(self.name) else (False,)

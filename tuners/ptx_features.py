@@ -12,11 +12,8 @@ from clgemm_tuner.model.template import render
 _LOCAL_BYTES = {f"local_{size}k": size << 10 for size in (99, 163, 227)}
 _DRIVER_BYTES = 1024  # of its own variables, with the alignment that they may cost
 _INSTRUCTIONS = ("cp_async", "mma", "mma_f64_wide", "wgmma")
-
-
-def probes(device: Device) -> Mapping[str, Kernel]:
-    """Other compilers may accept any inline assembly, and abort at the launch."""
-    return _probes() if "cl_nv_compiler_options" in device.extensions else {}
+# Other compilers may accept any inline assembly, and abort at the launch.
+PTX_COMPILER = "cl_nv_compiler_options"
 
 
 def local_limit(device: Device) -> int:
@@ -29,7 +26,7 @@ def local_room(device: Device) -> int:
 
 
 @functools.cache
-def _probes() -> dict[str, Kernel]:
+def probes() -> Mapping[str, Kernel]:
     sizes = dict.fromkeys(_INSTRUCTIONS, 2 * _DRIVER_BYTES) | _LOCAL_BYTES
     return {
         name: Kernel(

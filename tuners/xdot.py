@@ -7,7 +7,7 @@ import numpy as np
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, maximum, minimum
+from clgemm_tuner.model.expression import Expression, Integer, maximum, minimum
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -18,6 +18,7 @@ from clgemm_tuner.model.view import View
 from .blas_call import N, counts, element_of, input_operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import BlasRoutine
+from .call_terms import vector_terms
 from .device_fit import group_size, native_width
 from .vector_walks import VECTOR_FLAGS, VECTOR_SPOT_CHECKS, Chunked, Interleaved, VectorWalk
 
@@ -139,6 +140,9 @@ class Dot(BlasRoutine):
 
     def work(self, problem: Problem) -> tuple[int, int]:
         return 2 * problem.sizes["n"], 0
+
+    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+        return vector_terms("x", N) | vector_terms("y", N)
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         return [

@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from clgemm_tuner.model.case import Case
-from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import GEMM_ELEMENTS, Element, choose_element
 from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.expression import Integer, given
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.number_type import type_name
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.workload import Shape
 
-from .blas_call import element_of
+from .blas_call import BATCH, K, M, N, element_of
 from .blas_routine import (
     ALPHA,
     BETA,
@@ -27,6 +27,8 @@ from .blas_routine import (
     size_flag,
     transposition,
 )
+from .call_terms import matrix_terms
+from .gemm_call import along_k
 from .gemm_case import GemmCase, LoneTermCase
 from .gemm_direct import Direct
 from .gemm_epilogue import ACTIVATION, BIAS, Epilogue
@@ -38,7 +40,7 @@ from .gemm_sliced import Sliced
 from .gemm_staged import Staged
 from .gemm_tiled import Tiled
 from .gemm_wgmma import Wgmma
-from .ptx_features import probes
+from .ptx_features import PTX_COMPILER, probes
 
 _OTHER_OUTPUT, _OTHER_EPILOGUE = 0.5, 0.125
 
@@ -65,6 +67,7 @@ class Gemm(BlasRoutine):
     scalar_flags = (ALPHA, BETA)
     case_type = GemmCase
     furthest_neighbour = 3.5
+    probed_with = PTX_COMPILER
 
     def problem(self, **flags: Any) -> Problem:
         stored = super().problem(**flags)
@@ -93,7 +96,7 @@ class Gemm(BlasRoutine):
         fields = self.case_fields(shape)
         return RepeatingGemmCase(shape.problem, exact=exact, trusted=reference, **fields)
 
-    def distance(self, problem: Problem, other: Problem) -> float | None:
+    def unlikeness(self, problem: Problem, other: Problem) -> float | None:
         further = 0.0
         if (its_epilogue := Epilogue.of(other)) != Epilogue.of(problem):
             problem, further = its_epilogue.given_to(problem), _OTHER_EPILOGUE
@@ -101,16 +104,26 @@ class Gemm(BlasRoutine):
             if sibling.options.items() <= other.options.items():
                 problem, further = _retyped(problem, sibling), further + _OTHER_OUTPUT
                 break
-        apart = super().distance(problem, other)
+        apart = super().unlikeness(problem, other)
         return None if apart is None else apart + further
+
+    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+        a_along_k, b_along_k = along_k(problem)
+        shapes = {"a": (K, M) if a_along_k else (M, K), "b": (K, N) if b_along_k else (N, K)}
+        terms = matrix_terms("c", M, N, BATCH)
+        for name, shape in shapes.items():
+            conjugate = problem.options[f"trans_{name}"] == "C"
+            terms |= matrix_terms(name, *shape, BATCH, conjugate)
+        usual = {"offset": 0, "inc": 1, "ld": 0, "stride": 0}
+        return terms | {f"bias_{kind}": given(f"bias_{kind}", x) for kind, x in usual.items()}
 
     def describe(self, problem: Problem) -> str:
         epilogue = Epilogue.of(problem)
         words = [super().describe(problem), epilogue.bias and "bias", epilogue.activation]
         return ", ".join(filter(None, words))
 
-    def probes(self, device: Device) -> Mapping[str, Kernel]:
-        return probes(device)
+    def probes(self) -> Mapping[str, Kernel]:
+        return probes()
 
     def work(self, problem: Problem) -> tuple[int, int]:
         return 0, math.prod(problem.sizes.values())

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.expression import Integer
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.view import View
 
+from .blas_call import M, N
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BETA, TRANS_A, BlasRoutine, transposition
+from .call_terms import matrix_terms, vector_terms
 from .gemv_variants import Columns, General, Rows
 from .matrix_calls import matrix_flags, matrix_spot_checks
 
@@ -75,12 +78,21 @@ class Gemv(BlasRoutine):
             cases += matrix_spot_checks(self, problem, {"trans_a": letter}, "a", beta=beta)
         return cases
 
-    def distance(self, problem: Problem, other: Problem) -> float | None:
+    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+        a = matrix_terms("a", M, N, conjugate=problem.options["trans_a"] == "C")
+        rows, terms = M, N
+        if _is_transposed(problem):  # the kernels take op(A)
+            rows, terms = N, M
+            a |= {"a_inc": (N <= 1) + a["a_ld"], "a_ld": M >= 2}
+        vectors = vector_terms("x", terms) | vector_terms("y", rows)
+        return a | vectors | {"rows": rows, "terms": terms}
+
+    def unlikeness(self, problem: Problem, other: Problem) -> float | None:
         """A winner reads along what lies together, and that turns with the transpose."""
-        distance = super().distance(problem, other)
-        if distance is None or _is_transposed(problem) != _is_transposed(other):
+        apart = super().unlikeness(problem, other)
+        if apart is None or _is_transposed(problem) != _is_transposed(other):
             return None
-        return distance
+        return apart
 
 
 ROUTINES = (Gemv(Columns(), Rows(), General()),)

@@ -6,6 +6,7 @@ import numpy as np
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Integer
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import render
@@ -14,6 +15,7 @@ from clgemm_tuner.model.trial import Config
 from .blas_call import M, N, counts, factors, input_operand, operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BlasRoutine
+from .call_terms import matrix_terms, vector_terms
 from .matrix_calls import matrix_flags, matrix_spot_checks
 from .matrix_walks import MatrixWalk, Strips, Tiles
 
@@ -62,6 +64,9 @@ class Ger(BlasRoutine):
     def work(self, problem: Problem) -> tuple[int, int]:
         m, n = problem.sizes["m"], problem.sizes["n"]
         return 2 * m * n + m + n, m * n
+
+    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+        return vector_terms("x", M) | vector_terms("y", N) | matrix_terms("a", M, N)
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         return matrix_spot_checks(self, problem, {}, "xy")

@@ -77,10 +77,10 @@ def _bench(command: BenchCommand, workload: Workload) -> None:
     from clgemm_tuner.tuning.workload.workshop import TRIALS_OF_A_POOL, Workshop
 
     attached = with_features(choose_device(command.platform, command.device, fault_in_worker))
-    entries = Database(command.database).entries(attached.device)
+    sources = Database(command.database).sources(attached.device)
     report = Report(command, attached.device.name, workload.unrunnable)
     with contextlib.closing(Workshop(attached, TRIALS_OF_A_POOL, USUAL_TIMEOUT_S)) as workshop:
-        benching = Benching(workshop, entries, command.verify, command.use_gpu_timer)
+        benching = Benching(workshop, sources, command.verify, command.use_gpu_timer)
         for shape in workload.shapes:
             try:
                 subject = ShapeSubject.for_timing(attached, shape, command.verify)

@@ -3,10 +3,12 @@
 import os
 import sys
 import time
+import warnings
 from collections.abc import Sequence
 
 from clgemm_tuner import __version__
 from clgemm_tuner.model.errors import DatabaseError, TunerError, UsageError
+from clgemm_tuner.model.naming import printable
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
@@ -14,9 +16,11 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else list(arguments)
     try:
-        return _run(words, began=time.monotonic())
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return _run(words, began=time.monotonic())
     except TunerError as error:
-        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
         if error.log:
             print(error.log.rstrip(), file=sys.stderr)
         return WRONG_CALL if isinstance(error, UsageError | DatabaseError) else FAILED
@@ -34,9 +38,13 @@ def bench() -> int:
     return main(["bench", *sys.argv[1:]])
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
 def _run(words: list[str], began: float) -> int:
     # Imported here, so that a budget counts their time and Ctrl-C is met without a traceback.
-    from clgemm_tuner.cli import bench, devices, profile, query, replay, tune, workload
+    from clgemm_tuner.cli import bench, db, devices, profile, query, replay, tune, workload
     from clgemm_tuner.cli.parsing import Parser
 
     if words[:1] == ["bench"]:
@@ -47,7 +55,7 @@ def _run(words: list[str], began: float) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     parser.set_defaults(began=began)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (tune, workload, bench, profile, devices, query, replay):
+    for module in (tune, workload, bench, profile, devices, query, db, replay):
         module.register(commands)
     parsed = parser.parse_args(words)
     finished = parsed.run(parsed)

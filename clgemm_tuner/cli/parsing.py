@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NoReturn
 
 from clgemm_tuner.model.errors import UsageError
@@ -30,6 +30,8 @@ def add_flags(
     flags: Sequence[Flag],
     short: Mapping[str, str] | None = None,
     bare: Mapping[str, str] | None = None,
+    repeatable: Container[str] = _REPEATABLE,
+    metavars: Mapping[str, str] = _METAVARS,
 ) -> None:
     """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast.
 
@@ -41,8 +43,8 @@ def add_flags(
         if flag.default is False:
             settings["action"] = "store_true"
         else:
-            settings["metavar"] = _METAVARS.get(flag.name, flag.name.split("_")[0].upper())
-            settings["action"] = "append" if flag.name in _REPEATABLE else "store"
+            settings["metavar"] = metavars.get(flag.name, flag.name.split("_")[0].upper())
+            settings["action"] = "append" if flag.name in repeatable else "store"
             if flag.name in bare:
                 settings |= {"nargs": "?", "const": bare[flag.name]}
         shown, dashed = flag.spelling, flag.spelling.lstrip("-")

@@ -15,8 +15,8 @@ from clgemm_tuner.model.element import GEMM_ELEMENTS
 from clgemm_tuner.model.errors import TuningError, UsageError
 from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.store import fallback
 from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.tuning.algorithms import KINDS, Algorithm, pool
 from clgemm_tuner.tuning.threshold_case import ThresholdCase
 
@@ -51,9 +51,11 @@ def run(parsed: argparse.Namespace) -> None:
     flags = read_flags([flag for group in _GROUPS.values() for flag in group], vars(parsed))
     attached = with_features(choose_device(flags["platform"], flags["device"], fault_in_worker))
     routine, device = catalog.routine("xgemm"), attached.device
-    entries = Database(flags["database"]).entries(device)
+    sources = Database(flags["database"]).sources(device)
     problems = {number: _problem(number, flags) for number in flags["type"] or [5]}
-    pools = {number: pool(routine, device, one, entries) for number, one in problems.items()}
+    pools = {
+        number: pool(routine, device, one, sources.entries) for number, one in problems.items()
+    }
     profile_flags.refuse_unknown_algorithms(pools, flags)
 
     report = Report(routine, device, parsed.json)
@@ -71,7 +73,7 @@ def run(parsed: argparse.Namespace) -> None:
         algorithms: Sequence[Algorithm] = profile_flags.chosen(pools[number], flags)
         if not any(flags[name] for name in (*KINDS, "all_algo")):
             values = routine.dense_values(problem)
-            answer = fallback.choose(routine, device, problem, values, entries)
+            answer = Question(routine, device, problem, values).answer(sources)
             algorithms = [Algorithm("runtime", None, answer.candidate)]
         profiler = _profiler(attached, number, problem, flags)
         report.rank(number, problem, list(profiler.run(algorithms)), flags["rank"])

@@ -5,16 +5,19 @@ from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.cli import output
+from clgemm_tuner.cli.device_or_name import DEVICE, PLATFORM, attached
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
+from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.flag import read_flags
+from clgemm_tuner.model.naming import printable
 from clgemm_tuner.model.routine import LibraryRoutine
-from clgemm_tuner.store.account import account, tuning_command
+from clgemm_tuner.store.account import account, is_from_another_driver, steps, tuning_command
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.device_file import entry_record
-from clgemm_tuner.tuning.options import DATABASE_FLAG, DEVICE_FLAGS
+from clgemm_tuner.tuning.options import DATABASE_FLAG
 
 _SUMMARY = "show what the runtime would launch for a problem, and why"
-_PLACE_FLAGS = (*DEVICE_FLAGS, DATABASE_FLAG)
+_PLACE_FLAGS = (PLATFORM, DEVICE, DATABASE_FLAG)
 
 
 def register(commands: Any) -> None:
@@ -29,21 +32,23 @@ def register(commands: Any) -> None:
 
 
 def run(parsed: argparse.Namespace) -> None:
-    from clgemm_tuner.runtime.devices import choose_device, device_flags  # loads OpenCL
-    from clgemm_tuner.tuning.runners.worker import fault_in_worker
-
     routine: LibraryRoutine = parsed.routine
     flags = read_flags(routine.problem_flags, vars(parsed))
     read_flags(routine.scalar_flags, vars(parsed))  # they change no answer, but must make sense
     problem, place = routine.problem(**flags), read_flags(_PLACE_FLAGS, given(parsed, _PLACE_FLAGS))
-    attached = choose_device(place["platform"], place["device"], fault_in_worker)
-    device = attached.device
-    answer = Database(place["database"]).lookup(attached.handle, routine.name, **flags)
-    found, command = answer.entry, tuning_command(routine, problem) + device_flags(attached.handle)
+    asked, command = place["device"], tuning_command(routine, problem)
+    if not isinstance(asked, str):
+        from clgemm_tuner.runtime.devices import device_flags  # loads OpenCL
+
+        asked = attached(place["platform"], asked).handle
+        command += device_flags(asked)
+    database = Database(place["database"])
+    device, _ = database.find(asked, routine)
+    answer = database.lookup(asked, routine.name, **flags)
 
     console = output.console(parsed.json)
-    console.print(f"{routine.describe(problem)} on {device.name}")
-    console.print("\n".join(account(routine, answer, command)))
+    console.print(f"{routine.describe(problem)} on {printable(device.name)}")
+    console.print("\n".join(account(routine, device, answer, command)))
     if parsed.json:
         output.print_json(
             {
@@ -52,7 +57,17 @@ def run(parsed: argparse.Namespace) -> None:
                 "variant": answer.variant,
                 "parameters": answer.parameters,
                 "match": answer.match,
-                "entry": found and entry_record(found) | {"shipped": found.shipped},
-                "skipped": [entry_record(one) | {"reason": why} for one, why in answer.skipped],
+                "entry": answer.entry and _record(answer.entry),
+                "from_another_driver": is_from_another_driver(answer, device),
+                "steps": [{"step": one.name, "outcome": one.outcome} for one in steps(answer)],
+                "skipped": [
+                    _record(entry) | {"step": step, "reason": reason}
+                    for entry, reason, step in answer.skipped
+                ],
             }
         )
+
+
+def _record(entry: Entry) -> dict[str, Any]:
+    origin = {"device": entry.device and entry.device.name, "shipped": entry.shipped}
+    return entry_record(entry) | origin

@@ -11,12 +11,13 @@ from clgemm_tuner.formats.bench_winner import Winner, read_winner
 from clgemm_tuner.formats.files import read_text, replace_text
 from clgemm_tuner.formats.shapes import GEMM
 from clgemm_tuner.formats.type_names import LETTERS
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import element_from
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.workload import Shape
-from clgemm_tuner.store.device_file import name_stem
+from clgemm_tuner.store.device_file import readable_name
 
 FORMAT_VERSION = 1
 BENCH_FOLDER, LOGIC_FOLDER = "0_Bench", "1_LogicYaml"
@@ -44,7 +45,7 @@ def create_logic(output: Path) -> list[Path]:
     tables: dict[str, dict[Problem, Winner]] = defaultdict(dict)
     # Where two runs spelt a size differently, the faster result comes last, and stands.
     for winner in sorted(_winners(output / BENCH_FOLDER), key=lambda one: -one.us):
-        device = f"{name_stem(winner.device_name)}-{digest(winner.device_name)[:8]}"
+        device = f"{readable_name(Device(winner.device_name))}-{digest(winner.device_name)[:8]}"
         name = f"{device}_{_kind(winner.problem)}{_epilogue(winner.problem)}.yaml"
         tables[name][winner.problem] = winner
     for name, winners in tables.items():

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from clgemm_tuner.model.naming import model_key, platform_key
+
 _CPU_BIT, _GPU_BIT = 1 << 1, 1 << 2  # of cl_device_type
-
-
-def canonical_name(name: str) -> str:
-    """A name without the differences of case and spacing that drivers and typists introduce."""
-    return " ".join(name.casefold().split())
 
 
 @dataclass(frozen=True)
@@ -30,11 +27,16 @@ class Device:
     vector_bytes: int = 4  # a native vector of floats
     extensions: tuple[str, ...] = ("cl_khr_fp64",)
     features: tuple[str, ...] = ()  # the probes that its compiler builds
+    architecture: str = ""  # if the driver tells it apart from the name, such as sm_90
 
     @classmethod
     def from_opencl(cls, handle: Any) -> Self:
         """Describes a `pyopencl.Device`, but for its features."""
         is_gpu, is_cpu = handle.type & _GPU_BIT, handle.type & _CPU_BIT
+        extensions, architecture = tuple(sorted(handle.extensions.split())), ""
+        if "cl_nv_device_attribute_query" in extensions:
+            major, minor = handle.compute_capability_major_nv, handle.compute_capability_minor_nv
+            architecture = f"sm_{major}{minor}"
         return cls(
             name=handle.name.strip(),
             vendor=handle.vendor.strip(),
@@ -49,13 +51,14 @@ class Device:
             global_bytes=handle.global_mem_size,
             max_buffer_bytes=handle.max_mem_alloc_size,
             vector_bytes=4 * handle.native_vector_width_float,
-            extensions=tuple(sorted(handle.extensions.split())),
+            extensions=extensions,
+            architecture=architecture,
         )
 
     @property
     def identity(self) -> tuple[str, str, int]:
         """Devices of one identity share their winners. A driver update leaves it unchanged."""
-        return canonical_name(self.name), canonical_name(self.platform), self.compute_units
+        return model_key(self.name, self.version), platform_key(self.platform), self.compute_units
 
     @property
     def is_cpu(self) -> bool:

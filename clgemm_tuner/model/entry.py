@@ -1,9 +1,14 @@
 """Stored winners, and the database's answer to a look-up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate, Value
+
+OWN_STEPS, BORROWING_STEPS = ("exact", "nearest"), ("architecture", "vendor")
+STEPS = (*OWN_STEPS, *BORROWING_STEPS, "default")
 
 
 @dataclass(frozen=True)
@@ -14,16 +19,25 @@ class Entry:
     driver: str
     date: str  # ISO 8601
     shipped: bool = False
+    device: Device | None = field(default=None, compare=False, repr=False)  # once in its file
+
+
+class Attempt(NamedTuple):
+    """An entry that a step of the fallback came upon."""
+
+    entry: Entry
+    misfit: str | None
+    step: str
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What the runtime would launch, and why."""
+    """What the runtime would launch, and why. Public are `variant`, `parameters` and `match`."""
 
     candidate: Candidate
-    match: str  # "exact", "nearest" or "default"
+    match: str  # one of STEPS
     entry: Entry | None = None  # none for a default
-    skipped: tuple[tuple[Entry, str], ...] = ()  # closer entries, and why each does not fit
+    skipped: tuple[Attempt, ...] = field(default=(), repr=False)
 
     @property
     def variant(self) -> str:

@@ -7,10 +7,11 @@ it is only compared or tested for being a multiple.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
+NOT_GIVEN = -(1 << 62)
 _OPERATORS: dict[str, tuple[Callable[..., int], str]] = {
     "add": (operator.add, "({0} + {1})"),
     "multiply": (operator.mul, "({0} * {1})"),
@@ -39,6 +40,9 @@ class Expression:
 
     def __mul__(self, other: Integer) -> Expression:
         return Expression("multiply", (self, other))
+
+    def __rmul__(self, other: Integer) -> Expression:
+        return Expression("multiply", (other, self))
 
     def __floordiv__(self, other: Integer) -> Expression:
         return Expression("divide", (self, other))
@@ -83,7 +87,16 @@ def round_up(value: Integer, step: Integer) -> Expression:
     return ceil_div(value, step) * step
 
 
-def minimum(first: Integer, second: Integer) -> Expression:
+@overload
+def minimum(first: int, second: int) -> int: ...
+@overload
+def minimum(first: Expression, second: Integer) -> Expression: ...
+@overload
+def minimum(first: Integer, second: Expression) -> Expression: ...
+def minimum(first: Integer, second: Integer) -> Integer:
+    """Of two numbers, a number: a device's limits are expressions in the C export only."""
+    if isinstance(first, int) and isinstance(second, int):
+        return min(first, second)
     return Expression("minimum", (first, second))
 
 
@@ -97,6 +110,23 @@ def equal(first: Integer, second: Integer) -> Expression:
 
 def is_multiple(value: Expression, step: int) -> Expression:
     return ~(value % step)
+
+
+def given(name: str, usual: Integer) -> Expression:
+    """An argument that a caller in C may leave at `NOT_GIVEN`."""
+    is_left_out = equal(Expression(name), NOT_GIVEN)
+    return Expression(name) * ~is_left_out + is_left_out * usual
+
+
+def all_of(conditions: Iterable[Condition]) -> Condition:
+    """It reads none past one that is plainly false."""
+    together: Condition = True
+    for condition in conditions:
+        if isinstance(condition, Expression):
+            together = condition if together is True else together & condition
+        elif not condition:
+            return False
+    return together
 
 
 def either(condition: Condition) -> list[tuple[bool, Condition]]:
@@ -126,10 +156,6 @@ def evaluator(values: Mapping[str, Any]) -> Callable[[Integer], Any]:
     return value
 
 
-def to_c(term: Integer) -> str:
-    """C source for `term`, in which each named argument is a `long long` variable."""
-    if not isinstance(term, Expression):
-        return f"{int(term)}LL"
-    if not term.operands:
-        return term.name
-    return _OPERATORS[term.name][1].format(*map(to_c, term.operands))
+def operators_in_c(first: str, second: str) -> dict[str, str]:
+    """Each operation as C, on two `long long` variables."""
+    return {name: form.format(first, second) for name, (_, form) in _OPERATORS.items()}

@@ -17,6 +17,7 @@ class Flag:
     default: Any
     parse: Callable[[Any], Any]  # takes text or a value; its ValueError says what would be right
     help: str
+    most: int = 0  # of a size
 
     @property
     def spelling(self) -> str:

@@ -48,11 +48,17 @@ class Listing:
     def index(self, config: Config) -> int | None:
         if config.keys() != self.parameters.keys():
             return None
-        if any(config[name] not in values for name, values in self.parameters.items()):
+        ranks = [rank_of(config[name], values) for name, values in self.parameters.items()]
+        if None in ranks:
             return None
-        ranks = [values.index(config[name]) for name, values in self.parameters.items()]
         found = self.find(np.array([ranks], dtype=np.int64))
         return int(found[0]) if len(found) else None
+
+
+def rank_of(value: Value, values: Sequence[Value]) -> int | None:
+    """8.0 equals 8, but a template would print it differently."""
+    alike = (rank for rank, one in enumerate(values) if one == value and type(one) is type(value))
+    return next(alike, None)
 
 
 def grid_strides(parameters: Mapping[str, Sequence[Value]]) -> Indices:

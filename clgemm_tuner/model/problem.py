@@ -28,5 +28,13 @@ class Problem:
     def options(self) -> dict[str, int | str]:
         return dict(self.option_items)
 
+    @property
+    def sizeless(self) -> Problem:
+        return Problem(self.routine, (), self.option_items)
+
+    def order(self) -> tuple[object, ...]:
+        """A key to sort by. An option may be a number in one and text in another."""
+        return self.routine, self.size_items, repr(self.option_items)
+
     def to_json(self) -> dict[str, int | str]:
         return {"routine": self.routine, **self.sizes, **self.options}

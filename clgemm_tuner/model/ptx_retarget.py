@@ -8,14 +8,14 @@ import re
 
 STEP = "ptx_sm_90a"
 MARKER = "//sm_90a "
-_LEAST_VERSION = (8, 6)  # earlier assemblers take a tensor map's strides in other units
+LEAST_VERSION = (8, 6)  # earlier assemblers take a tensor map's strides in other units
 
 
 def retarget(ptx: bytes) -> bytes:
     """For any other chip the target stays, and its assembler refuses the instructions."""
 
     def raised(match: re.Match[bytes]) -> bytes:
-        return b".version %d.%d" % max((int(match[1]), int(match[2])), _LEAST_VERSION)
+        return b".version %d.%d" % max((int(match[1]), int(match[2])), LEAST_VERSION)
 
     ptx = re.sub(rb"\.version (\d+)\.(\d+)", raised, ptx.replace(MARKER.encode(), b""))
     ptx = re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx)

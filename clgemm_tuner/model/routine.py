@@ -1,12 +1,13 @@
 """The mathematics of a routine, and the formulations that compute it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, evaluate
+from clgemm_tuner.model.expression import Condition, Integer, all_of, evaluate
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.problem import Problem
@@ -45,6 +46,11 @@ class Variant(ABC):
         """Whether an untuned call should run this starting configuration."""
         return self.suits(device, problem)
 
+    def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Config]]:
+        """What an untuned call could run, and when. Like a plan, it reads no size."""
+        for start in self.starts(device, problem):
+            yield self.is_default(device, problem, start), start
+
     def rough_cost(self, device: Device, problem: Problem, config: Config) -> float:
         """In a unit that the routine's variants share. It only decides what is tried first."""
         return 1.0
@@ -81,6 +87,15 @@ class Routine(ABC):
             return f"{variant.name} does not apply to this call"
         return variant.space(device, problem).violation(candidate.parameters)
 
+    def fit(self, device: Device, problem: Problem, candidate: Candidate) -> Condition:
+        """The calls for which `misfit` finds nothing."""
+        variant = self.variants.get(candidate.variant)
+        if variant is None or not variant.runs_on(device):
+            return False
+        if (applies := variant.applies(device, problem)) is False:
+            return False
+        return all_of([applies, variant.space(device, problem).condition(candidate.parameters)])
+
     def plan(self, device: Device, problem: Problem, candidate: Candidate) -> Plan:
         return self.variants[candidate.variant].plan(device, problem, candidate.parameters)
 
@@ -92,6 +107,8 @@ class LibraryRoutine(Routine):
     problem_flags: Sequence[Flag]
     scalar_flags: Sequence[Flag] = ()  # part of the timed call, but not of the problem
     default_fraction: float = 1
+    probed_with: str | None = None  # the extension without which no probe is built
+    furthest_neighbour: float = 6  # doublings of the sizes, added up
 
     @abstractmethod
     def problem(self, **flags: Any) -> Problem:
@@ -114,22 +131,51 @@ class LibraryRoutine(Routine):
         """The sizes, strides and offsets of a call on whole, tightly packed operands."""
 
     @abstractmethod
+    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+        """The same for any call: in terms of its sizes, and of what its caller may give."""
+
+    @abstractmethod
+    def usual_problems(self) -> list[Problem]:
+        """One in each type that a host library may ask for, tuned or not."""
+
+    @abstractmethod
+    def spellings(self, problem: Problem) -> Iterator[dict[str, int | str]]:
+        """The options of the calls that a host library which makes this one would make too."""
+
+    def planned_as(self, problem: Problem) -> Problem:
+        """The first of the problems that have the same plans."""
+        return problem
+
+    @abstractmethod
+    def extension(self, problem: Problem) -> str | None:
+        """What a device must list to run it."""
+
+    @abstractmethod
     def require(self, device: Device, problem: Problem) -> None:
         """Raises UsageError if the device lacks a feature that the problem needs."""
 
-    def probes(self, device: Device) -> Mapping[str, Kernel]:
-        """The features that its variants could use. The device has those whose kernel builds."""
+    def probes(self) -> Mapping[str, Kernel]:
+        """The features that its variants could use. A device has those whose kernel builds."""
         return {}
 
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
         """What an untuned call runs: the first whose condition holds and that fits the device."""
         for name, variant in self.variants.items():
-            for start in variant.starts(device, problem):
-                yield variant.is_default(device, problem, start), Candidate.of(name, start)
+            for condition, start in variant.defaults(device, problem):
+                if condition is not False:
+                    yield condition, Candidate.of(name, start)
 
     @abstractmethod
+    def unlikeness(self, problem: Problem, other: Problem) -> float | None:
+        """Of their options, in doublings of a size. None if `other`'s winner must not serve."""
+
     def distance(self, problem: Problem, other: Problem) -> float | None:
-        """How unlike two problems are, or None if a winner of one must not serve the other."""
+        """In doublings. None if a winner of one must not serve the other."""
+        doublings = sum(abs(math.log2(size / other.sizes[x])) for x, size in problem.size_items)
+        unlikeness = self.unlikeness(problem, other)
+        if unlikeness is None or doublings >= self.furthest_neighbour:
+            return None
+        return doublings + unlikeness
 
     @abstractmethod
     def describe(self, problem: Problem) -> str:

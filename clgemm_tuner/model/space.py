@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.listing import Listing
+from clgemm_tuner.model.expression import Condition, all_of
+from clgemm_tuner.model.listing import Listing, rank_of
 from clgemm_tuner.model.trial import Config, Value
 from clgemm_tuner.model.vectorised import holds_on_grid
 
@@ -81,15 +82,25 @@ class Space:
 
     def violation(self, config: Config) -> str | None:
         """Why `config` lies outside the space, if it does."""
+        if undeclared := self.undeclared(config):
+            return undeclared
+        broken = next((rule for rule in self._constraints if not rule(config)), None)
+        return f"it breaks the constraint '{broken.label}'" if broken else None
+
+    def condition(self, config: Config) -> Condition:
+        """When `config` lies inside, for a device whose limits are expressions."""
+        if self.undeclared(config):
+            return False
+        return all_of(rule(config) for rule in self._constraints)
+
+    def undeclared(self, config: Config) -> str | None:
+        """Which parameter or value of `config` the space does not declare, if any."""
         if odd := config.keys() ^ self.parameters.keys():
             return f"its parameters differ from today's in {', '.join(sorted(odd))}"
         for name, values in self.parameters.items():
-            # 8.0 equals 8, but a template would print it differently.
-            value = config[name]
-            if not any(value == v and type(value) is type(v) for v in values):
+            if rank_of(config[name], values) is None:
                 return f"{name}={config[name]!r} is not one of {spelt_out(values)}"
-        broken = next((rule for rule in self._constraints if not rule(config)), None)
-        return f"it breaks the constraint '{broken.label}'" if broken else None
+        return None
 
     def listing(self, pins: Config | None = None) -> Listing:
         """The valid configurations in which each pinned parameter has its pinned value."""

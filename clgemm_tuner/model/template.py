@@ -22,4 +22,12 @@ def _lookup() -> Any:
 
 
 def render(template: str, **names: Any) -> str:
+    """Many plans share a source, since some parameters and options are only arguments."""
+    return _rendered(
+        template, **{x: tuple(y) if isinstance(y, list) else y for x, y in names.items()}
+    )
+
+
+@functools.lru_cache(maxsize=512, typed=True)
+def _rendered(template: str, **names: Any) -> str:
     return str(_lookup().get_template(template).render(**names))

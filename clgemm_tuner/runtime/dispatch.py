@@ -11,16 +11,15 @@ import pyopencl as cl
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import Answer, Entry
-from clgemm_tuner.model.errors import DatabaseError, DeviceError
+from clgemm_tuner.model.entry import BORROWING_STEPS, OWN_STEPS, Answer
+from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.features import described_for
-from clgemm_tuner.store import fallback
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import RECHECK_S, Database
+from clgemm_tuner.store.fallback import Question
+from clgemm_tuner.store.kinship import Sources, sources_for
 
-# Reading the environment and the disk at every call would cost as much as a launch.
-_RECHECK_S = 0.1
 _BUILD_FAILURES = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BINARY)
 _GIVING_UP = threading.Lock()
 
@@ -45,7 +44,8 @@ class Dispatch:
         self._routine.require(self.device, problem)
         self._problem, self._values, self._form = problem, values, form
         self._signature = signature
-        self._entries: list[Entry] | None = None
+        self._sources: Sources | None = None
+        self._borrows = True
         self._bound: BoundPlan | None = None
         self._writes = 0
         self._recheck_at = 0.0
@@ -53,33 +53,38 @@ class Dispatch:
     def bound_plan(self, queue: Any) -> BoundPlan:
         now, writes = time.monotonic(), Database.writes
         if self._bound is None or now >= self._recheck_at or writes != self._writes:
-            entries = _readable_entries(self.device)
-            if self._bound is None or entries != self._entries:
-                self._bound, self._entries = self._bind(queue, entries), entries
-            self._writes, self._recheck_at = writes, now + _RECHECK_S
+            sources = self._readable_sources()
+            if self._bound is None or sources != self._sources:
+                self._bound, self._sources = self._bind(queue, sources), sources
+            self._writes, self._recheck_at = writes, now + RECHECK_S
         return self._bound
 
-    def answer(self, entries: list[Entry] | None = None) -> Answer:
-        entries = _readable_entries(self.device) if entries is None else entries
-        return fallback.choose(
-            self._routine, self.device, self._problem, self._values, entries, self._unbuildable
-        )
+    def answer(self, sources: Sources | None = None) -> Answer:
+        call = (self._routine, self.device, self._problem, self._values)
+        return Question(*call, self._unbuildable).answer(sources or self._readable_sources())
 
-    def _bind(self, queue: Any, entries: list[Entry]) -> BoundPlan:
+    def _readable_sources(self) -> Sources:
+        sources = sources_for(self.device, Database().files())
+        return sources if self._borrows else Sources(sources.own)
+
+    def _bind(self, queue: Any, sources: Sources) -> BoundPlan:
         """Drivers are free to drop what is not OpenCL, so a variant that needs that gives way."""
-        answer = self.answer(entries)
-        for entry, _ in answer.skipped:
+        answer = self.answer(sources)
+        for entry, _, step in answer.skipped:
             variant = self._routine.variants.get(entry.candidate.variant)
-            if variant and not variant.runs_on(self.device):
+            if step in OWN_STEPS and variant and not variant.runs_on(self.device):
                 self._give_up(variant.name, f"the probe for {variant.needs} does not build")
         sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
         plan = catalog.shared_plan(self.device, sizeless, answer.candidate)
         try:
             return BoundPlan(queue, plan, self._values, self._signature)
         except cl.Error as error:
+            if answer.match in BORROWING_STEPS:  # it was never tried on this device
+                self._borrows = False
+                return self._bind(queue, Sources(sources.own))
             if self._routine.variants[answer.variant].needs and error.code in _BUILD_FAILURES:
                 self._give_up(answer.variant, str(error))
-                return self._bind(queue, entries)
+                return self._bind(queue, sources)
             raise DeviceError(
                 f"{self.device.name} cannot build its {answer.match} kernel for "
                 f"{self._routine.describe(self._problem)}; tune that problem to find another",
@@ -102,12 +107,3 @@ class Dispatch:
 def _unbuildable_variants(device: Device, routine: str) -> set[str]:
     """Shared by all calls, so that each failure is met and told once."""
     return set()
-
-
-def _readable_entries(device: Device) -> list[Entry]:
-    database = Database()
-    try:
-        return database.entries(device)
-    except DatabaseError as error:
-        warnings.warn(f"going on without your tuned kernels: {error}", stacklevel=1)
-        return list(database.shipped_entries(device))

@@ -19,14 +19,15 @@ _described = functools.cache(Device.from_opencl)
 def described_for(routine: LibraryRoutine, handle: Any, context: Any = None) -> Device:
     """With its features only if the routine has a use for them."""
     device = _described(handle)
-    return probed(handle, context) if routine.probes(device) else device
+    return probed(handle, context) if routine.probed_with in device.extensions else device
 
 
 def probed(handle: Any, context: Any = None) -> Device:
     """With every feature that any routine asks for. A context saves making one."""
     if handle not in _PROBED:
         device, routines = _described(handle), catalog.routines().values()
-        probes = {name: x for routine in routines for name, x in routine.probes(device).items()}
+        asking = [routine for routine in routines if routine.probed_with in device.extensions]
+        probes = {name: x for routine in asking for name, x in routine.probes().items()}
         try:
             context = context or (cl.Context([handle]) if probes else None)
         except cl.Error:  # its first real use will say why

@@ -1,121 +1,233 @@
-"""The JSON file that holds one device's winners. `docs/database.md` describes it."""
+"""The JSON file that holds one device's winners. `docs/device-file.schema.json` describes it."""
 
+import codecs
 import dataclasses
-import json
+import functools
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
-from clgemm_tuner.model.device import Device, canonical_name
+import msgspec
+
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DatabaseError
+from clgemm_tuner.model.naming import model_words, vendor_key
 from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 
 FORMAT_VERSION = 1
+MOST_BYTES = 64 << 20
+_MOST_COUNT, _MOST_MEMORY = 1 << 24, 1 << 50
+# The tuners divide by some of a device's limits, and loop over others.
+_LIMITS = {
+    "compute_units": (1, _MOST_COUNT),
+    "max_group_size": (1, _MOST_COUNT),
+    "max_group_shape": (1, _MOST_MEMORY),
+    "local_bytes": (0, _MOST_MEMORY),
+    "global_bytes": (0, _MOST_MEMORY),
+    "max_buffer_bytes": (0, _MOST_MEMORY),
+    "vector_bytes": (0, _MOST_COUNT),
+}
+_OPTIONAL = ("features", "architecture")
+_NAMED_BY_US = re.compile(r".*-[0-9a-f]{8}\.json")
 
 
-@dataclass(frozen=True)
+class OtherJson(DatabaseError):
+    """The file is sound, and does not claim to be a device's."""
+
+
+class Record(msgspec.Struct, gc=False):
+    """An entry as the file has it. A look-up makes an `Entry` of only the few that it reaches."""
+
+    routine: str
+    sizes: dict[str, Annotated[int, msgspec.Meta(ge=1, le=_MOST_MEMORY)]]
+    options: dict[str, int | str]
+    variant: str
+    parameters: dict[str, int | float | str]
+    time_ms: Annotated[float, msgspec.Meta(ge=0)]
+    driver: str
+    date: str
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        problem, kernel = entry.problem, entry.candidate
+        measured = (float(entry.time_ms), entry.driver, entry.date)
+        return cls(
+            problem.routine,
+            problem.sizes,
+            problem.options,
+            kernel.variant,
+            kernel.parameters,
+            *measured,
+        )
+
+    @property
+    def problem(self) -> Problem:
+        return Problem.of(self.routine, self.sizes, self.options)
+
+
+class _Head(msgspec.Struct):
+    format_version: Any = None
+
+
+class _Document(msgspec.Struct):
+    format_version: Annotated[int, msgspec.Meta(ge=1)]
+    device: dict[str, Any]
+    entries: list[Record]
+    shipped: bool = False  # only an export says so
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class DeviceFile:
     device: Device
-    entries: tuple[Entry, ...]
+    records: Sequence[Record]
+    shipped: bool = False
+    path: Path = Path()
+
+    @classmethod
+    def of(cls, device: Device, entries: Iterable[Entry]) -> Self:
+        return cls(device, [Record.of(entry) for entry in entries])
+
+    def entry(self, position: int) -> Entry:
+        one = self.records[position]
+        kernel, measured = Candidate.of(one.variant, one.parameters), (one.driver, one.date)
+        return Entry(one.problem, kernel, one.time_ms, *measured, self.shipped, self.device)
+
+    @functools.cached_property
+    def entries(self) -> tuple[Entry, ...]:
+        return tuple(map(self.entry, range(len(self.records))))
+
+    def to_json(self) -> dict[str, Any]:
+        device, entries = dataclasses.asdict(self.device), msgspec.to_builtins(self.records)
+        return {"format_version": FORMAT_VERSION, "device": device, "entries": entries}
 
 
-def name_stem(device_name: str) -> str:
-    """The readable part of a file's name. No character of a path survives in it."""
-    return "-".join(re.findall("[a-z0-9]+", canonical_name(device_name)))[:60] or "device"
+def entry_record(entry: Entry) -> dict[str, Any]:
+    return msgspec.structs.asdict(Record.of(entry))
+
+
+def fingerprint(device: Device) -> str:
+    return digest(device.identity)[:8]
+
+
+def readable_name(device: Device) -> str:
+    """No character of a path survives in it."""
+    vendor = _readable([vendor_key(device.vendor, device.name)])
+    return f"{vendor}-{_readable(model_words(device.name, device.version))}"
 
 
 def file_name(device: Device) -> str:
-    return f"{name_stem(device.name)}-{digest(device.identity)[:8]}.json"
+    return f"{readable_name(device)}-{fingerprint(device)}.json"
+
+
+def is_named_for(path: Path, device: Device | str) -> bool:
+    """Whether `file_name` could have given it to this device, or to one of this name."""
+    if isinstance(device, Device):
+        return path.stem.endswith(fingerprint(device))
+    return path.stem[:-9].endswith(f"-{_readable(model_words(device))}")
 
 
 def read(path: Path, shipped: bool = False) -> DeviceFile:
+    return _parsed(_contents(path), path, shipped)
+
+
+def read_each(path: Path) -> list[DeviceFile]:
+    """Of a device file, or of an export, which is a list of them."""
+    contents = _contents(path)
     try:
-        document = json.loads(path.read_bytes())
-        version = _field(document, "format_version", int)
-        if version > FORMAT_VERSION:
-            raise DatabaseError(
-                f"{path} has format version {version}, newer than this release's "
-                f"{FORMAT_VERSION}; upgrade clgemm_tuner"
-            )
-        entries = tuple(_entry(record, shipped) for record in _field(document, "entries", list))
-        return DeviceFile(_device(_field(document, "device", dict)), entries)
-    except OSError as error:
-        raise DatabaseError(f"cannot read {path}: {error.strerror}; check its access") from error
-    except (ValueError, RecursionError) as error:
-        raise DatabaseError(f"{path} is damaged ({error}); mend it or move it away") from error
+        documents = list(map(bytes, msgspec.json.decode(contents, type=list[msgspec.Raw])))
+    except (msgspec.DecodeError, RecursionError):
+        documents = [contents]
+    return [_parsed(document, path, None) for document in documents]
 
 
 def write(path: Path, contents: DeviceFile) -> None:
     """Replaces the file in one step. The caller holds its lock."""
-    entries = sorted(contents.entries, key=lambda entry: dataclasses.astuple(entry.problem))
-    document = {
-        "format_version": FORMAT_VERSION,
-        "device": dataclasses.asdict(contents.device),
-        "entries": [entry_record(entry) for entry in entries],
-    }
+    text = msgspec.json.format(msgspec.json.encode(contents.to_json()), indent=1) + b"\n"
+    if len(text) > MOST_BYTES:
+        raise _too_large(path, "would be")
     draft = path.with_suffix(".draft")
     try:
-        with draft.open("w", encoding="utf-8") as stream:
-            stream.write(json.dumps(document, indent=1) + "\n")
+        with draft.open("wb") as stream:
+            stream.write(text)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+    if os.name == "posix":  # else a power cut could bring the old file back
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
-def entry_record(entry: Entry) -> dict[str, Any]:
-    return {
-        "routine": entry.problem.routine,
-        "sizes": entry.problem.sizes,
-        "options": entry.problem.options,
-        "variant": entry.candidate.variant,
-        "parameters": entry.candidate.parameters,
-        "time_ms": entry.time_ms,
-        "driver": entry.driver,
-        "date": entry.date,
-    }
+def _readable(words: Iterable[str]) -> str:
+    return "-".join(re.findall("[a-z0-9]+", " ".join(words)))[:60] or "device"
 
 
-def _entry(record: Any, shipped: bool) -> Entry:
-    sizes = _table(record, "sizes", int)
-    if not all(0 < size < 1 << 63 for size in sizes.values()):
-        raise ValueError(f"an entry has the sizes {sizes}")
-    return Entry(
-        Problem.of(_field(record, "routine", str), sizes, _table(record, "options", int, str)),
-        Candidate.of(_field(record, "variant", str), _table(record, "parameters", int, float, str)),
-        _field(record, "time_ms", float, int),
-        _field(record, "driver", str),
-        _field(record, "date", str),
-        shipped,
-    )
+def _contents(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise _too_large(path, "is")
+        return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    except OSError as error:
+        raise DatabaseError(f"cannot read {path}: {error.strerror}; check the file") from error
+
+
+def _too_large(path: Path, verb: str) -> DatabaseError:
+    limit = f"{MOST_BYTES >> 20} MiB"
+    return DatabaseError(f"{path} {verb} over the limit of {limit}; move some entries away")
+
+
+def _parsed(contents: bytes, path: Path, shipped: bool | None) -> DeviceFile:
+    """With `shipped` None, the document says."""
+    try:
+        document = msgspec.json.decode(contents, type=_Document)
+        _refuse_newer(document.format_version, path)
+        is_shipped = document.shipped if shipped is None else shipped
+        return DeviceFile(_device(document.device), document.entries, is_shipped, path)
+    except (ValueError, RecursionError) as error:
+        if contents.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise DatabaseError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
+        _refuse_other_formats(contents, path)
+        raise DatabaseError(f"{path} is damaged ({error}); mend it or move it away") from error
+
+
+def _refuse_other_formats(contents: bytes, path: Path) -> None:
+    """They may have any layout, and so are not damaged."""
+    try:
+        head = msgspec.json.decode(contents, type=_Head | list[msgspec.Raw])
+    except (ValueError, RecursionError):
+        return
+    version = getattr(head, "format_version", None)
+    if version is None and not _NAMED_BY_US.fullmatch(path.name):
+        raise OtherJson(f"{path} is not a device file; give one that this tuner wrote")
+    _refuse_newer(version, path)
+
+
+def _refuse_newer(version: object, path: Path) -> None:
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise DatabaseError(
+            f"{path} has format version {version}, newer than this release's "
+            f"{FORMAT_VERSION}; upgrade clgemm_tuner"
+        )
 
 
 def _device(record: dict[str, Any]) -> Device:
-    fields: dict[str, Any] = {}
-    record = {"features": []} | record
-    for name, example in vars(Device("", features=("",))).items():
-        if isinstance(example, tuple):
-            items = dict(enumerate(_field(record, name, list)))
-            fields[name] = tuple(_table({name: items}, name, type(example[0])).values())
-        else:
-            fields[name] = _field(record, name, type(example))
-    return Device(**fields)
-
-
-def _field(record: Any, name: str, *types: type) -> Any:
-    if not isinstance(record, dict) or type(record.get(name)) not in types:
-        raise ValueError(f"'{name}' is missing or of the wrong type")
-    return record[name]
-
-
-def _table(record: Any, name: str, *types: type) -> dict[str, Any]:
-    table: dict[str, Any] = _field(record, name, dict)
-    if any(type(value) not in types for value in table.values()):
-        raise ValueError(f"'{name}' holds a value of the wrong type")
-    return table
+    names = (field.name for field in dataclasses.fields(Device))
+    if missing := [name for name in names if name not in (*record, *_OPTIONAL)]:
+        raise ValueError(f"its device lacks `{missing[0]}`")
+    device = msgspec.convert(record, Device)
+    if device.kind not in ("gpu", "cpu", "accelerator"):
+        raise ValueError(f"its device is of the unknown kind {device.kind!r}")
+    for name, (least, most) in _LIMITS.items():
+        counts = value if isinstance(value := getattr(device, name), tuple) else (value,)
+        if not counts or not all(least <= count <= most for count in counts):
+            raise ValueError(f"its device has the impossible `{name}` {value}")
+    return device

@@ -1,54 +1,77 @@
-"""Which entry answers: the exact one, else the nearest, else a default."""
+"""Which entry answers: exact, nearest, the architecture's, the vendor's, and else a default."""
 
-from collections.abc import Container, Iterable, Mapping
+import functools
+import itertools
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import Answer, Entry
+from clgemm_tuner.model.entry import BORROWING_STEPS, Answer, Attempt, Entry
 from clgemm_tuner.model.errors import DeviceError
-from clgemm_tuner.model.expression import evaluate
+from clgemm_tuner.model.expression import Condition, evaluator
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.kinship import Sources, outgrown
+from clgemm_tuner.store.neighbours import near
 
 
-def by_distance(routine: LibraryRoutine, problem: Problem, entries: Iterable[Entry]) -> list[Entry]:
-    """The entries near enough to serve `problem`; of equally near ones, the user's first."""
-    near = [
-        (distance, entry.shipped, position, entry)
-        for position, entry in enumerate(entries)
-        if entry.problem.routine == routine.name
-        and (distance := routine.distance(problem, entry.problem)) is not None
-    ]
-    return [entry for *_, entry in sorted(near)]
+class Question:
+    """A call with these `values`. The variants named in `unbuildable` are passed over."""
 
+    def __init__(
+        self,
+        routine: LibraryRoutine,
+        device: Device,
+        problem: Problem,
+        values: Mapping[str, Any],
+        unbuildable: Container[str] = (),
+    ) -> None:
+        self._routine, self._device, self._problem = routine, device, problem
+        self._values, self._unbuildable = values, unbuildable
 
-def choose(
-    routine: LibraryRoutine,
-    device: Device,
-    problem: Problem,
-    values: Mapping[str, Any],
-    entries: Iterable[Entry],
-    unbuildable: Container[str] = (),
-) -> Answer:
-    """The answer for a call with these `values`, given the device's entries.
+    def answer(self, sources: Sources) -> Answer:
+        skipped: list[Attempt] = []
+        for attempt in self._attempts(sources):
+            if not attempt.misfit:
+                return Answer(attempt.entry.candidate, attempt.step, attempt.entry, tuple(skipped))
+            skipped.append(attempt)
+        return Answer(self.default(), "default", None, tuple(skipped))
 
-    The variants named in `unbuildable` are passed over.
-    """
+    def winners(self, sources: Sources, count: int) -> list[Entry]:
+        """The first entries of the fallback that fit, each with another kernel."""
+        fitting = (one.entry for one in self._attempts(sources) if not one.misfit)
+        firsts: dict[Candidate, Entry] = {}
+        new = (entry for entry in fitting if firsts.setdefault(entry.candidate, entry) is entry)
+        return list(itertools.islice(new, count))
 
-    def misfit(candidate: Candidate) -> str | None:
-        if candidate.variant in unbuildable:
+    def default(self) -> Candidate:
+        routine, device, value = self._routine, self._device, evaluator(self._values)
+        for condition, candidate in _defaults(routine, device, self._problem.sizeless):
+            if value(condition) and not self._misfit(device, candidate):
+                return candidate
+        raise DeviceError(f"no {routine.name} kernel fits the limits of {device.name}; use another")
+
+    def _attempts(self, sources: Sources) -> Iterator[Attempt]:
+        device, problem = self._device, self._problem
+        for entry in near(self._routine, problem, sources.own):
+            step = "exact" if entry.problem == problem else "nearest"
+            yield Attempt(entry, self._misfit(device, entry.candidate), step)
+        for step in BORROWING_STEPS:
+            for entry in near(self._routine, problem, getattr(sources, step)):
+                assert entry.device is not None
+                judged = device if sources.knows_limits else entry.device
+                misfit = self._misfit(judged, entry.candidate)
+                yield Attempt(entry, misfit or outgrown(self._routine, judged, entry.device), step)
+
+    def _misfit(self, device: Device, candidate: Candidate) -> str | None:
+        if candidate.variant in self._unbuildable:
             return f"this driver cannot build {candidate.variant}"
-        return routine.misfit(device, problem, candidate, values)
+        return self._routine.misfit(device, self._problem, candidate, self._values)
 
-    skipped: list[tuple[Entry, str]] = []
-    for entry in by_distance(routine, problem, entries):
-        if reason := misfit(entry.candidate):
-            skipped.append((entry, reason))
-        else:
-            match = "exact" if entry.problem == problem else "nearest"
-            return Answer(entry.candidate, match, entry, tuple(skipped))
-    for condition, candidate in routine.defaults(device, problem):
-        if evaluate(condition, values) and not misfit(candidate):
-            return Answer(candidate, "default", None, tuple(skipped))
-    raise DeviceError(f"no {routine.name} kernel fits the limits of {device.name}; use another")
+
+@functools.lru_cache(maxsize=256)
+def _defaults(
+    routine: LibraryRoutine, device: Device, sizeless: Problem
+) -> list[tuple[Condition, Candidate]]:
+    return list(routine.defaults(device, sizeless))

@@ -55,7 +55,7 @@ def pooled(
 
     @functools.cache
     def is_akin(options: tuple[tuple[str, int | str], ...]) -> bool:
-        return routine.distance(problem, replace(problem, option_items=options)) is not None
+        return routine.unlikeness(problem, replace(problem, option_items=options)) is not None
 
     for entry in entries:
         is_known = (

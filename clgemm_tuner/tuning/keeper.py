@@ -7,8 +7,8 @@ from clgemm_tuner.model.entry import Answer, Entry
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate, Trial
-from clgemm_tuner.store import fallback
 from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.tuning.subject import Subject
 
 _MOST_POOLED_WINNERS = 8
@@ -22,7 +22,7 @@ class Keeper:
         return None
 
     def winners(self) -> Sequence[Candidate]:
-        """The device's winners at other problems, the nearest first."""
+        """Winners at other problems, or of related devices, the nearest first."""
         return ()
 
     def keep(self, winner: Trial) -> None:
@@ -31,19 +31,17 @@ class Keeper:
 
 class DatabaseKeeper(Keeper):
     def __init__(self, database: Database, routine: LibraryRoutine, subject: Subject) -> None:
-        self._database, self._routine = database, routine
-        self._device, self._problem = subject.device, subject.problem
-        self._values = subject.cases[0].values
+        self._database, self._device, self._problem = database, subject.device, subject.problem
+        self._question = Question(routine, self._device, self._problem, subject.cases[0].values)
         database.require_writable(self._device)
 
     def standing(self) -> Answer:
-        entries = self._database.entries(self._device)
-        return fallback.choose(self._routine, self._device, self._problem, self._values, entries)
+        return self._question.answer(self._database.sources(self._device))
 
     def winners(self) -> Sequence[Candidate]:
-        entries = self._database.entries(self._device)
-        near = fallback.by_distance(self._routine, self._problem, entries)
-        alike = [entry for entry in entries if entry.problem.options == self._problem.options]
+        sources = self._database.sources(self._device)
+        near = self._question.winners(sources, _MOST_POOLED_WINNERS)
+        alike = [x for x in sources.entries if x.problem.sizeless == self._problem.sizeless]
         return list(dict.fromkeys(entry.candidate for entry in near + alike))[:_MOST_POOLED_WINNERS]
 
     def keep(self, winner: Trial) -> None:

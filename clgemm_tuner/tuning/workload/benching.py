@@ -1,12 +1,11 @@
 """Times a shape's solutions as hipblaslt-bench does. It tunes nothing, and stores nothing."""
 
 import statistics
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clgemm_tuner.formats.bench_log import Check, Solution
-from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status
+from clgemm_tuner.store.kinship import Sources
 from clgemm_tuner.tuning.workload.forge import wait_for
 from clgemm_tuner.tuning.workload.lineup import Lineup
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
@@ -16,13 +15,13 @@ from clgemm_tuner.tuning.workload.workshop import Workshop
 @dataclass(frozen=True)
 class Benching:
     workshop: Workshop
-    entries: Sequence[Entry]
+    sources: Sources
     verify: bool
     by_the_device: bool  # whose timer; else the host's, around the whole burst
 
     def run(self, subject: ShapeSubject) -> list[tuple[Solution, str]]:
         """Each solution, and why it failed. Raises TuningError or UsageError if none can run."""
-        lineup = Lineup(subject, self.entries)
+        lineup = Lineup(subject, self.sources)
         candidates = lineup.selected()
         if candidates[1:]:
             kernels = (x for one in candidates for x in subject.request(one).kernels)

@@ -1,13 +1,10 @@
 """Which of the pool a shape runs, the likeliest winner first."""
 
-import itertools
 import math
-from collections.abc import Sequence
 
-from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.store import fallback
+from clgemm_tuner.store.kinship import Sources
 from clgemm_tuner.tuning.algorithms import pooled
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 
@@ -16,8 +13,9 @@ _LIKELY_COST = 1.6  # times the least
 
 
 class Lineup:
-    def __init__(self, subject: ShapeSubject, entries: Sequence[Entry]) -> None:
-        self._subject, self._entries = subject, entries
+    def __init__(self, subject: ShapeSubject, sources: Sources) -> None:
+        self._subject, self._near = subject, subject.question.winners(sources, _NEIGHBOURS)
+        entries = sources.entries + self._near
         self.pool = pooled(subject.routine, subject.device, subject.problem, entries)
 
     def selected(self, only_likely: bool = False) -> list[Candidate]:
@@ -55,9 +53,7 @@ class Lineup:
     def _ranked(self, only_likely: bool) -> list[Candidate]:
         """What the runtime would launch, the default, the neighbours' winners, and the rest."""
         subject = self._subject
-        near = fallback.by_distance(subject.routine, subject.problem, self._entries)
-        winners = filter(subject.fits, dict.fromkeys(entry.candidate for entry in near))
-        likely = list(itertools.islice(winners, _NEIGHBOURS))
+        likely = [entry.candidate for entry in self._near]
         likely.insert(1, subject.default)
         rest = sorted(self.pool, key=subject.rough_cost)
         bound = subject.rough_cost(rest[0]) * _LIKELY_COST if only_likely else math.inf

@@ -14,7 +14,7 @@ from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import Attached
-from clgemm_tuner.store import fallback
+from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.store.journal import Setting
 from clgemm_tuner.tuning.subject import Request, Subject
 
@@ -31,6 +31,7 @@ class ShapeSubject(Subject):
         routine.require(attached.device, shape.problem)
         super().__init__(routine, attached, shape.problem, routine.cases_of(shape))
         self.shape, self.values = shape, self.cases[0].values
+        self.question = Question(routine, self.device, self.problem, self.values)
         self.fits = functools.cache(self._fits)
         self.rough_cost = functools.cache(self._rough_cost)
         self._is_checked_on_the_device = False
@@ -64,7 +65,7 @@ class ShapeSubject(Subject):
 
     @functools.cached_property
     def default(self) -> Candidate:
-        return fallback.choose(self.routine, self.device, self.problem, self.values, ()).candidate
+        return self.question.default()
 
     def cases_to_load(self, with_reference: bool) -> list[Case]:
         """Their keys are those of `cases`."""
@@ -106,4 +107,4 @@ class ShapeSubject(Subject):
         )
 
     def _plan(self, problem: Problem, candidate: Candidate) -> Plan:
-        return catalog.shared_plan(self.device, replace(problem, size_items=()), candidate)
+        return catalog.shared_plan(self.device, problem.sizeless, candidate)

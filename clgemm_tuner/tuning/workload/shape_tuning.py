@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from clgemm_tuner.model.entry import Answer
 from clgemm_tuner.model.trial import Candidate, Trial
-from clgemm_tuner.store import fallback
 from clgemm_tuner.store.journal import Effort, Journal
 from clgemm_tuner.tuning.finals import Finals, Terms, shortlist
 from clgemm_tuner.tuning.loop import Deadlines, explore
@@ -58,8 +57,7 @@ class ShapeTuning:
     @functools.cached_property
     def before(self) -> Answer:
         """What the runtime launched when the run began."""
-        one, entries = self.subject, self._setup.shelf.at_first
-        return fallback.choose(one.routine, one.device, one.problem, one.values, entries)
+        return self.subject.question.answer(self._setup.shelf.at_first)
 
     @property
     def leader(self) -> Trial | None:
@@ -76,7 +74,7 @@ class ShapeTuning:
     def race(self, deadline: float) -> None:
         """Those of the pool that it has not tried, for as long as there is time."""
         setup, is_first = self._setup, not self.trials
-        lineup = Lineup(self.subject, setup.shelf.entries()).selected(only_likely=setup.has_budget)
+        lineup = Lineup(self.subject, setup.shelf.sources()).selected(only_likely=setup.has_budget)
         untried = [one for one in lineup if one not in self.trials]
         if untried and (is_first or time.monotonic() < deadline):
             with self._runner(deadline, len(untried)) as runner:
@@ -135,7 +133,7 @@ class ShapeTuning:
 
     def _find_one_that_works(self) -> bool:
         """In the rest of the pool, whatever the time. Variants that have not failed come first."""
-        lineup = Lineup(self.subject, self._setup.shelf.entries()).selected()
+        lineup = Lineup(self.subject, self._setup.shelf.sources()).selected()
         while rest := [one for one in lineup if one not in self.trials]:
             failures = Counter(x.variant for x, trial in self.trials.items() if not trial.ok)
             candidate = min(rest, key=lambda one: failures[one.variant])

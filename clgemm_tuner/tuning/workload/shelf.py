@@ -2,12 +2,15 @@
 the device's whole file; the journal has their trials meanwhile."""
 
 import time
+from dataclasses import replace
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.device_file import DeviceFile
+from clgemm_tuner.store.kinship import Sources
 from clgemm_tuner.tuning.keeper import entry_for
 
 _SHARE_OF_THE_TIME = 0.02
@@ -17,18 +20,19 @@ class Shelf:
     def __init__(self, database: Database, device: Device) -> None:
         database.require_writable(device)
         self._database, self.device, self.folder = database, device, database.folder
-        self.at_first = database.entries(device)
-        self.tuned_at_first = {entry.problem for entry in self.at_first if not entry.shipped}
+        self.at_first = database.sources(device)
+        self.tuned_at_first = {x.problem for x in self.at_first.entries if not x.shipped}
         self._unstored: dict[Problem, Entry] = {}
         self._store_at = 0.0
 
-    def entries(self) -> list[Entry]:
-        stored = self._database.entries(self.device)
-        current = (x for x in stored if x.shipped or x.problem not in self._unstored)
-        return [*self._unstored.values(), *current]
+    def sources(self) -> Sources:
+        stored = self._database.sources(self.device)
+        unstored = DeviceFile.of(self.device, self._unstored.values())
+        return replace(stored, own=[unstored, *stored.own])
 
     def own(self, problem: Problem) -> Entry | None:
-        return next((x for x in self.entries() if x.problem == problem and not x.shipped), None)
+        own = (x for x in self.sources().entries if x.problem == problem and not x.shipped)
+        return next(own, None)
 
     def keep(self, problem: Problem, winner: Trial) -> None:
         old, driver = self.own(problem), self.device.driver

@@ -103,7 +103,7 @@ def tune_shapes(
 
 
 def _bench_text(tuning: ShapeTuning, shape: Shape, shelf: Shelf) -> str:
-    lineup = Lineup(tuning.subject, shelf.entries())
+    lineup = Lineup(tuning.subject, shelf.sources())
 
     def solution(trial: Trial) -> bench_log.Solution:
         us = statistics.fmean(trial.samples_ms) * 1e3 if trial.ok else 0

@@ -1,0 +1,101 @@
+## From a call to the values of the plans' expressions.
+<%!
+  from clgemm_tuner.formats.c_header.device_classes import OPEN_LIMITS
+  from clgemm_tuner.formats.c_header.plan_tables import OPERATIONS
+  from clgemm_tuner.formats.c_header.tables import literal
+  from clgemm_tuner.model.expression import operators_in_c
+%>\
+static inline clgt_call clgt_new_call(const char *routine) {
+  clgt_call call;
+  memset(&call, 0, sizeof call);
+  call.routine = routine;
+  call.alpha = 1;
+% for name, usual in {**fields.sizes, **fields.options}.items():
+  call.${name} = ${literal(usual)};
+% endfor
+% for name in fields.places:
+  call.${name} = CLGT_NOT_GIVEN;
+% endfor
+  return call;
+}
+
+static inline int clgt_spells(const char *given, const char *usual, const char *wanted) {
+  if (!given || !*given) given = usual;
+  if (!given || !wanted) return given == wanted;
+  for (; *wanted; given++, wanted++)
+    if (clgt_lower(*given) != clgt_lower(*wanted)) return 0;
+  return !*given;
+}
+
+static inline const clgt_form_row *clgt_form_of(const clgt_call *call) {
+  for (const clgt_form_row *form = clgt_form_rows; form < clgt_form_rows + ${len(tables.forms)}; form++)
+    if (\
+% for name, usual in fields.options.items():
+% if isinstance(usual, int):
+call->${name} == form->${name} &&
+% else:
+        clgt_spells(call->${name}, ${literal(usual)}, form->${name}) &&
+% endif
+% endfor
+        clgt_spells(call->routine, 0, clgt_routine_rows[form->routine].name))
+      return form;
+  return NULL;
+}
+
+/* Whether the sizes are within the routine's limits, and too small to overflow an expression. */
+static inline int clgt_sizes_of(const clgt_call *call, const clgt_routine_row *routine,
+                                long long *sizes) {
+  static const long long unset[] = ${literal(tuple(fields.sizes.values()))};
+  double product = 1;
+% for place, name in enumerate(fields.sizes):
+  sizes[${place}] = call->${name};
+% endfor
+  for (int i = 0; i < CLGT_SIZES; i++) {
+    if (routine->most[i] ? sizes[i] < 1 || sizes[i] > routine->most[i] : sizes[i] != unset[i])
+      return 0;
+    if (routine->most[i]) product *= (double)sizes[i];
+  }
+  return product <= (double)(1LL << 52);
+}
+
+/* Terms share many parts, so the latest results are kept. */
+#define CLGT_KEPT 256
+typedef struct {
+  long long variables[${len(plans.variables.rows)}], results[CLGT_KEPT];
+  int terms[CLGT_KEPT];
+} clgt_values;
+
+static inline long long clgt_value(clgt_values *values, int term) {
+  const clgt_term_row *row = &clgt_term_rows[term];
+  const int slot = term % CLGT_KEPT;
+  if (row->operation == ${OPERATIONS.index("constant")}) return clgt_constants[row->first];
+  if (row->operation == ${OPERATIONS.index("variable")}) return values->variables[row->first];
+  if (values->terms[slot] != term) {
+    const long long x = clgt_value(values, row->first), y = clgt_value(values, row->second);
+    switch (row->operation) {
+% for name, form in operators_in_c("x", "y").items():
+      case ${OPERATIONS.index(name)}: values->results[slot] = ${form}; break;
+% endfor
+    }
+    values->terms[slot] = term;
+  }
+  return values->results[slot];
+}
+
+static inline void clgt_values_of(const clgt_device *device, const clgt_call *call,
+                                  const clgt_form_row *form, clgt_values *values) {
+  clgt_values given;
+  memset(&given, 0, sizeof given);
+  memset(given.terms, -1, sizeof given.terms);
+% for name, number in plans.variables.rows.items():
+% if name in (*OPEN_LIMITS, *fields.sizes, *fields.places):
+  given.variables[${number}] = ${"device" if name in OPEN_LIMITS else "call"}->${name};
+% endif
+% endfor
+  (void)device;
+  *values = given;
+  CLGT_EACH(item, form->assignments) {
+    const clgt_assignment_row *row = &clgt_assignment_rows[*item];
+    values->variables[row->variable] = clgt_value(&given, row->term);
+  }
+}

@@ -1,0 +1,66 @@
+"""The device files of a folder, whatever they are called. Each is read again only if it changes."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from clgemm_tuner.model.errors import DatabaseError
+from clgemm_tuner.store import device_file
+from clgemm_tuner.store.device_file import DeviceFile, OtherJson
+
+_Stamp = tuple[int, int, int]
+_Read = tuple[_Stamp, DeviceFile | DatabaseError]
+_MOST_FOLDERS = 8
+_KNOWN: dict[tuple[Path, bool], dict[str, _Read]] = {}
+
+
+class Contents(NamedTuple):
+    files: list[DeviceFile]  # in the order of their names
+    faults: Mapping[Path, DatabaseError]
+
+
+def scan(folder: Path, shipped: bool = False) -> Contents:
+    """A missing folder is empty, and JSON of other programs is passed over."""
+    before, now = _KNOWN.pop((folder, shipped), {}), {}
+    for name, stamp in _stamps(folder):
+        is_known = name in before and before[name][0] == stamp
+        now[name] = before[name] if is_known else (stamp, _read(folder / name, shipped))
+    for oldest in list(_KNOWN)[:-_MOST_FOLDERS]:
+        _KNOWN.pop(oldest, None)
+    _KNOWN[folder, shipped] = now
+    found = {name: one for name, (_, one) in now.items() if not isinstance(one, OtherJson)}
+    files = [one for one in found.values() if isinstance(one, DeviceFile)]
+    faults = {folder / name: one for name, one in found.items() if isinstance(one, DatabaseError)}
+    return Contents(files, faults)
+
+
+def forget(path: Path) -> None:
+    """A file that is replaced within a tick of the clock may keep its stamp."""
+    _KNOWN.get((path.parent, False), {}).pop(path.name, None)
+
+
+def _stamps(folder: Path) -> list[tuple[str, _Stamp]]:
+    try:
+        with os.scandir(folder) as listed:
+            files = {x.name: x.stat() for x in listed if _is_json(x.name) and x.is_file()}
+    except FileNotFoundError:
+        return _stamps(folder) if folder.is_dir() else []  # a file went while it was listed
+    except OSError as error:
+        raise DatabaseError(
+            f"cannot read the database in {folder}: {error.strerror}; "
+            "mend that, or name another folder with --database"
+        ) from error
+    return sorted((name, (x.st_ino, x.st_ctime_ns, x.st_size)) for name, x in files.items())
+
+
+def _is_json(name: str) -> bool:
+    """macOS leaves hidden twins of each file in archives and on shares."""
+    return name.lower().endswith(".json") and not name.startswith(".")
+
+
+def _read(path: Path, shipped: bool) -> DeviceFile | DatabaseError:
+    try:
+        return device_file.read(path, shipped)
+    except DatabaseError as error:
+        return type(error)(str(error))  # without the frames, which hold the file's bytes

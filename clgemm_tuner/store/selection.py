@@ -1,0 +1,49 @@
+"""The part of a database that `db list` and `db export` show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.naming import model_key
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.store.device_file import DeviceFile, Record
+from clgemm_tuner.store.kinship import has_name
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What is empty does not narrow."""
+
+    names: Sequence[str] = ()
+    attached: Sequence[Device] = ()
+    routines: Sequence[str] = ()
+    precisions: Sequence[int] = ()
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def holds(self, problem: Problem | Record) -> bool:
+        precision = problem.options.get("precision")
+        return problem.routine in (self.routines or [problem.routine]) and (
+            not self.precisions or precision in self.precisions
+        )
+
+    def of(self, files: Sequence[DeviceFile]) -> list[DeviceFile]:
+        """Raises UsageError if a name has no file."""
+        if self.names or self.attached:
+            wanted = {device.identity for device in self.attached}
+            wanted |= {file.device.identity for name in self.names for file in _called(name, files)}
+            files = [file for file in files if file.device.identity in wanted]
+        return [replace(file, records=list(filter(self.holds, file.records))) for file in files]
+
+
+def _called(name: str, files: Sequence[DeviceFile]) -> list[DeviceFile]:
+    """Those of this name, else those that have it in theirs."""
+    key = model_key(name)
+    found = [file for file in files if has_name(file.device, name)]
+    found = found or [file for file in files if key and key in file.device.identity[0]]
+    if not found:
+        known = "; ".join(dict.fromkeys(file.device.name for file in files)) or "none"
+        raise UsageError(f"the database has no device {name!r}; its devices are: {known}")
+    return found

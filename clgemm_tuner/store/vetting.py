@@ -1,0 +1,33 @@
+"""Whether an entry from a stranger is one that this release could have stored."""
+
+from clgemm_tuner import catalog
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.flag import read_flags
+from clgemm_tuner.model.problem import Problem
+
+
+def is_known(problem: Problem) -> bool:
+    """Whether it is what its own flags give."""
+    try:
+        routine = catalog.routine(problem.routine)
+        return routine.problem(**read_flags(routine.problem_flags, problem.to_json())) == problem
+    except UsageError:
+        return False
+
+
+def objection(device: Device, entry: Entry) -> str | None:
+    """Why the entry would not answer for its own problem on its own device, if it would not."""
+    if not is_known(entry.problem):
+        return "this release has no such problem"
+    routine = catalog.routine(entry.problem.routine)
+    values = routine.dense_values(entry.problem)
+    return routine.misfit(device, entry.problem, entry.candidate, values)
+
+
+def described(problem: Problem) -> str:
+    if is_known(problem):
+        return catalog.routine(problem.routine).describe(problem)
+    spelt = (f"{name}={value}" for name, value in problem.size_items + problem.option_items)
+    return " ".join([problem.routine, *spelt])

@@ -1,0 +1,158 @@
+"""Which devices count as one, and which lend each other their winners."""
+
+import json
+from dataclasses import replace
+
+import made_up_devices as made_up
+import pytest
+from blas_support import pattern, problem, start, store
+from made_up_devices import AVX2, AVX512, GTX, H200, RADEON, SMALLER_HOPPER
+from numpy.testing import assert_array_equal
+
+from clgemm_tuner import Database, blas, catalog, tune
+from clgemm_tuner.cli.main import main
+from clgemm_tuner.model.device import Device
+
+
+def direct(group_m):
+    return start(H200, "direct", group_m=group_m)
+
+
+def answer(device, size=64):
+    found = Database().lookup(device, "xgemm", m=size, n=size, k=size)
+    return found.match, found.entry and found.parameters["group_m"]
+
+
+def query(capsys, *flags):
+    assert main(["query", "xgemm", "-m", "64", "-n", "64", "-k", "64", *flags, "--json"]) == 0
+    printed = capsys.readouterr()
+    return json.loads(printed.out), printed.err
+
+
+@pytest.mark.parametrize(("old", "new"), made_up.SAME_DEVICE)
+def test_a_device_is_found_again_under_another_spelling_and_driver(folder, old, new):
+    before, after = Device(old, driver="1"), Device(new, driver="2")
+    store(before, problem(), direct(2))
+    assert answer(after) == answer(new) == ("exact", 2)
+    store(after, problem(), direct(4))
+    assert answer(before) == ("exact", 4) and len(list(folder.glob("*.json"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        *((Device(one), Device(other)) for one, other in made_up.OTHER_DEVICES),
+        (made_up.ADRENO_730, made_up.ADRENO_740),
+        (RADEON, replace(RADEON, platform="rusticl")),
+        (AVX2, replace(AVX2, compute_units=2)),
+    ],
+)
+def test_different_devices_are_kept_apart(one, other):
+    store(one, problem(), direct(2))
+    assert answer(other)[0] != "exact"
+    store(other, problem(), direct(4))
+    assert (answer(one), answer(other)) == (("exact", 2), ("exact", 4))
+
+
+def test_a_name_means_the_largest_of_its_devices_and_may_give_the_model():
+    store(replace(AVX2, compute_units=64), problem(), direct(2))
+    store(AVX2, problem(), direct(4))
+    store(made_up.ADRENO_730, problem(), direct(8))
+    store(made_up.ADRENO_740, problem(), direct(16))
+    assert (answer(AVX2.name), answer("Adreno 740")) == (("exact", 2), ("exact", 16))
+
+
+@pytest.mark.parametrize("name", [*made_up.NASTY_NAMES, "[a]*", ""])
+def test_a_devices_name_stays_text(folder, capsys, name):
+    store(Device(name), problem(), direct(2))
+    assert Database().path(Device(name)).parent == folder
+    assert answer(name) == ("exact", 2)
+    assert main(["db", "list"]) == 0 and capsys.readouterr().out.replace("\n", "").isprintable()
+
+
+def test_each_step_gives_way_to_the_one_before():
+    assert answer(H200) == ("default", None)
+    store(RADEON, problem(), direct(1))
+    store(replace(AVX2, vendor=H200.vendor), problem(), direct(1))
+    assert answer(H200) == ("default", None)
+    blackwell = replace(H200, name="NVIDIA B200", architecture="sm_100")
+    for device, size, expected in (
+        (blackwell, 80, ("vendor", 2)),
+        (blackwell, 64, ("vendor", 4)),
+        (SMALLER_HOPPER, 80, ("architecture", 8)),
+        (SMALLER_HOPPER, 64, ("architecture", 16)),
+        (H200, 80, ("nearest", 32)),
+        (H200, 64, ("exact", 64)),
+    ):
+        store(device, problem(size, size, size), direct(expected[1]))
+        assert answer(H200) == expected
+    assert answer(H200, size=8192) == ("default", None)
+
+
+def test_a_name_with_no_file_answers_from_its_vendor():
+    store(H200, problem(), direct(2))
+    store(AVX2, problem(), direct(4))
+    assert answer("NVIDIA Imaginary 9000") == answer("GeForce RTX 9090") == ("vendor", 2)
+    assert answer("AMD Ryzen 9 7950X") == ("vendor", 4)
+    assert answer("AMD Radeon RX 7900") == answer("Acme X1") == ("default", None)
+
+
+@pytest.mark.parametrize(
+    ("lender", "device", "reason"),
+    [(GTX, H200, "without wgmma"), (AVX2, AVX512, "vectors of 32 bytes")],
+)
+def test_a_lesser_devices_winner_does_not_displace_the_default(lender, device, reason):
+    store(lender, problem(), direct(2))
+    found = Database().lookup(device, "xgemm", m=64, n=64, k=64)
+    assert found.match == "default" and reason in found.skipped[0].misfit
+
+
+def test_query_tells_each_step_and_a_borrowed_entry_that_does_not_fit(capsys):
+    small = replace(RADEON, name="gfx1030 small", local_bytes=4 << 10)
+    store(RADEON, problem(), start(RADEON, "tiled"))
+    store(small, problem(8192, 8192, 8192), direct(2))
+    told, _ = query(capsys, "--device", RADEON.name)
+    assert told["steps"] == [{"step": "exact", "outcome": "answered"}]
+    told, text = query(capsys, "--device", "gfx1030 small")
+    steps = ["exact", "nearest", "architecture", "vendor", "default"]
+    assert told["match"] == "default" and [one["step"] for one in told["steps"]] == steps
+    (skipped,) = told["skipped"]
+    assert (skipped["step"], skipped["device"]) == ("architecture", "gfx1030")
+    assert all(f"tried:   {step}" in text for step in steps[:-1])
+    assert "skipped: your entry of gfx1030 for" in text and "fit local memory" in text
+
+
+def test_query_says_when_an_entry_is_from_another_driver(cpu, capsys):
+    for driver, is_other in (("0.1", True), (cpu.device.driver, False)):
+        store(replace(cpu.device, driver=driver), problem(), direct(2))
+        told, text = query(capsys)
+        assert (told["match"], told["from_another_driver"]) == ("exact", is_other)
+        assert ("another driver" in text) == is_other
+
+
+def test_a_borrowed_winner_runs_and_tuning_makes_an_entry_of_the_devices_own(cpu, launched):
+    sibling = replace(cpu.device, compute_units=cpu.device.compute_units + 1)
+    store(sibling, problem(9, 7, 5), direct(2))
+    a, b = pattern(7, 9, 5)
+    assert_array_equal(blas.gemm(a, b), a @ b)
+    assert launched == [("gemm_direct", (8, 1, 1))]
+    assert blas.explain(blas.gemm, a, b).match == "architecture"
+    assert tune("xgemm", m=9, n=7, k=5, trials=1).before.parameters == direct(2).parameters
+    assert blas.explain(blas.gemm, a, b).match == "exact"
+
+
+def test_a_borrowed_winner_that_does_not_build_gives_way_to_the_default(cpu, monkeypatch):
+    tiled = catalog.routine("xgemm").variants["tiled"]
+    plan = tiled.plan
+
+    def refused(*arguments):
+        launches = plan(*arguments).launches
+        broken = (replace(x, kernel=replace(x.kernel, source="#error")) for x in launches)
+        return replace(plan(*arguments), launches=tuple(broken))
+
+    monkeypatch.setattr(tiled, "plan", refused)
+    sibling = replace(cpu.device, compute_units=cpu.device.compute_units + 1)
+    store(sibling, problem(10, 7, 5), start(sibling, "tiled", band=1))
+    a, b = pattern(7, 10, 5)
+    assert_array_equal(blas.gemm(a, b), a @ b)
+    catalog.shared_plan.cache_clear()
