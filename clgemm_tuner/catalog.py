@@ -3,6 +3,7 @@
 import functools
 import importlib
 import pkgutil
+from types import ModuleType
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
@@ -13,13 +14,23 @@ from clgemm_tuner.model.trial import Candidate
 
 
 @functools.cache
-def routines() -> dict[str, LibraryRoutine]:
+def _modules() -> list[ModuleType]:
     package = importlib.import_module("clgemm_tuner.tuners")
-    modules = [
+    return [
         importlib.import_module(f"{package.__name__}.{found.name}")
         for found in pkgutil.iter_modules(package.__path__)
     ]
-    return {one.name: one for module in modules for one in getattr(module, "ROUTINES", ())}
+
+
+@functools.cache
+def routines() -> dict[str, LibraryRoutine]:
+    return {one.name: one for module in _modules() for one in getattr(module, "ROUTINES", ())}
+
+
+def in_libraries(name: str) -> dict[str, LibraryRoutine]:
+    """The routine as other libraries offer it, by the library's name."""
+    offers = (offer for module in _modules() for offer in getattr(module, "LIBRARIES", {}).items())
+    return {library: one for library, one in offers if one.name == name}
 
 
 def routine(name: str) -> LibraryRoutine:

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
@@ -10,9 +10,12 @@ from clgemm_tuner import catalog
 from clgemm_tuner.cli import output
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.store.database import Database
-from clgemm_tuner.tuning.options import TUNING_FLAGS
+from clgemm_tuner.tuning.options import LIBRARY_FLAGS, TUNING_FLAGS
 from clgemm_tuner.tuning.progress import speed_text
 from clgemm_tuner.tuning.result import Result, Timed, count_by_status
+
+if TYPE_CHECKING:
+    from clgemm_tuner.tuning.clblast_tuning import ClblastResult
 
 _ORIGINS = {
     "search": "found by the search",
@@ -28,27 +31,57 @@ def register(commands: Any) -> None:
         epilog = f"With no flag of the search, it tries {share} of the configurations."
         parser = commands.add_parser(routine.name, help=summary, description=summary, epilog=epilog)
         add_json_flag(parser)
-        add_flags(parser, "the problem", [*routine.problem_flags, *routine.scalar_flags])
-        add_flags(parser, "the search", TUNING_FLAGS)
-        parser.set_defaults(run=run, routine=routine)
+        groups = {
+            "the problem": (*routine.problem_flags, *routine.scalar_flags),
+            "the search": TUNING_FLAGS,
+            "another library": LIBRARY_FLAGS if catalog.in_libraries(routine.name) else (),
+        }
+        for title, flags in groups.items():
+            add_flags(parser, title, flags)
+        known = [flag for flags in groups.values() for flag in flags]
+        parser.set_defaults(run=run, routine=routine, known=known)
 
 
 def run(parsed: argparse.Namespace) -> bool:
     """False if it was interrupted."""
-    from clgemm_tuner.tuning.library import tune_routine  # loads OpenCL
+    from clgemm_tuner.tuning.clblast_tuning import ClblastResult  # these load OpenCL
+    from clgemm_tuner.tuning.library import tune_routine
 
-    routine = parsed.routine
-    flags = given(parsed, [*routine.problem_flags, *routine.scalar_flags, *TUNING_FLAGS])
-    result = tune_routine(routine.name, flags, show_progress=True, began=parsed.began)
-    path = Database(parsed.database).path(result.device)
+    flags = given(parsed, parsed.known)
+    result = tune_routine(parsed.routine.name, flags, show_progress=True, began=parsed.began)
     console = output.console(parsed.json)
     _summarise(result, console)
-    console.print(f"Stored in {path}")
+    if isinstance(result, ClblastResult):
+        products = _hand_over(result, console)
+    else:
+        products = {"file": str(Database(parsed.database).path(result.device))}
+        console.print(f"Stored in {products['file']}")
     if result.interrupted:
         console.print("Run the same command again to resume.")
     if parsed.json:
-        output.print_json(_document(result) | {"file": str(path)})
+        output.print_json(_document(result) | products)
     return not result.interrupted
+
+
+def _hand_over(result: "ClblastResult", console: Console) -> dict[str, Any]:
+    """Shows what a user of CLBlast takes away, and returns that for the JSON."""
+    advice = "Paste this before your first GEMM. It needs clblast_c.h and your cl_device_id:"
+    if not result.beats_stock:
+        advice = (
+            "No override beat the stock library by more than the noise: keep CLBlast as it is, "
+            "or search for longer.\nFor the record, the best override was:"
+        )
+    console.print(f"\n{advice}\n\n{result.override}\n")
+    files = [str(path.absolute()) for path in result.files]
+    for path in files:
+        console.print(f"Wrote {path}")
+    return {
+        "library": "clblast",
+        "beats_stock": result.beats_stock,
+        "override": result.override,
+        "overrides": result.overrides,
+        "files": files,
+    }
 
 
 def _summarise(result: Result, console: Console) -> None:
@@ -75,7 +108,7 @@ def _summarise(result: Result, console: Console) -> None:
     else:
         ratio = before.time_ms / best.time_ms
         gain = f"the winner is {ratio:.2f}x as fast"
-        if ratio < 1:  # a pin shut it out
+        if ratio < 1:  # a pin shut it out, or it is a stock library
             gain = f"{1 / ratio:.2f}x as fast as the winner"
         console.print(f"Before: {speed_text(before.time_ms, before.rates)} ({gain})")
 

@@ -66,6 +66,11 @@ class Plan:
     launches: tuple[Launch, ...]
     scratch: tuple[Scratch, ...] = ()
 
+    @property
+    def needs_new_process(self) -> bool:
+        """Whether the plans that a process has run before would change what this one does."""
+        return False
+
     def launches_for(self, values: Mapping[str, Any]) -> list[Launch]:
         value = evaluator(values)
         return [launch for launch in self.launches if value(launch.when)]

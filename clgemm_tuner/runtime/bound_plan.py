@@ -10,6 +10,7 @@ import pyopencl as cl
 from clgemm_tuner.model.expression import Expression, evaluate
 from clgemm_tuner.model.plan import Buffer, Launch, Local, Plan
 from clgemm_tuner.runtime.programs import build
+from clgemm_tuner.runtime.timing import time_call
 
 
 class Signature(NamedTuple):
@@ -110,6 +111,10 @@ class BoundPlan:
                 events.append(event)
                 wait_for = (event,)
         return events
+
+    def time(self, queue: Any, buffers: Sequence[Any]) -> float:
+        """The milliseconds of one call, on a queue that is idle and profiling."""
+        return time_call(lambda: self.enqueue(queue, buffers))
 
     def set_factors(self, factors: tuple[Any, ...]) -> None:
         """The caller holds `lock`."""

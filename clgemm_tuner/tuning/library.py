@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from clgemm_tuner import catalog
+from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import read_flags, refuse_unknown
 from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.database import Database
+from clgemm_tuner.tuning.clblast_tuning import tune_clblast
 from clgemm_tuner.tuning.device_choice import on_a_working_device, with_features
 from clgemm_tuner.tuning.keeper import DatabaseKeeper
-from clgemm_tuner.tuning.options import TUNING_FLAGS, Options
+from clgemm_tuner.tuning.options import LIBRARY_FLAG, LIBRARY_FLAGS, TUNING_FLAGS, Options
 from clgemm_tuner.tuning.result import Result
 from clgemm_tuner.tuning.run import Run
 from clgemm_tuner.tuning.subject import Subject
@@ -22,6 +24,9 @@ def tune(routine: str, *, progress: bool | None = None, **flags: Any) -> Result:
     `flags` are those of the routine's command, such as `m=1024` or `fraction=2048`. Progress is
     shown on a terminal unless `progress` says otherwise. On Ctrl-C the best kernel so far is
     checked and stored before `KeyboardInterrupt` goes on.
+
+    With `library="clblast"`, `xgemm` tunes the installed CLBlast instead, and stores no winner.
+    The result then also has `override`, `files` and `beats_stock`.
     """
     return tune_routine(routine, flags, progress, time.monotonic()).unless_interrupted()
 
@@ -29,8 +34,13 @@ def tune(routine: str, *, progress: bool | None = None, **flags: Any) -> Result:
 def tune_routine(
     name: str, flags: Mapping[str, Any], show_progress: bool | None, began: float
 ) -> Result:
-    routine = catalog.routine(name)
-    refuse_unknown([*routine.problem_flags, *routine.scalar_flags, *TUNING_FLAGS], flags)
+    routine, libraries = catalog.routine(name), catalog.in_libraries(name)
+    known = [*routine.problem_flags, *routine.scalar_flags, *TUNING_FLAGS]
+    refuse_unknown([*known, *LIBRARY_FLAGS] if libraries else known, flags)
+    if library := LIBRARY_FLAG.read(flags.get("library")):
+        return tune_clblast(libraries[library], flags, show_progress, began)
+    if flags.get("output") is not None:
+        raise UsageError("output is for a library's result files; give a library, or leave it out")
     options = Options.read(flags, routine.default_fraction)
     problem = routine.problem(**read_flags(routine.problem_flags, flags))
     cases = routine.cases(problem, **read_flags(routine.scalar_flags, flags))

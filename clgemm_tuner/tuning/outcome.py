@@ -61,7 +61,9 @@ class Outcome:
         elif candidate in self.opening or candidate not in self.searched:
             origin = "start"
         rates = self.subject.rates(trial.time_ms)
-        return Timed(candidate.variant, candidate.parameters, trial.time_ms, rates, origin)
+        return Timed(
+            candidate.variant, candidate.parameters, trial.time_ms, rates, origin, trial.samples_ms
+        )
 
 
 def is_own_exact(answer: Answer) -> bool:

@@ -21,6 +21,7 @@ class Timed:
     time_ms: float
     rates: Mapping[str, float]  # `gflops`, `gbps`, both or neither
     origin: str  # "search", "start", or "stored" for the user's own entry
+    samples_ms: Sequence[float] = field(default=(), repr=False, compare=False)
 
     @property
     def gflops(self) -> float | None:

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.clblast_call import ClblastCall
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
 from clgemm_tuner.model.workload import Timing
+from clgemm_tuner.runtime.bound_clblast import BoundClblast
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
-from clgemm_tuner.runtime.timing import time_burst, time_call
+from clgemm_tuner.runtime.timing import time_burst
 from clgemm_tuner.tuning.guarded_buffer import MARKERS, POISON, GuardedBuffer
 from clgemm_tuner.tuning.head_start import HeadStart
 from clgemm_tuner.tuning.rotation import Rotation
@@ -24,7 +26,10 @@ class Rig(ABC):
         self._rotation: Rotation | None = None
 
     def bind(self, plan: Plan) -> BoundPlan:
-        return BoundPlan(self.queue, plan, self.values, Signature(list(self._buffers)))
+        signature = Signature(list(self._buffers))
+        if isinstance(plan, ClblastCall):
+            return BoundClblast(self.queue, plan, self.values, signature)
+        return BoundPlan(self.queue, plan, self.values, signature)
 
     def check(self, bound: BoundPlan, scratch: Scratches) -> None:
         """Runs the call once. Raises CandidateFailure unless all that it left is right."""
@@ -39,7 +44,7 @@ class Rig(ABC):
         self._restore()
         self.queue.finish()
         buffers = [buffer.inner for buffer in (*self._buffers.values(), *scratch.values())]
-        return time_call(lambda: bound.enqueue(self.queue, buffers))
+        return bound.time(self.queue, buffers)
 
     def burst(
         self, bound: BoundPlan, scratch: Scratches, timing: Timing, head_start: HeadStart | None

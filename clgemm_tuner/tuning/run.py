@@ -136,6 +136,8 @@ class Run:
     def _with_standing(self, terms: Terms, standing: Answer | None) -> Terms:
         if standing is None:
             return terms
+        if standing.variant not in self._subject.routine.variants:  # as a library's stock is not
+            return replace(terms, bystander=standing.candidate)
         # A pin asks for that kernel rather than a default, but never undoes an earlier tuning.
         outside = locate(self._scope.listings, standing.candidate) is None
         if self._scope.pinned and outside and not is_own_exact(standing):

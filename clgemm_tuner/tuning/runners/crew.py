@@ -100,7 +100,7 @@ class Crew:
         self._threads.shutdown()
 
     def _prepare(self, request: Request, check: bool, patience: Patience, era: int) -> Worker:
-        worker = self._hire(era)
+        worker = self._hire(era, new=request.plan.needs_new_process)
         try:
             worker.load(request.cases, patience.timeout_s)
             started = time.monotonic()
@@ -120,14 +120,14 @@ class Crew:
         finally:
             self.release(worker)
 
-    def _hire(self, era: int) -> Worker:
+    def _hire(self, era: int, new: bool = False) -> Worker:
         with self._roster:
             if era != self._era:
                 raise TunerError("the work was abandoned")
             # One that died while idle must not pass for a candidate's crash.
             while self._idle and not self._idle[-1].alive:
                 self._idle.pop().kill()
-            worker = self._idle.pop() if self._idle else Worker(self._attached)
+            worker = self._idle.pop() if self._idle and not new else Worker(self._attached)
             self._busy.add(worker)
         return worker
 

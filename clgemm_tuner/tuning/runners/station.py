@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -62,6 +63,10 @@ class Station:
         self._device = attached.device
         self._benches: dict[str, Rig] = {}
         self._slots: dict[int, list[_Call]] = {}
+
+    def survey(self, look: Callable[..., Any], *arguments: Any) -> Any:
+        """What a function of the queue finds, where the tuner's process must not look itself."""
+        return look(self._queue, *arguments)
 
     def load(self, key: str, case: Case) -> None:
         with _failing_as(Status.LAUNCH_ERROR):

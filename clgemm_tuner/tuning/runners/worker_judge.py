@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
@@ -11,6 +12,7 @@ from clgemm_tuner.tuning.runners.crew import Crew
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
 from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.runner import DeviceJudge, Enough
+from clgemm_tuner.tuning.runners.worker import Worker
 from clgemm_tuner.tuning.subject import Request, Subject
 
 
@@ -40,20 +42,35 @@ class WorkerJudge(DeviceJudge):
         return check_requests(self._crew, requests, self._patience.timeout_s)
 
     def _race_once(self, field: Sequence[Candidate], enough: Enough) -> list[Trial]:
-        """All in one worker, and so on the same memory."""
+        """All in one worker, and so on the same memory, but for those that need a new one."""
 
-        def sample(slot: int) -> float:
-            self._running = field[slot]
+        def sample(candidate: Candidate) -> float:
+            self._running, (worker, slot) = candidate, places[candidate]
             return float(worker.call("measure", slot, 1, math.inf, 0, patience=patience)[0])
 
-        self._running, patience = field[0], self._patience
-        requests = [self._subject.request(one) for one in field]
-        worker = self._crew.prepare(requests[0], check=True, patience=patience).result()
+        self._running, patience, crew = field[0], self._patience, self._crew
+        requests = {one: self._subject.request(one) for one in field}
+        sharing = [one for one in field if not requests[one].plan.needs_new_process]
+        hosts = {
+            one: crew.prepare(requests[one], check=True, patience=patience)
+            for one in field
+            if one not in sharing[1:]
+        }
+        places: dict[Candidate, tuple[Worker, int]] = {}
         try:
-            for slot, self._running in enumerate(field[1:], start=1):
-                self._crew.build(worker, slot, requests[slot], check=True, patience=patience)
-            timers = {one: functools.partial(sample, slot) for slot, one in enumerate(field)}
-            samples = interleave(timers, enough)
+            for self._running in field:
+                if self._running in hosts:
+                    places[self._running] = hosts[self._running].result(), 0
+                else:
+                    worker, slot = places[sharing[0]][0], sharing.index(self._running)
+                    crew.build(worker, slot, requests[self._running], check=True, patience=patience)
+                    places[self._running] = worker, slot
+            samples = interleave({one: functools.partial(sample, one) for one in field}, enough)
         finally:
-            self._crew.release(worker)
+            for host in hosts.values():
+                host.add_done_callback(self._release)
         return [Trial(one, Status.OK, tuple(samples[one])) for one in field]
+
+    def _release(self, host: Future[Worker]) -> None:
+        if not host.cancelled() and not host.exception():
+            self._crew.release(host.result())

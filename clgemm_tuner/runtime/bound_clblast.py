@@ -1,0 +1,53 @@
+"""A call into CLBlast, with its kernels built and its sizes filled in."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from clgemm_tuner.model.clblast_call import ClblastCall
+from clgemm_tuner.model.trial import Config
+from clgemm_tuner.runtime import clblast
+from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
+
+# Xgemm runs at every size, so that small spot checks reach it too. The direct kernels then never
+# run, but CLBlast compiles them with each configuration, and their least form halves that time.
+_ONLY_XGEMM: dict[str, Config] = {
+    "GemmRoutine": {"XGEMM_MIN_INDIRECT_SIZE": 0},
+    "XgemmDirect": {"PADA": 0, "PADB": 0}
+    | dict.fromkeys(("KWID", "MDIMAD", "MDIMCD", "NDIMBD", "NDIMCD", "VWMD", "VWND", "WGD"), 1),
+}
+
+
+class BoundClblast(BoundPlan):
+    def __init__(
+        self, queue: Any, call: ClblastCall, values: Mapping[str, Any], signature: Signature
+    ) -> None:
+        super().__init__(queue, call, values, signature)
+        self._call, self._values, self._signature = call, values, signature
+        # A problem is column-major, and by rows the same memory holds Cᵀ = Bᵀ Aᵀ.
+        order = -1 if call.layout == "row" else 1
+        self._sizes = [values[name] for name in (*"mn"[::order], "k")]
+        self._matrices = (*"ab"[::order], "c")
+        letters = (call.layout, *(call.trans_a, call.trans_b)[::order])
+        self._gemm = clblast.Gemm(queue, call.precision, letters)
+        self._override(queue)
+        self._gemm.build()
+
+    def time(self, queue: Any, buffers: Sequence[Any]) -> float:
+        """By the host's clock: CLBlast's event covers its last kernel only, and no allocation."""
+        values, named = self._values, dict(zip(self._signature.buffers, buffers, strict=True))
+        matrices = [
+            clblast.Matrix(named[name], values[f"{name}_offset"], values[f"{name}_ld"])
+            for name in self._matrices
+        ]
+        arguments = self._gemm.arguments(self._sizes, (values["alpha"], values["beta"]), matrices)
+        self._override(queue)  # finalists take turns in one process
+        started = time.perf_counter()
+        self._gemm.enqueue(arguments)
+        queue.finish()
+        return (time.perf_counter() - started) * 1e3
+
+    def _override(self, queue: Any) -> None:
+        if parameters := dict(self._call.parameters):
+            for kernel, values in {**_ONLY_XGEMM, "Xgemm": parameters}.items():
+                clblast.override(queue.device, kernel, self._call.precision, values)
