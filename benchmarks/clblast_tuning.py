@@ -1,0 +1,155 @@
+"""Races the stock CLBlast against the overrides that a guided and a random search find.
+
+    python benchmarks/clblast_tuning.py --size 1024 --trials 100 --seeds 3
+
+Each contender has a process, since an override cannot be undone. It applies the overrides that
+the command prints, and nothing else.
+"""
+
+import argparse
+import functools
+import multiprocessing
+import os
+import statistics
+import tempfile
+import time
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+from c_libraries import COLUMN_MAJOR, TRANSPOSE, clblast
+
+from clgemm_tuner import TunerError, tune
+from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.runtime.clblast import override
+from clgemm_tuner.runtime.devices import choose_device
+from clgemm_tuner.runtime.timing import interleave
+
+STRATEGIES = ("random", "guided")
+ROUNDS, TURN_SECONDS = 9, 0.1
+ALPHA = BETA = 2.0  # as in the search
+
+
+def operands(size, precision):
+    """A, B and C. Each holds its transpose, as NumPy sees column-major memory."""
+    element, random = ELEMENTS[precision], np.random.default_rng(0)
+    parts = random.uniform(-1, 1, (3, size, size * element.parts)).astype(element.part_dtype)
+    return parts.view(element.dtype)
+
+
+def contend(pipe, indices, size, precision, overrides):
+    """Sends its result, and then a turn's median seconds whenever it is asked."""
+    handle = choose_device(*indices).handle
+    queue = cl.CommandQueue(cl.Context([handle]))
+    for kernel, parameters in overrides.items():
+        override(handle, kernel, precision, parameters)
+    host = operands(size, precision)
+    a, b, c, first_c = (cl.array.to_device(queue, host[index]) for index in (0, 1, 2, 2))
+    shape = (COLUMN_MAJOR, TRANSPOSE["N"], TRANSPOSE["N"], size, size, size)
+    call = clblast(queue, "gemm", host.dtype, *shape, ALPHA, a, size, b, size, BETA, c, size)
+
+    def seconds():
+        cl.enqueue_copy(queue, c.data, first_c.data)
+        queue.finish()
+        started = time.perf_counter()
+        call()
+        return time.perf_counter() - started
+
+    seconds()
+    pipe.send(c.get())
+    while pipe.recv():
+        seconds()  # wakes its threads and clocks
+        samples, turn_ends = [], time.perf_counter() + TURN_SECONDS
+        while time.perf_counter() < turn_ends:
+            samples.append(seconds())
+        pipe.send(statistics.median(samples))
+
+
+def race(contenders, indices, size, precision):
+    """The GFLOPS of each. Those with the same overrides run once, so that they tie."""
+    spawn, pipes = multiprocessing.get_context("spawn"), {}
+    for key, overrides in {repr(one): one for one in contenders.values()}.items():
+        pipes[key], theirs = spawn.Pipe()
+        arguments = (theirs, indices, size, precision, overrides)
+        spawn.Process(target=contend, args=arguments, daemon=True).start()
+        theirs.close()
+    a, b, c = operands(size, precision)
+    expected = ALPHA * (b @ a) + BETA * c
+    for key, pipe in pipes.items():
+        error = np.abs(pipe.recv() - expected).max() / np.abs(expected).max()
+        if not error < 8 * np.sqrt(size) * np.finfo(a.dtype).eps:
+            raise SystemExit(f"CLBlast is wrong by {error:.1e} with the overrides {key}")
+
+    def turn(pipe):
+        pipe.send(True)
+        return pipe.recv()
+
+    timers = {key: functools.partial(turn, pipe) for key, pipe in pipes.items()}
+    samples = interleave(timers, lambda so_far: min(map(len, so_far.values())) >= ROUNDS)
+    for pipe in pipes.values():
+        pipe.send(False)
+    gigaflop = 2 * size**3 * ELEMENTS[precision].parts ** 2 / 1e9
+    return {x: gigaflop / statistics.median(samples[repr(one)]) for x, one in contenders.items()}
+
+
+def search(given, indices, strategy, seed):
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        result = tune(
+            "xgemm",
+            library="clblast",
+            **dict.fromkeys("mnk", given.size),
+            **dict(zip(("platform", "device"), indices, strict=True)),
+            **{name: vars(given)[name] for name in ("precision", "trials", "jobs", "timeout")},
+            strategy=strategy,
+            seed=seed,
+            database=folder,
+            output=folder,
+        )
+    tally = ", ".join(f"{n} {x}" for x, n in result.trials["status"].value_counts().items())
+    winner = " ".join(f"{name}={value}" for name, value in result.best.parameters.items())
+    print(f"seed {seed}, {strategy}: {tally} in {time.monotonic() - began:.0f} s")
+    print(f"  {result.best.gflops:,.1f} GFLOPS, {result.best.origin}: {winner}", flush=True)
+    return result.overrides
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--platform", type=int)
+    parser.add_argument("--device", type=int)
+    parser.add_argument("--size", type=int, default=1024, help="m, n and k")
+    parser.add_argument("--precision", type=int, default=32, choices=(32, 64, 3232, 6464))
+    parser.add_argument("--trials", type=int, default=100, help="of each search")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=max(2, len(os.sched_getaffinity(0)) - 1))
+    parser.add_argument("--timeout", type=float, default=60, help="seconds for a candidate")
+    parser.add_argument(
+        "--seconds", type=float, default=np.inf, help="start no seed that would end after so many"
+    )
+    given, began = parser.parse_args(), time.monotonic()
+    attached = choose_device(given.platform, given.device)
+    print(f"{attached.device.name}, driver {attached.device.driver}")
+    print(f"{given.size}^3, precision {given.precision}, {given.trials} trials, {given.jobs} jobs")
+
+    contenders, seeds = {"stock": {}}, []
+    for seed in range(given.seeds):
+        if seed and (time.monotonic() - began) / seed * (seed + 1) > given.seconds:
+            break
+        contenders |= {(x, seed): search(given, attached.indices, x, seed) for x in STRATEGIES}
+        seeds.append(seed)
+    gflops = race(contenders, attached.indices, given.size, given.precision)
+
+    rows = {str(seed): [gflops[strategy, seed] for strategy in STRATEGIES] for seed in seeds}
+    rows["mean"] = [statistics.geometric_mean(one) for one in zip(*rows.values(), strict=True)]
+    print("\nGFLOPS of whole calls, side by side; the mean is geometric")
+    print("seed      stock     random     guided  guided/stock  guided/random")
+    for label, (random, guided) in rows.items():
+        speeds = "".join(f"{one:11,.1f}" for one in (gflops["stock"], random, guided))
+        print(f"{label:4}{speeds}{guided / gflops['stock']:14.2f}{guided / random:15.2f}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except TunerError as error:
+        raise SystemExit(f"error: {error}") from None
