@@ -44,7 +44,9 @@ DEVICE_FLAGS = (
     Flag("device", None, whole_number(0), "the device's index (default: the best that works)"),
 )
 DATABASE_FLAG = Flag("database", None, _path, "the folder of winners and the journal")
-LIBRARY_FLAG = Flag("library", None, one_of("clblast"), "clblast: tune the installed library's own")
+LIBRARY_FLAG = Flag(
+    "library", None, one_of("clblast"), "clblast: tune its GEMM, by default in 100 guided trials"
+)
 OUTPUT_FLAG = Flag("output", None, _path, "the folder for its result files (default: this one)")
 LIBRARY_FLAGS = (LIBRARY_FLAG, OUTPUT_FLAG)
 STRATEGY_FLAGS = (
