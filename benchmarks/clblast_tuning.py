@@ -19,7 +19,7 @@ import pyopencl as cl
 import pyopencl.array
 from c_libraries import COLUMN_MAJOR, TRANSPOSE, clblast
 
-from clgemm_tuner import TunerError, tune
+from clgemm_tuner import TunerError, catalog, tune
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.runtime.clblast import override
 from clgemm_tuner.runtime.devices import choose_device
@@ -126,7 +126,13 @@ def main():
     parser.add_argument(
         "--seconds", type=float, default=np.inf, help="start no seed that would end after so many"
     )
+    parser.add_argument(
+        "--no-starts", action="store_true", help="give neither search the starting configurations"
+    )
     given, began = parser.parse_args(), time.monotonic()
+    if given.no_starts:
+        for family in catalog.in_libraries("xgemm")["clblast"].variants.values():
+            family.starts = lambda *_: ()
     attached = choose_device(given.platform, given.device)
     print(f"{attached.device.name}, driver {attached.device.driver}")
     print(f"{given.size}^3, precision {given.precision}, {given.trials} trials, {given.jobs} jobs")
