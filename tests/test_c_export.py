@@ -1,8 +1,6 @@
-import ctypes.util
 import random
 import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import made_up_devices as made_up
 import pytest
@@ -211,7 +209,8 @@ def check_the_step_after_the_build(oracle):
 
 
 def test_the_example_runs_the_devices_winner(attached, tmp_path, capsys):
-    if not (Path("/usr/include/CL/cl.h").exists() and ctypes.util.find_library("OpenCL")):
+    trial = [compiler("cc"), "-xc", "-", "-lOpenCL", "-o", tmp_path / "trial"]
+    if subprocess.run(trial, input=b"#include <CL/cl.h>\nint main(void) {}").returncode:
         pytest.skip("needs OpenCL's headers")
     device = probed(attached.handle)
     variant = "packed" if device.is_cpu else "wgmma" if "wgmma" in device.features else "tiled"

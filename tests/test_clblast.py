@@ -65,9 +65,9 @@ def test_a_run_hands_over_its_winner_and_resumes(tuned, attached, folder, tmp_pa
         ctypes.CDLL("libclblast.so.1", mode=4)  # RTLD_NOLOAD: only workers have loaded it
 
     assert Path(report["files"][0]) == tmp_path / f"clblast_{best['variant']}_32.json"
-    first, second = (json.loads(Path(path).read_text()) for path in report["files"])
+    first, *others = (json.loads(Path(path).read_text()) for path in report["files"])
     assert first["results"][0]["parameters"] == best["parameters"] | {"PRECISION": 32}
-    assert 0 < first["results"][0]["time"] < second["results"][0]["time"]
+    assert all(0 < first["results"][0]["time"] < one["results"][0]["time"] for one in others)
     assert [first[f"arg_{x}"] for x in ("m", "n", "k", "alpha")] == ["150", "70", "90", "2.00"]
     assert all(isinstance(value, str) for name, value in first.items() if name != "results")
     assert attached.device.name.endswith(first["clblast_device_name"])
@@ -171,8 +171,9 @@ def test_a_space_is_clblasts_within_the_devices_limits(family):
 
 
 def test_the_winner_has_the_least_time_in_the_files(tmp_path):
-    winner, lucky, failed = (Candidate.of("xgemm_2", {"MWG": x}) for x in (16, 32, 64))
+    winner, lucky, failed, slow = (Candidate.of("xgemm_2", {"MWG": x}) for x in (16, 32, 64, 128))
     trials = [
+        Trial(slow, Status.OK, (0.25,)),
         Trial(lucky, Status.OK, (1e-6,)),
         Trial(failed, Status.WRONG),
         Trial(winner, Status.OK, (2e-6,)),
@@ -184,7 +185,7 @@ def test_the_winner_has_the_least_time_in_the_files(tmp_path):
     assert path.name == "clblast_xgemm_2_3232.json" and fields.items() <= document.items()
     assert (document["arg_alpha"], document["arg_beta"]) == ("2.00+0.50i", "2.00+0.00i")
     first, second = document["results"]
-    assert 0 < float(document["best_time"]) == first["time"] < second["time"]
+    assert 0 < float(document["best_time"]) == first["time"] < second["time"] == 0.25
     assert document["best_parameters"] == "MWG=16 PRECISION=3232"
 
 

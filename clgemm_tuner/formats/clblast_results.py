@@ -1,17 +1,19 @@
 """CLBlast's result files, as its database script reads them."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from clgemm_tuner.formats.files import replace_text
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.trial import Candidate, Trial
 
 _KERNEL = "Xgemm"
 _DECIMALS = 4  # of a millisecond
-_TICK_MS = 10**-_DECIMALS
+_TICKS_IN_A_MS = 10**_DECIMALS
 # CLBlast finds a device in its database under these names.
 _VENDORS = {
     "Intel(R) Corporation": "Intel",
@@ -20,7 +22,7 @@ _VENDORS = {
     "NVIDIA Corporation": "NVIDIA",
 }
 _ARCHITECTURES = {"gfx803": "Fiji", "gfx900": "Vega"}
-_CPU_BIT, _GPU_BIT = 1 << 1, 1 << 2
+_KINDS = {"gpu": "GPU", "cpu": "CPU", "accelerator": "accelerator"}
 
 
 def argument_fields(precision: int, values: Mapping[str, Any]) -> dict[str, str]:
@@ -32,7 +34,7 @@ def argument_fields(precision: int, values: Mapping[str, Any]) -> dict[str, str]
 
 def device_fields(handle: Any) -> dict[str, str]:
     """Of a `pyopencl.Device`."""
-    kind = "GPU" if handle.type & _GPU_BIT else "CPU" if handle.type & _CPU_BIT else "accelerator"
+    kind = _KINDS[Device.from_opencl(handle).kind]
     name, architecture, extra, extensions = handle.name, "", "", handle.extensions.split()
     if "cl_nv_device_attribute_query" in extensions:
         capability = handle.compute_capability_major_nv, handle.compute_capability_minor_nv
@@ -89,10 +91,8 @@ def write(
 def _ranked(trials: Sequence[Trial], winner: Candidate) -> list[tuple[Candidate, float]]:
     """The script takes the least time of all families, and divides by it.
 
-    So the winner's is above 0, and a lucky time from the search is raised to just behind it.
+    So times are rounded up, and a loser whose lucky time would undercut the winner's is left out.
     """
-    times = {trial.candidate: trial.time_ms for trial in trials if trial.ok}
-    least = max(round(times.pop(winner), _DECIMALS), _TICK_MS)
-    others = sorted(times, key=times.__getitem__)
-    behind = [(one, round(max(times[one], least + _TICK_MS), _DECIMALS)) for one in others]
-    return [(winner, least), *behind]
+    ticks = {one.candidate: math.ceil(one.time_ms * _TICKS_IN_A_MS) for one in trials if one.ok}
+    behind = sorted((one for one in ticks if ticks[one] > ticks[winner]), key=ticks.__getitem__)
+    return [(one, ticks[one] / _TICKS_IN_A_MS) for one in (winner, *behind)]
