@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 from blas_support import drawn, problem_of, require_precision
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from kernel_check import FORMS, check, exact_case, formulations
 
@@ -130,7 +130,16 @@ def test_every_parameter_changes_the_code_or_the_launch(name, variant, kind):
     trans_a=st.sampled_from("NT"),
     kind=st.sampled_from(["cpu", "gpu"]),
     limit=st.sampled_from([1, 12, 16, 64, 256, 1024]),
-    local_bytes=st.sampled_from([16 << 10, 32 << 10]),
+    local_bytes=st.sampled_from([1 << 10, 16 << 10, 32 << 10]),
+)
+@example(
+    name="transpose",
+    precision=6464,
+    sizes=(1, 1, 1),
+    trans_a="N",
+    kind="gpu",
+    limit=16,
+    local_bytes=16 << 10,
 )
 def test_every_device_has_a_default_within_its_limits(
     name, precision, sizes, trans_a, kind, limit, local_bytes

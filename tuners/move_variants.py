@@ -139,9 +139,9 @@ class BlockedTranspose(Variant):
         ]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """The widest squares that the matrix holds."""
+        """The widest squares that the matrix holds. A GPU comes to it only if no tile fits."""
         is_narrowest = start["width"] == widths(device, problem, 3)[0]
-        return ((minimum(M, N) >= int(start["width"])) | is_narrowest) & device.is_cpu
+        return (minimum(M, N) >= int(start["width"])) | is_narrowest
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         block_m, block_n, launches = int(config["block_m"]), int(config["block_n"]), []

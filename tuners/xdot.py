@@ -7,7 +7,7 @@ import numpy as np
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, Integer, maximum, minimum
+from clgemm_tuner.model.expression import Condition, Expression, Integer, maximum, minimum
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -88,7 +88,8 @@ class DotCase(BlasCase):
 
 class _DotKernel(VectorWalk):
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
-        operation, items = _operation(problem), 1 if device.is_cpu else group_size(device, 256)
+        most = max(min(256, device.local_bytes // _PARTIAL_BYTES - 1), 1)
+        operation, items = _operation(problem), 1 if device.is_cpu else group_size(device, most)
         operands, outputs = _OPERANDS[operation], (Buffer("result"), Buffer("partials"))
         inputs = (argument for name in operands for argument in input_operand(name, "inc"))
         arguments = (Scalar("int64", N), *inputs, *outputs)
@@ -120,7 +121,7 @@ class InterleavedDot(Interleaved, _DotKernel):
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         usual = {"width": native_width(device, problem), "work": 4}
-        shapes = ((256, 8), (1024, 32))
+        shapes = ((256, 8), (1024, 32), (64, 32))
         return [usual | {"group": group_size(device, x), "split": split} for x, split in shapes]
 
     def groups(self, device: Device, config: Config, tile: int) -> Expression:
@@ -129,7 +130,9 @@ class InterleavedDot(Interleaved, _DotKernel):
 
 
 class ChunkedDot(Chunked, _DotKernel):
-    pass
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        """A GPU comes to it only if its local memory holds no group's partial results."""
+        return True
 
 
 class Dot(BlasRoutine):
