@@ -38,7 +38,7 @@ UNRECORDED = [
     replace(AVX2, name="cpu-znver3-AMD Ryzen", compute_units=400),
     replace(AVX2, name="cpu-cortex-a72", vendor="ARM", vector_bytes=16),
     Device("Acme X1", "Acme", compute_units=3),
-    Device("Acme X0", "Acme", max_group_size=1, max_group_shape=(1, 1, 1), local_bytes=0),
+    Device("Acme X0", "Acme", max_group_size=1, max_group_shape=(1, 1, 1), local_bytes=1024),
     made_up.ADRENO_740,
 ]
 NAMES = [
@@ -159,7 +159,7 @@ def check_odd_limits(oracle):
     @given(
         like=st.sampled_from(RECORDED),
         items=st.sampled_from([1, 12, 64, 300, 1024]),
-        local_bytes=st.sampled_from([0, 16 << 10, 40 << 10, 64 << 10]),
+        local_bytes=st.sampled_from([1 << 10, 16 << 10, 40 << 10, 64 << 10]),
         features=st.integers(0, 7),
         size=st.sampled_from(SIZES),
     )

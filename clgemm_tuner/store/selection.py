@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.naming import model_key
+from clgemm_tuner.model.naming import vendor_key, words
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.store.device_file import DeviceFile, Record
 from clgemm_tuner.store.kinship import has_name
@@ -38,11 +38,15 @@ class Selection:
         return [replace(file, records=list(filter(self.holds, file.records))) for file in files]
 
 
+def _known_as(device: Device) -> set[str]:
+    return {*words(device.name), vendor_key(device.vendor, device.name)}
+
+
 def _called(name: str, files: Sequence[DeviceFile]) -> list[DeviceFile]:
-    """Those of this name, else those that have it in theirs."""
-    key = model_key(name)
+    """Those of this name, else those that have its words in theirs."""
+    said = set(words(name))
     found = [file for file in files if has_name(file.device, name)]
-    found = found or [file for file in files if key and key in file.device.identity[0]]
+    found = found or [file for file in files if said and said <= _known_as(file.device)]
     if not found:
         known = "; ".join(dict.fromkeys(file.device.name for file in files)) or "none"
         raise UsageError(f"the database has no device {name!r}; its devices are: {known}")

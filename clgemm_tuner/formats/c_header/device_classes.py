@@ -15,7 +15,8 @@ from clgemm_tuner.store.kinship import MODEST_CPU, MODEST_GPU
 
 OPEN_LIMITS = ("compute_units", "global_bytes", "max_buffer_bytes")
 _GENERIC = (MODEST_GPU, *(replace(MODEST_CPU, vector_bytes=size) for size in (64, 32, 0)))
-_LEAST = replace(MODEST_GPU, max_group_size=1, max_group_shape=(1, 1, 1), local_bytes=0)
+# The least that OpenCL's embedded profile allows.
+_LEAST = replace(MODEST_GPU, max_group_size=1, max_group_shape=(1, 1, 1), local_bytes=1 << 10)
 
 
 @dataclass(frozen=True, order=True)
