@@ -2,7 +2,7 @@
  *
  *   python -m clgemm_tuner db export --routine xgemm --precision 16,32 --output clgemm_tuner.h
  *   cc -std=c99 -O2 -I. examples/gemm_in_c.c -lOpenCL -lm -o gemm_in_c
- *   ./gemm_in_c [PRECISION [M N K]]      16, 32 or 64
+ *   ./gemm_in_c [16|32|64 [M N K [PART OF A DEVICE'S NAME]]]
  */
 #include <math.h>
 
@@ -53,13 +53,13 @@ int main(int count, char **words) {
   call.alpha = 2;
   call.beta = -1;
   if ((precision != 16 && precision != 32 && precision != 64) || count == 3 || count == 4) {
-    fprintf(stderr, "usage: %s [16|32|64 [M N K]]\n", words[0]);
+    fprintf(stderr, "usage: %s [16|32|64 [M N K [DEVICE]]]\n", words[0]);
     return 2;
   }
 
   host host;
   clgt_answer answer;
-  open_host(&host);
+  open_host(&host, count > 5 ? words[5] : "");
   const clgt_status status = clgt_lookup(&host.device, &call, &answer);
   if (status != CLGT_OK) {
     fprintf(stderr, "%s\n", clgt_status_text(status));

@@ -116,28 +116,27 @@ static void describe(host *host) {
   }
 }
 
-/* The device that CLGEMM_TUNER_DEVICE names as PLATFORM:DEVICE, else a GPU, else any. */
-static cl_device_id chosen_device(void) {
-  const char *named = getenv("CLGEMM_TUNER_DEVICE");
-  unsigned wanted[2] = {0, 0};
-  const int is_named = named && sscanf(named, "%u:%u", &wanted[0], &wanted[1]) == 2;
+/* Of the devices whose names contain `wanted`, a GPU if there is one. */
+static cl_device_id chosen_device(const char *wanted) {
   cl_platform_id platforms[16];
   cl_device_id ids[64], any = NULL;
   cl_uint platform_count, count;
   require(clGetPlatformIDs(16, platforms, &platform_count), "finding a platform");
   for (cl_uint i = 0; i < platform_count && i < 16; i++) {
-    if (!is_named && clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_GPU, 1, ids, NULL) == CL_SUCCESS)
-      return ids[0];
     if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 64, ids, &count) != CL_SUCCESS) continue;
-    if (is_named ? i == wanted[0] && wanted[1] < count && wanted[1] < 64 : !any) any = ids[wanted[1]];
+    for (cl_uint j = 0; j < count && j < 64; j++) {
+      if (!strstr((char *)device_info(ids[j], CL_DEVICE_NAME), wanted)) continue;
+      if (*(cl_device_type *)device_info(ids[j], CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) return ids[j];
+      if (!any) any = ids[j];
+    }
   }
   require(any ? CL_SUCCESS : CL_DEVICE_NOT_FOUND, "finding a device");
   return any;
 }
 
-static void open_host(host *host) {
+static void open_host(host *host, const char *name) {
   cl_int status;
-  host->id = chosen_device();
+  host->id = chosen_device(name);
   host->context = clCreateContext(NULL, 1, &host->id, NULL, NULL, &status);
   require(status, "clCreateContext");
   host->queue = clCreateCommandQueue(host->context, host->id, 0, &status);

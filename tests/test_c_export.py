@@ -228,7 +228,8 @@ def test_the_example_runs_the_devices_winner(attached, tmp_path, capsys):
         ((263, 131, 517), "nearest"),
         ((5, 3, 7), "default"),
     ):
-        ran = subprocess.run([program, "16", *map(str, sizes)], capture_output=True, text=True)
+        command = [program, "16", *map(str, sizes), device.name]
+        ran = subprocess.run(command, capture_output=True, text=True)
         answer = Database().lookup(
             device, "xgemm", precision=16, **dict(zip("mnk", sizes, strict=True))
         )

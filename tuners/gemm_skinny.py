@@ -39,7 +39,9 @@ class Skinny(GemmVariant):
         )
 
     def kernel_starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        shared = {"width": native_width(device, problem), "sum_bytes": 16 << 10}
+        # A GPU sets aside private memory for every item that it could hold at once.
+        sum_bytes = 16 << 10 if device.is_cpu else 4 << 10
+        shared = {"width": native_width(device, problem), "sum_bytes": sum_bytes}
         shapes = ((1, 8), (2, 4), (4, 4), (8, 2))[: None if device.is_cpu else 1]
         return [shared | {"few": few, "lines": lines} for few, lines in shapes]
 
