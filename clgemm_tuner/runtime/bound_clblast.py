@@ -19,6 +19,8 @@ _ONLY_XGEMM: dict[str, Config] = {
 
 
 class BoundClblast(BoundPlan):
+    _in_effect: ClblastCall | None = None  # a worker has one device
+
     def __init__(
         self, queue: Any, call: ClblastCall, values: Mapping[str, Any], signature: Signature
     ) -> None:
@@ -30,8 +32,7 @@ class BoundClblast(BoundPlan):
         self._matrices = (*"ab"[::order], "c")
         letters = (call.layout, *(call.trans_a, call.trans_b)[::order])
         self._gemm = clblast.Gemm(queue, call.precision, letters)
-        self._override(queue)
-        self._gemm.build()
+        self._take_effect(queue)
 
     def time(self, queue: Any, buffers: Sequence[Any]) -> float:
         """By the host's clock: CLBlast's event covers its last kernel only, and no allocation."""
@@ -41,13 +42,19 @@ class BoundClblast(BoundPlan):
             for name in self._matrices
         ]
         arguments = self._gemm.arguments(self._sizes, (values["alpha"], values["beta"]), matrices)
-        self._override(queue)  # finalists take turns in one process
+        self._take_effect(queue)  # finalists take turns in one process
         started = time.perf_counter()
         self._gemm.enqueue(arguments)
         queue.finish()
         return (time.perf_counter() - started) * 1e3
 
-    def _override(self, queue: Any) -> None:
+    def _take_effect(self, queue: Any) -> None:
+        """The first call after an override is slower, by 0.4 ms on an H100."""
+        if BoundClblast._in_effect == self._call:
+            return
+        BoundClblast._in_effect = None
         if parameters := dict(self._call.parameters):
             for kernel, values in {**_ONLY_XGEMM, "Xgemm": parameters}.items():
                 clblast.override(queue.device, kernel, self._call.precision, values)
+        self._gemm.build()
+        BoundClblast._in_effect = self._call
