@@ -17,6 +17,7 @@ from clgemm_tuner.formats.c_header.header import header
 from clgemm_tuner.model import ptx_retarget
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.features import probed
 from clgemm_tuner.store import kinship
@@ -73,6 +74,9 @@ def random_file(device, selection, count, shipped=False):
     first = entries[0].candidate
     spoilt = Candidate.of(first.variant, {x: f"{y}" for x, y in first.items})
     entries.insert(0, replace(entries[0], candidate=spoilt))
+    shape = entries[-1].problem  # as a later release might store it
+    unknown = Problem.of(shape.routine, shape.sizes, shape.options | {"activation": "swish"})
+    entries[-1] = replace(entries[-1], problem=unknown) if count > 1 else entries[-1]
     return replace(DeviceFile.of(device, entries), shipped=shipped)
 
 
@@ -184,13 +188,20 @@ def check_refusals(gemm, gemv):
         (H200, {"activation": "relu"}, "the header lacks"),
         (H200, {"k": 0}, "out of range"),
         (H200, dict.fromkeys("mnk", 1 << 30), "out of range"),
+        (H200, {"a_ld": 7}, "out of range"),
+        (H200, {"c_ld": 1 << 62}, "out of range"),
+        (H200, {"c_offset": -7}, "out of range"),
+        (H200, {"batch": 2, "c_stride": 0}, "out of range"),
         (H200, {"alpha_imaginary": 1}, "cannot hold alpha"),
         (replace(H200, compute_units=0), {}, "not filled in"),
     ):
         (said,) = gemm.lookup(device, "xgemm", **call | change)
         assert words in said
-    assert "out of range" in gemv.lookup(H200, "xgemv", precision=3232, m=8, n=8, batch=2)[0]
-    assert gemm.lookup(H200, "XGEMM", **call, trans_a="t")[1:]
+    assert gemm.lookup(H200, "XGEMM", **call, trans_a="t", batch=2, a_stride=0)[1:]
+    call = {"precision": 3232, "m": 8, "n": 8}
+    for change in ({"batch": 2}, {"x_conjugate": 1}, {"y_inc": 0}, {"x_inc": -1, "x_offset": 6}):
+        assert "out of range" in gemv.lookup(H200, "xgemv", **call | change)[0]
+    assert gemv.lookup(H200, "xgemv", **call, x_inc=-1, x_offset=7)[1:]
 
 
 def check_the_step_after_the_build(oracle):

@@ -74,6 +74,13 @@ def test_the_later_driver_wins_and_then_the_faster(db, source):
         assert Database().entries(H200) == [old if outcome == "kept" else new]
 
 
+def test_a_merge_heeds_a_file_that_was_copied_in(db, source, folder):
+    folder.mkdir()
+    source("a", entry(FOUR[0], 2, 1.0)).rename(folder / "copied.json")
+    assert "1 kept" in db("merge", source("b", entry(FOUR[0], 4, 9.0))).out
+    assert Database().entries(H200) == [entry(FOUR[0], 2, 1.0)]
+
+
 def test_the_order_of_merges_makes_no_difference(tmp_path):
     rivals = st.builds(
         entry,
@@ -149,6 +156,22 @@ def test_a_name_stays_text_in_csv_and_json(db):
     table = csv.DictReader(io.StringIO(db("export", "--format", "csv").out))
     assert {row["device"] for row in table} == {"'" * (x[0] == "=") + x for x in NASTY_NAMES}
     assert {file["device"]["name"] for file in json.loads(db("export").out)} == set(NASTY_NAMES)
+
+
+def test_an_export_goes_through_a_link_but_not_over_a_folder(db, tmp_path):
+    (tmp_path / "link.json").symlink_to(tmp_path / "target.json")
+    db("export", "--output", tmp_path / "link.json")
+    assert (tmp_path / "target.json").read_text() == "[]\n"
+    assert "Is a directory" in db("export", "--format", "csv", "--output", ".", status=2).err
+
+
+def test_a_header_for_an_attached_device_has_its_lenders(db, cpu):
+    for device in (replace(cpu.device, compute_units=999), H200):
+        store(device, problem_of("xaxpy"), start(device, "chunked", routine="xaxpy"))
+    platform, index = cpu.indices
+    narrow = ("--platform", platform, "--device", index, "--routine", "xaxpy", "--precision", 32)
+    header = db("export", "--format", "c", *narrow).out
+    assert cpu.device.name in header and H200.name not in header
 
 
 def test_a_damaged_file_stops_an_export_but_not_a_list(db, folder, tmp_path):

@@ -105,6 +105,7 @@ def test_the_schema_takes_what_the_reader_takes_and_no_such_file_breaks_a_comman
     [
         (lambda text: text[: len(text) // 2], "is damaged"),
         (lambda text: "", "is damaged"),
+        (lambda text: text.replace('"device":', "device:"), "in line 3"),
         (lambda text: "[]", "is damaged"),
         (lambda text: '{"x":' + "[" * 100_000, "is damaged"),
         (edited(lambda x: x["entries"][0].pop("variant")), r"`variant` - at `\$.entries\[0\]`"),
@@ -154,7 +155,9 @@ def test_a_file_counts_under_any_name_and_as_an_editor_saves_it(path, folder):
     (folder / "results.json").write_text('{"of": "another program"}')
     (folder / f"._{path.name}").write_bytes(b"\0\5")
     store(H200, problem(m=9), WINNER)
-    assert lookup().match == "exact" and len(device_file.read(moved).entries) == 2
+    assert lookup().match == "exact" and len(device_file.read(moved).entries) == 1
+    store(H200, problem(), other := start(H200, "direct", group_m=4))
+    assert lookup().candidate == other
     moved.write_text(text, "utf-16")
     with pytest.raises(TunerError, match="save it again as UTF-8"):
         device_file.read(moved)

@@ -89,12 +89,13 @@ def test_each_step_gives_way_to_the_one_before():
     assert answer(H200, size=8192) == ("default", None)
 
 
-def test_a_name_with_no_file_answers_from_its_vendor():
+def test_a_name_with_no_file_answers_from_its_vendor(capsys):
     store(H200, problem(), direct(2))
     store(AVX2, problem(), direct(4))
     assert answer("NVIDIA Imaginary 9000") == answer("GeForce RTX 9090") == ("vendor", 2)
     assert answer("AMD Ryzen 9 7950X") == ("vendor", 4)
     assert answer("AMD Radeon RX 7900") == answer("Acme X1") == ("default", None)
+    assert f"did you mean {AVX2.name!r}?" in query(capsys, "--device", "EPYC")[1]
 
 
 @pytest.mark.parametrize(

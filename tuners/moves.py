@@ -6,16 +6,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from clgemm_tuner.model.call_terms import CallTerms, given
 from clgemm_tuner.model.case import Case
-from clgemm_tuner.model.expression import Expression, Integer, given, minimum
+from clgemm_tuner.model.expression import Expression, minimum
 from clgemm_tuner.model.problem import Problem
 
 from .blas_call import M, N
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BlasRoutine
-from .call_terms import matrix_terms
 from .matrix_calls import matrix_flags, matrix_spot_checks
 from .move_variants import BlockedTranspose, StripsCopy, TiledTranspose, TilesCopy
+from .operand_terms import matrix_terms
 
 _PADDED_MULTIPLE = 32
 _Size = TypeVar("_Size", int, Expression)
@@ -85,14 +86,15 @@ class Move(BlasRoutine):
         cases = super().cases(problem, **scalars)
         return [*cases, MoveCase(problem, back=True, **scalars)] if _pads(self.name) else cases
 
-    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+    def call_terms(self, problem: Problem) -> CallTerms:
         rows, columns = (N, M) if _transposes(self.name) else (M, N)
         m, n = rows, columns
         if _pads(self.name):
             m, n = given("b_rows", _padded(rows)), given("b_columns", _padded(columns))
         inside = {"inside_m": minimum(m, rows), "inside_n": minimum(n, columns)}
-        operands = matrix_terms("a", M, N) | matrix_terms("b", m, n)
-        return {**operands, **inside, "m": m, "n": n, "batch": 1}
+        operands = matrix_terms("a", M, N) | matrix_terms("b", m, n, is_output=True)
+        counted = tuple((size >= 1) & (size <= (1 << 30) + _PADDED_MULTIPLE) for size in (m, n))
+        return operands | CallTerms({**inside, "m": m, "n": n, "batch": 1}, counted)
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         directions = (False, True) if _pads(self.name) else (False,)

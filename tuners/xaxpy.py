@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Integer
 from clgemm_tuner.model.plan import Kernel, Launch, Plan, Scalar
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import render
@@ -13,7 +13,7 @@ from clgemm_tuner.model.trial import Config
 from .blas_call import N, factors, operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BlasRoutine
-from .call_terms import vector_terms
+from .operand_terms import vector_terms
 from .vector_walks import VECTOR_FLAGS, VECTOR_SPOT_CHECKS, Chunked, Interleaved, VectorWalk
 
 _OPERANDS = {"axpy": "xy", "scal": "x", "copy": "xy", "swap": "xy"}
@@ -78,8 +78,8 @@ class Axpy(BlasRoutine):
     def work(self, problem: Problem) -> tuple[int, int]:
         return 3 * problem.sizes["n"], 0
 
-    def call_terms(self, problem: Problem) -> dict[str, Integer]:
-        return vector_terms("x", N) | vector_terms("y", N)
+    def call_terms(self, problem: Problem) -> CallTerms:
+        return vector_terms("x", N) | vector_terms("y", N, is_output=True)
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         return [

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, Expression, Integer, maximum, minimum
+from clgemm_tuner.model.expression import Condition, Expression, maximum, minimum
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -18,8 +19,8 @@ from clgemm_tuner.model.view import View
 from .blas_call import N, counts, element_of, input_operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import BlasRoutine
-from .call_terms import vector_terms
 from .device_fit import group_size, native_width
+from .operand_terms import vector_terms
 from .vector_walks import VECTOR_FLAGS, VECTOR_SPOT_CHECKS, Chunked, Interleaved, VectorWalk
 
 _OPERANDS = {"dot": "xy", "asum": "x", "nrm2": "x", "iamax": "x"}
@@ -144,8 +145,8 @@ class Dot(BlasRoutine):
     def work(self, problem: Problem) -> tuple[int, int]:
         return 2 * problem.sizes["n"], 0
 
-    def call_terms(self, problem: Problem) -> dict[str, Integer]:
-        return vector_terms("x", N) | vector_terms("y", N)
+    def call_terms(self, problem: Problem) -> CallTerms:
+        return vector_terms("x", N, may_conjugate=True) | vector_terms("y", N, may_conjugate=True)
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         return [

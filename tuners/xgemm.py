@@ -5,10 +5,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from clgemm_tuner.model.call_terms import CallTerms, given
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.element import GEMM_ELEMENTS, Element, choose_element
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.expression import Integer, given
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.number_type import type_name
 from clgemm_tuner.model.plan import Kernel, Plan
@@ -27,7 +27,6 @@ from .blas_routine import (
     size_flag,
     transposition,
 )
-from .call_terms import matrix_terms
 from .gemm_call import along_k
 from .gemm_case import GemmCase, LoneTermCase
 from .gemm_direct import Direct
@@ -40,6 +39,7 @@ from .gemm_sliced import Sliced
 from .gemm_staged import Staged
 from .gemm_tiled import Tiled
 from .gemm_wgmma import Wgmma
+from .operand_terms import matrix_terms
 from .ptx_features import PTX_COMPILER, probes
 
 _OTHER_OUTPUT, _OTHER_EPILOGUE = 0.5, 0.125
@@ -107,15 +107,16 @@ class Gemm(BlasRoutine):
         apart = super().unlikeness(problem, other)
         return None if apart is None else apart + further
 
-    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+    def call_terms(self, problem: Problem) -> CallTerms:
         a_along_k, b_along_k = along_k(problem)
         shapes = {"a": (K, M) if a_along_k else (M, K), "b": (K, N) if b_along_k else (N, K)}
-        terms = matrix_terms("c", M, N, BATCH)
+        terms = matrix_terms("c", M, N, BATCH, is_output=True)
         for name, shape in shapes.items():
             conjugate = problem.options[f"trans_{name}"] == "C"
-            terms |= matrix_terms(name, *shape, BATCH, conjugate)
+            terms |= matrix_terms(name, *shape, BATCH, conjugate=conjugate)
         usual = {"offset": 0, "inc": 1, "ld": 0, "stride": 0}
-        return terms | {f"bias_{kind}": given(f"bias_{kind}", x) for kind, x in usual.items()}
+        bias = {f"bias_{kind}": given(f"bias_{kind}", x) for kind, x in usual.items()}
+        return terms | CallTerms(bias, tuple(one >= 0 for one in bias.values()))
 
     def describe(self, problem: Problem) -> str:
         epilogue = Epilogue.of(problem)

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
-from clgemm_tuner.model.expression import Integer
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.view import View
 
 from .blas_call import M, N
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BETA, TRANS_A, BlasRoutine, transposition
-from .call_terms import matrix_terms, vector_terms
 from .gemv_variants import Columns, General, Rows
 from .matrix_calls import matrix_flags, matrix_spot_checks
+from .operand_terms import matrix_terms, vector_terms
 
 
 def _is_transposed(problem: Problem) -> bool:
@@ -78,14 +78,14 @@ class Gemv(BlasRoutine):
             cases += matrix_spot_checks(self, problem, {"trans_a": letter}, "a", beta=beta)
         return cases
 
-    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+    def call_terms(self, problem: Problem) -> CallTerms:
         a = matrix_terms("a", M, N, conjugate=problem.options["trans_a"] == "C")
         rows, terms = M, N
         if _is_transposed(problem):  # the kernels take op(A)
             rows, terms = N, M
-            a |= {"a_inc": (N <= 1) + a["a_ld"], "a_ld": M >= 2}
-        vectors = vector_terms("x", terms) | vector_terms("y", rows)
-        return a | vectors | {"rows": rows, "terms": terms}
+            a |= CallTerms({"a_inc": (N <= 1) + a.values["a_ld"], "a_ld": M >= 2})
+        vectors = vector_terms("x", terms) | vector_terms("y", rows, is_output=True)
+        return a | vectors | CallTerms({"rows": rows, "terms": terms})
 
     def unlikeness(self, problem: Problem, other: Problem) -> float | None:
         """A winner reads along what lies together, and that turns with the transpose."""

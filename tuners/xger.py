@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Integer
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import render
@@ -15,9 +15,9 @@ from clgemm_tuner.model.trial import Config
 from .blas_call import M, N, counts, factors, input_operand, operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BlasRoutine
-from .call_terms import matrix_terms, vector_terms
 from .matrix_calls import matrix_flags, matrix_spot_checks
 from .matrix_walks import MatrixWalk, Strips, Tiles
+from .operand_terms import matrix_terms, vector_terms
 
 
 class GerCase(BlasCase):
@@ -65,8 +65,9 @@ class Ger(BlasRoutine):
         m, n = problem.sizes["m"], problem.sizes["n"]
         return 2 * m * n + m + n, m * n
 
-    def call_terms(self, problem: Problem) -> dict[str, Integer]:
-        return vector_terms("x", M) | vector_terms("y", N) | matrix_terms("a", M, N)
+    def call_terms(self, problem: Problem) -> CallTerms:
+        x, y = vector_terms("x", M, may_conjugate=True), vector_terms("y", N, may_conjugate=True)
+        return x | y | matrix_terms("a", M, N, is_output=True)
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         return matrix_spot_checks(self, problem, {}, "xy")

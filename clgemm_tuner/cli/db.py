@@ -92,7 +92,7 @@ def _export(parsed: argparse.Namespace) -> None:
     _fail_for(faults.values())  # an export with a device missing would pass for a whole one
     if path and any(path.resolve() == file.path.resolve() for file in readable):
         raise UsageError(f"{path} is one of the database's own files; give another")
-    files = selection.of(readable)
+    files = selection.of(readable, with_lenders=form == "c")
     text = _text(form, files, selection)
     if not path:
         sys.stdout.write(text)

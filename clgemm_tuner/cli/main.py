@@ -1,5 +1,6 @@
 """Parses the command line, and turns errors into one line and an exit status."""
 
+import io
 import os
 import sys
 import time
@@ -15,6 +16,8 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else list(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a device's name may be beyond the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -14,6 +14,7 @@ from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.store.account import account, is_from_another_driver, steps, tuning_command
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.device_file import entry_record
+from clgemm_tuner.store.selection import named_like
 from clgemm_tuner.tuning.options import DATABASE_FLAG
 
 _SUMMARY = "show what the runtime would launch for a problem, and why"
@@ -43,11 +44,13 @@ def run(parsed: argparse.Namespace) -> None:
         asked = attached(place["platform"], asked).handle
         command += device_flags(asked)
     database = Database(place["database"])
-    device, _ = database.find(asked, routine)
+    device, sources = database.find(asked, routine)
     answer = database.lookup(asked, routine.name, **flags)
 
     console = output.console(parsed.json)
     console.print(f"{routine.describe(problem)} on {printable(device.name)}")
+    if not sources.knows_limits:
+        console.print(printable(_unknown_name(device.name, database)))
     console.print("\n".join(account(routine, device, answer, command)))
     if parsed.json:
         output.print_json(
@@ -66,6 +69,12 @@ def run(parsed: argparse.Namespace) -> None:
                 ],
             }
         )
+
+
+def _unknown_name(name: str, database: Database) -> str:
+    alike = dict.fromkeys(repr(file.device.name) for file in named_like(name, database.files()))
+    hint = f"; did you mean {' or '.join(alike)}?" if alike else ""
+    return f"note:    no file has this name, so the answer may be beyond the device's limits{hint}"
 
 
 def _record(entry: Entry) -> dict[str, Any]:

@@ -63,13 +63,17 @@ def write_text(path: Path, text: str) -> None:
 
 def replace_text(path: Path, text: str) -> None:
     """In one step, so that no reader meets half a file. Its folder is made."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():  # a pipe must stay a pipe
+            path.write_bytes(text.encode())
+            return
+        target = path.resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(text.encode())
-            draft.replace(path)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}; give another folder") from error
+        raise UsageError(f"cannot write {path}: {error.strerror}; give another place") from error

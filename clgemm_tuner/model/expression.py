@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, overload
 
-NOT_GIVEN = -(1 << 62)
 _OPERATORS: dict[str, tuple[Callable[..., int], str]] = {
     "add": (operator.add, "({0} + {1})"),
     "multiply": (operator.mul, "({0} * {1})"),
@@ -110,12 +109,6 @@ def equal(first: Integer, second: Integer) -> Expression:
 
 def is_multiple(value: Expression, step: int) -> Expression:
     return ~(value % step)
-
-
-def given(name: str, usual: Integer) -> Expression:
-    """An argument that a caller in C may leave at `NOT_GIVEN`."""
-    is_left_out = equal(Expression(name), NOT_GIVEN)
-    return Expression(name) * ~is_left_out + is_left_out * usual
 
 
 def all_of(conditions: Iterable[Condition]) -> Condition:

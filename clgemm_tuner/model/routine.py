@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, Integer, all_of, evaluate
+from clgemm_tuner.model.expression import Condition, all_of, evaluate
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.problem import Problem
@@ -131,7 +132,7 @@ class LibraryRoutine(Routine):
         """The sizes, strides and offsets of a call on whole, tightly packed operands."""
 
     @abstractmethod
-    def call_terms(self, problem: Problem) -> dict[str, Integer]:
+    def call_terms(self, problem: Problem) -> CallTerms:
         """The same for any call: in terms of its sizes, and of what its caller may give."""
 
     @abstractmethod

@@ -109,9 +109,10 @@ class Database:
         return folder.Contents(files + shipped.files, {**faults, **shipped.faults})
 
     def path(self, device: Device) -> Path:
-        """Where its winners are stored."""
+        """Where its winners are stored. Files that were copied in are only read."""
         own = (file.path for file in self.sources(device).own if not file.shipped)
-        return next(own, self.folder / device_file.file_name(device))
+        named = (path for path in own if device_file.is_named_for(path, device))
+        return next(named, self.folder / device_file.file_name(device))
 
     def entries(self, device: Device) -> list[Entry]:
         return self.sources(device).entries
@@ -148,7 +149,7 @@ class Database:
     def _writing(self, device: Device) -> Iterator[Path]:
         from filelock import FileLock  # slow to import, and a look-up never needs it
 
-        # By its identity alone, since its file may have any name.
+        # By its identity alone, since drivers spell its name in several ways.
         lock = self.folder / f".{device_file.fingerprint(device)}.lock"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

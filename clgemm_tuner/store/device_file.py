@@ -33,6 +33,7 @@ _LIMITS = {
     "vector_bytes": (0, _MOST_COUNT),
 }
 _OPTIONAL = ("features", "architecture")
+_AT_A_BYTE = re.compile(r"\(byte (\d+)\)$")
 _NAMED_BY_US = re.compile(r".*-[0-9a-f]{8}\.json")
 
 
@@ -72,6 +73,7 @@ class Record(msgspec.Struct, gc=False):
 
 class _Head(msgspec.Struct):
     format_version: Any = None
+    entries: msgspec.Raw = msgspec.Raw()
 
 
 class _Document(msgspec.Struct):
@@ -196,7 +198,12 @@ def _parsed(contents: bytes, path: Path, shipped: bool | None) -> DeviceFile:
         if contents.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise DatabaseError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
         _refuse_other_formats(contents, path)
-        raise DatabaseError(f"{path} is damaged ({error}); mend it or move it away") from error
+        cause = _AT_A_BYTE.sub(lambda at: _at_a_line(contents, int(at[1])), str(error))
+        raise DatabaseError(f"{path} is damaged ({cause}); mend it or move it away") from error
+
+
+def _at_a_line(contents: bytes, byte: int) -> str:
+    return "in line " + str(contents.count(b"\n", 0, byte) + 1)
 
 
 def _refuse_other_formats(contents: bytes, path: Path) -> None:
@@ -206,7 +213,8 @@ def _refuse_other_formats(contents: bytes, path: Path) -> None:
     except (ValueError, RecursionError):
         return
     version = getattr(head, "format_version", None)
-    if version is None and not _NAMED_BY_US.fullmatch(path.name):
+    is_like_ours = version is not None or len(getattr(head, "entries", ""))
+    if not is_like_ours and not _NAMED_BY_US.fullmatch(path.name):
         raise OtherJson(f"{path} is not a device file; give one that this tuner wrote")
     _refuse_newer(version, path)
 

@@ -16,7 +16,7 @@ _KNOWN: dict[tuple[Path, bool], dict[str, _Read]] = {}
 
 
 class Contents(NamedTuple):
-    files: list[DeviceFile]  # in the order of their names
+    files: list[DeviceFile]  # those that the tuner named come first, and so win ties
     faults: Mapping[Path, DatabaseError]
 
 
@@ -31,6 +31,7 @@ def scan(folder: Path, shipped: bool = False) -> Contents:
     _KNOWN[folder, shipped] = now
     found = {name: one for name, (_, one) in now.items() if not isinstance(one, OtherJson)}
     files = [one for one in found.values() if isinstance(one, DeviceFile)]
+    files.sort(key=lambda file: not device_file.is_named_for(file.path, file.device))
     faults = {folder / name: one for name, one in found.items() if isinstance(one, DatabaseError)}
     return Contents(files, faults)
 

@@ -68,7 +68,8 @@ class Merge:
         merged, offered = Merged(file.path, file.device), list(self._vetted(file))
 
         def change(present: DeviceFile) -> tuple[Device, Iterable[Entry]]:
-            standing = {entry.problem: entry for entry in reversed(present.entries)}
+            in_any_file = [*present.entries, *self._database.own_entries(file.device)]
+            standing = {entry.problem: entry for entry in reversed(in_any_file)}
             recorded = max(present.device, file.device, key=lambda one: _release(one.driver))
             new: dict[Problem, Entry] = {}
             for entry in offered:

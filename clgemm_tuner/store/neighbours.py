@@ -17,6 +17,7 @@ from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.store.device_file import DeviceFile
+from clgemm_tuner.store.vetting import can_serve
 
 # Positions in a file, and a row of sizes for each in the order of their names.
 _Group = tuple[NDArray[np.int64], NDArray[np.float64]]
@@ -60,8 +61,9 @@ def _groups(file: DeviceFile, problem: Problem) -> dict[Problem, _Group]:
             if record.routine == problem.routine and record.sizes.keys() == names:
                 spelt[*record.options.items()].append(position)
         grouped: dict[Problem, list[int]] = defaultdict(list)
-        for options, positions in spelt.items():
-            grouped[Problem.of(problem.routine, {}, dict(options))] += positions
+        for positions in spelt.values():
+            if can_serve(example := file.records[positions[0]].problem):
+                grouped[example.sizeless] += positions
         sizes_of = operator.itemgetter(*names)
         by_routine[problem.routine] = {
             other: (

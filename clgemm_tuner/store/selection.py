@@ -8,7 +8,7 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.naming import vendor_key, words
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.store.device_file import DeviceFile, Record
-from clgemm_tuner.store.kinship import has_name
+from clgemm_tuner.store.kinship import has_name, sources_for
 
 
 @dataclass(frozen=True)
@@ -29,24 +29,28 @@ class Selection:
             not self.precisions or precision in self.precisions
         )
 
-    def of(self, files: Sequence[DeviceFile]) -> list[DeviceFile]:
-        """Raises UsageError if a name has no file."""
+    def of(self, files: Sequence[DeviceFile], with_lenders: bool = False) -> list[DeviceFile]:
+        """The lenders are those of the attached devices. Raises UsageError for an unknown name."""
         if self.names or self.attached:
             wanted = {device.identity for device in self.attached}
             wanted |= {file.device.identity for name in self.names for file in _called(name, files)}
+            for sources in (sources_for(one, files) for one in self.attached if with_lenders):
+                wanted |= {x.device.identity for x in (*sources.architecture, *sources.vendor)}
             files = [file for file in files if file.device.identity in wanted]
         return [replace(file, records=list(filter(self.holds, file.records))) for file in files]
 
 
-def _known_as(device: Device) -> set[str]:
-    return {*words(device.name), vendor_key(device.vendor, device.name)}
+def named_like(name: str, files: Sequence[DeviceFile]) -> list[DeviceFile]:
+    def known_as(device: Device) -> set[str]:
+        return {*words(device.name), vendor_key(device.vendor, device.name)}
+
+    return [file for file in files if words(name) and set(words(name)) <= known_as(file.device)]
 
 
 def _called(name: str, files: Sequence[DeviceFile]) -> list[DeviceFile]:
     """Those of this name, else those that have its words in theirs."""
-    said = set(words(name))
     found = [file for file in files if has_name(file.device, name)]
-    found = found or [file for file in files if said and said <= _known_as(file.device)]
+    found = found or named_like(name, files)
     if not found:
         known = "; ".join(dict.fromkeys(file.device.name for file in files)) or "none"
         raise UsageError(f"the database has no device {name!r}; its devices are: {known}")

@@ -1,5 +1,8 @@
 """Whether an entry from a stranger is one that this release could have stored."""
 
+import functools
+from dataclasses import replace
+
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
@@ -15,6 +18,14 @@ def is_known(problem: Problem) -> bool:
         return routine.problem(**read_flags(routine.problem_flags, problem.to_json())) == problem
     except UsageError:
         return False
+
+
+def can_serve(problem: Problem) -> bool:
+    """Whether its winner may answer for others. Its sizes may be past the routine's limits."""
+    return _is_known_kind(replace(problem, size_items=tuple((x, 1) for x in problem.sizes)))
+
+
+_is_known_kind = functools.lru_cache(maxsize=1024)(is_known)
 
 
 def objection(device: Device, entry: Entry) -> str | None:

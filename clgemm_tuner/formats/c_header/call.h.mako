@@ -42,11 +42,21 @@ call->${name} == form->${name} &&
   return NULL;
 }
 
-/* Whether the sizes are within the routine's limits, and too small to overflow an expression. */
+static inline int clgt_are_within(const long long *places, int count, long long most) {
+  for (int i = 0; i < count; i++)
+    if (places[i] != CLGT_NOT_GIVEN && (places[i] > most || places[i] < -most)) return 0;
+  return 1;
+}
+
+/* Whether the sizes are within the routine's limits, and nothing could overflow an expression. */
 static inline int clgt_sizes_of(const clgt_call *call, const clgt_routine_row *routine,
                                 long long *sizes) {
+<% steps = [name for name in fields.places if not name.endswith(("_offset", "_stride"))] %>\
+  const long long steps[] = {${", ".join(f"call->{x}" for x in steps)}};
+  const long long spans[] = {${", ".join(f"call->{x}" for x in fields.places if x not in steps)}};
   static const long long unset[] = ${literal(tuple(fields.sizes.values()))};
   double product = 1;
+  long long largest = 1;
 % for place, name in enumerate(fields.sizes):
   sizes[${place}] = call->${name};
 % endfor
@@ -54,8 +64,11 @@ static inline int clgt_sizes_of(const clgt_call *call, const clgt_routine_row *r
     if (routine->most[i] ? sizes[i] < 1 || sizes[i] > routine->most[i] : sizes[i] != unset[i])
       return 0;
     if (routine->most[i]) product *= (double)sizes[i];
+    if (sizes[i] > largest) largest = sizes[i];
   }
-  return product <= (double)(1LL << 52);
+  return product <= (double)(1LL << 52) && clgt_are_within(steps, ${len(steps)}, 1LL << 31) &&
+         clgt_are_within(steps, ${len(steps)}, (1LL << 61) / largest) &&
+         clgt_are_within(spans, ${len(fields.places) - len(steps)}, 1LL << 52);
 }
 
 /* Terms share many parts, so the latest results are kept. */
@@ -82,8 +95,9 @@ static inline long long clgt_value(clgt_values *values, int term) {
   return values->results[slot];
 }
 
-static inline void clgt_values_of(const clgt_device *device, const clgt_call *call,
-                                  const clgt_form_row *form, clgt_values *values) {
+/* Whether the call meets its routine's demands. */
+static inline int clgt_values_of(const clgt_device *device, const clgt_call *call,
+                                 const clgt_form_row *form, clgt_values *values) {
   clgt_values given;
   memset(&given, 0, sizeof given);
   memset(given.terms, -1, sizeof given.terms);
@@ -93,9 +107,12 @@ static inline void clgt_values_of(const clgt_device *device, const clgt_call *ca
 % endif
 % endfor
   (void)device;
+  CLGT_EACH(demand, form->demands)
+    if (!clgt_value(&given, *demand)) return 0;
   *values = given;
   CLGT_EACH(item, form->assignments) {
     const clgt_assignment_row *row = &clgt_assignment_rows[*item];
     values->variables[row->variable] = clgt_value(&given, row->term);
   }
+  return 1;
 }

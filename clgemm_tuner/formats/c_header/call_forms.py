@@ -39,7 +39,7 @@ def call_fields() -> CallFields:
                 sizes[flag.name] = int(flag.default == 1)
             elif flag.name not in _NOT_IN_C:
                 options[flag.name] = flag.default
-        for term in routine.call_terms(routine.usual_problems()[0]).values():
+        for term in routine.call_terms(routine.usual_problems()[0]).values.values():
             named.update(_names_in(term))
     return CallFields(dict(sorted(sizes.items())), options, sorted(named - sizes.keys()))
 

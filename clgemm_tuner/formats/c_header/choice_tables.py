@@ -19,7 +19,7 @@ from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.kinship import architecture
 from clgemm_tuner.store.neighbours import options_factor, ratio_bound
 from clgemm_tuner.store.selection import Selection
-from clgemm_tuner.store.vetting import is_known
+from clgemm_tuner.store.vetting import can_serve
 
 _Offers = dict[tuple[Device, int], Candidate]  # by where each won, and its number
 
@@ -38,7 +38,7 @@ class ChoiceTables:
         self._features = list(probes)
         self.probes = [(one.probed_with, self.plans.kernel(x)) for one, x in probes.values()]
 
-        entries = [[one for one in file.entries if is_known(one.problem)] for file in files]
+        entries = [[one for one in file.entries if can_serve(one.problem)] for file in files]
         self.entries = [self._entry(at, one) for at, some in enumerate(entries) for one in some]
         forms = forms_for(self._kinds.rows, selection)
         self._extensions = {form.routine.extension(form.problem) for form in forms}
@@ -99,12 +99,13 @@ class ChoiceTables:
             if other.routine == routine.name and (x := options_factor(routine, problem, other)):
                 kin.append(self.kin.add((kind, float(x))))
                 self._offers[planned] |= by_kind[other]
+        terms = routine.call_terms(problem)
         assignments = [
             self.assignments.add((plans.variables.add(name), plans.term(term)))
-            for name, term in routine.call_terms(problem).items()
+            for name, term in terms.values.items()
         ]
         spelt = (form.spelt.get(name, usual) for name, usual in self._fields.options.items())
-        lists = plans.lists.add(kin), plans.lists.add(assignments)
+        lists = map(plans.lists.add, (kin, map(plans.term, terms.demands), assignments))
         return number, *spelt, routine.extension(problem), *lists, self._planned.add(planned)
 
     def _class(self, one: DeviceClass) -> tuple[Any, ...]:

@@ -116,6 +116,7 @@ static inline clgt_status clgt_lookup(const clgt_device *device, const clgt_call
       device->max_group_shape[2] < 1 || device->max_buffer_bytes < 1 || device->global_bytes < 1)
     return CLGT_BAD_DEVICE;
   if (form->extension && !clgt_lists_extension(device, form->extension)) return CLGT_UNSUPPORTED;
+  if (!clgt_values_of(device, call, form, &judge.values)) return CLGT_BAD_CALL;
   question.device = device;
   question.call = call;
   question.form = form;
@@ -132,9 +133,9 @@ static inline clgt_status clgt_lookup(const clgt_device *device, const clgt_call
 static inline const char *clgt_status_text(clgt_status status) {
   switch (status) {
     case CLGT_OK: return "no error";
-    case CLGT_BAD_CALL: return "a size is out of range, or the type cannot hold alpha or beta";
+    case CLGT_BAD_CALL: return "a size, offset, step or flag is out of range, or the type cannot hold alpha or beta";
     case CLGT_BAD_DEVICE: return "the device's kind or one of its limits is not filled in";
-    case CLGT_NOT_EXPORTED: return "the header lacks this routine, type or epilogue; tune it, and export again";
+    case CLGT_NOT_EXPORTED: return "the header lacks this routine, type, transpose or epilogue; mend it, or export it too";
     case CLGT_UNSUPPORTED: return "the device cannot run this problem";
   }
   return "no such status";

@@ -1,4 +1,4 @@
-<%! from clgemm_tuner.model.expression import NOT_GIVEN %>\
+<%! from clgemm_tuner.model.call_terms import NOT_GIVEN %>\
 /* A null text counts as empty. */
 typedef struct {
   const char *name, *vendor, *platform, *driver, *version; /* CL_DEVICE_NAME, and so on */

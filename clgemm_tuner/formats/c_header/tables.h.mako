@@ -22,7 +22,7 @@ ${table(f"clgt_{name}_row clgt_{name}_rows", rows, last or next(iter(rows)))}
 
 /* A field that is a list is a place in clgt_lists, which holds its length and then its items. */
 ${records("routine", "const char *name; long long most[CLGT_SIZES]; double ratio_bound; unsigned long needs", tables.routines)}\
-${records("form", f"int routine; {options}; const char *extension; int kin, assignments, menu", tables.forms)}\
+${records("form", f"int routine; {options}; const char *extension; int kin, demands, assignments, menu", tables.forms)}\
 ${records("kin", "int kind; double factor", tables.kin.rows, (0, 0))}\
 ${records("assignment", "int variable, term", tables.assignments.rows)}\
 ${records("file", "clgt_device device; int shipped; const char *model, *name, *platform, *vendor, *architecture", tables.files, (tables.device(MODEST_GPU), 0, "", "", "", "", ""))}\
