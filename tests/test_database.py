@@ -92,10 +92,10 @@ def test_every_device_has_a_default_that_fits(sizes, limit, local_bytes, kind, p
 def test_a_lookup_needs_neither_opencl_nor_pandas():
     script = """if True:
         import sys
-        sys.modules.update(pyopencl=None, pandas=None)  # importing either now fails
+        sys.modules.update(pyopencl=None, pandas=None, ml_dtypes=None)  # importing these now fails
         from clgemm_tuner import Database
         from clgemm_tuner.cli.main import main
-        print(Database().lookup("NVIDIA H200", "xgemm").match)
+        print(Database().lookup("NVIDIA H200", "xgemm", a_type="bf16").match)
         main(["query", "xgemm", "--device", "NVIDIA H200"]), main(["db", "list"])
     """
     finished = run(command=(sys.executable, "-c", script), CLGEMM_TUNER_SHIPPED="1")

@@ -46,7 +46,8 @@ class Element:
 
     @property
     def size(self) -> int:
-        return self.dtype.itemsize
+        """Known without bfloat16's package, which can take a look-up most of a second to load."""
+        return 2 if self.a_type == "bfloat16" else self.dtype.itemsize
 
     @property
     def computed_size(self) -> int:
@@ -55,7 +56,7 @@ class Element:
     @property
     def is_narrowed(self) -> bool:
         """Whether storing a result rounds it."""
-        return self.output != self.computed
+        return self.c_type == "bfloat16" or self.output != self.computed
 
     @property
     def is_complex(self) -> bool:
