@@ -4,11 +4,10 @@ Nearness is the product of the sizes' ratios and of a factor for the options. Th
 in doublings without its logarithm, which C could not be trusted to round as Python does.
 """
 
-import operator
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +18,14 @@ from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.vetting import can_serve
 
-# Positions in a file, and a row of sizes for each in the order of their names.
-_Group = tuple[NDArray[np.int64], NDArray[np.float64]]
-_GROUPS: weakref.WeakKeyDictionary[DeviceFile, dict[str, dict[Problem, _Group]]]
-_GROUPS = weakref.WeakKeyDictionary()
+
+class _Group(NamedTuple):
+    kind: Problem
+    positions: NDArray[np.int64]  # in its file
+    sizes: list[NDArray[np.float64]]  # in the order of their names
+
+
+_GROUPS = weakref.WeakKeyDictionary[DeviceFile, dict[str, list[_Group]]]()
 
 
 def options_factor(routine: LibraryRoutine, problem: Problem, other: Problem) -> float | None:
@@ -38,12 +41,12 @@ def near(routine: LibraryRoutine, problem: Problem, files: Sequence[DeviceFile])
     """The nearest first; of equally near ones, that of the first file."""
     wanted, found = np.array([size for _, size in problem.size_items], float), []
     for number, file in enumerate(files):
-        for other, (positions, sizes) in _groups(file, problem).items():
+        for other, positions, sizes in _groups(file, problem):
             if (factor := options_factor(routine, problem, other)) is not None:
-                ratios = np.ones(len(sizes))
-                for column, size in zip(sizes.T, wanted, strict=True):
+                ratios = np.ones(len(positions))
+                for column, size in zip(sizes, wanted, strict=True):
                     ratios *= np.maximum(column, size) / np.minimum(column, size)
-                rows = np.stack([positions, np.full(len(sizes), number), ratios * factor])
+                rows = np.stack([positions, np.full(len(positions), number), ratios * factor])
                 found.append(rows[:, ratios < ratio_bound(routine)])
     if found:
         rows = np.hstack(found)
@@ -51,25 +54,22 @@ def near(routine: LibraryRoutine, problem: Problem, files: Sequence[DeviceFile])
             yield files[int(number)].entry(int(position))
 
 
-def _groups(file: DeviceFile, problem: Problem) -> dict[Problem, _Group]:
+def _groups(file: DeviceFile, problem: Problem) -> list[_Group]:
     """The file's entries for the problem's routine, by their options."""
-    by_routine = _GROUPS.setdefault(file, {})
-    if problem.routine not in by_routine:
-        names = problem.sizes.keys()
-        spelt: dict[Any, list[int]] = defaultdict(list)
-        for position, record in enumerate(file.records):
-            if record.routine == problem.routine and record.sizes.keys() == names:
-                spelt[*record.options.items()].append(position)
-        grouped: dict[Problem, list[int]] = defaultdict(list)
-        for positions in spelt.values():
-            if can_serve(example := file.records[positions[0]].problem):
-                grouped[example.sizeless] += positions
-        sizes_of = operator.itemgetter(*names)
-        by_routine[problem.routine] = {
-            other: (
-                np.array(at),
-                np.array([sizes_of(file.records[x].sizes) for x in at], float).reshape(len(at), -1),
+    by_routine, routine = _GROUPS.setdefault(file, {}), problem.routine
+    if routine not in by_routine:
+        names, records = problem.sizes.keys(), file.records
+        alike: dict[Any, list[int]] = defaultdict(list)
+        for position, record in enumerate(records):
+            if record.routine == routine and record.sizes.keys() == names:
+                alike[*record.options, *record.options.values()].append(position)
+        by_routine[routine] = [
+            _Group(
+                example.sizeless,
+                np.array(positions),
+                [np.array([records[x].sizes[name] for x in positions], float) for name in names],
             )
-            for other, at in grouped.items()
-        }
-    return by_routine[problem.routine]
+            for positions in alike.values()
+            if can_serve(example := records[positions[0]].problem)
+        ]
+    return by_routine[routine]
