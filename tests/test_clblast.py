@@ -27,6 +27,7 @@ GEMM = catalog.in_libraries("xgemm")["clblast"]
 COMMAND = ("xgemm", "--library", "clblast")
 SIZES = {"m": 150, "n": 70, "k": 90}
 NAMES = "GEMMK KREG KWG KWI MDIMA MDIMC MWG NDIMB NDIMC NWG SA SB STRM STRN VWM VWN"
+DIRECT_NAMES = "KWID MDIMAD MDIMCD NDIMBD NDIMCD PADA PADB VWMD VWND WGD"
 
 
 def problem(**flags):
@@ -74,6 +75,20 @@ def test_a_run_hands_over_its_winner_and_resumes(tuned, attached, folder, tmp_pa
 
     again = tune("xgemm", library="clblast", **SIZES, layout="row", trans_a="T", trials=2)
     assert again.reused == 2 and again.override.count("CLBlastOverrideParameters") == 2
+
+
+def test_the_direct_kernel_is_made_to_run(installed, attached, tmp_path):
+    sizes = dict.fromkeys("mnk", 1100)
+    result = tune(
+        "xgemm", library="clblast", **SIZES, variant="xgemm_direct_2", trials=1, output=tmp_path
+    )
+    assert result.overrides["XgemmDirect"] == result.best.parameters
+    assert result.overrides["GemmRoutine"]["XGEMM_MIN_INDIRECT_SIZE"] ** 3 > 150 * 70 * 90
+    assert json.loads(result.files[0].read_text())["best_kernel"] == "XgemmDirectTN"
+    stock = clblast_tuning.Installed("", 896)
+    assert [
+        clblast_tuning._threshold(stock, problem(**sizes), x) for x in ("XgemmDirect", "Xgemm")
+    ] == [1101, 896]
 
 
 def test_a_configuration_that_writes_astray_is_a_failed_trial(
@@ -130,7 +145,19 @@ def test_half_needs_the_extension():
         GEMM.require(Device("plain"), problem(precision=16))
 
 
+def is_allowed_direct(one, device, element_size):
+    items = one.MDIMCD * one.NDIMCD
+    parts = [one.KWID, items // one.MDIMAD, items // one.NDIMBD]
+    parts += [x * one.VWMD for x in (one.MDIMCD, one.MDIMAD)]
+    parts += [x * one.VWND for x in (one.NDIMCD, one.NDIMBD)]
+    local_bytes = sum(one.WGD * (one.WGD + pad) for pad in (one.PADA, one.PADB)) * element_size
+    fits = items <= device.max_group_size and local_bytes <= device.local_bytes
+    return fits and not any(one.WGD % part for part in parts)
+
+
 def is_allowed(one, device, element_size):
+    if hasattr(one, "WGD"):
+        return is_allowed_direct(one, device, element_size)
     sums = (one.MWG // one.MDIMC) * (one.NWG // one.NDIMC)
     items = one.MDIMC * one.NDIMC
     divisions = [(one.MWG, x * one.VWM) for x in (one.MDIMC, one.MDIMA)]
@@ -153,7 +180,7 @@ def test_a_space_is_clblasts_within_the_devices_limits(family):
     device = Device("modest")
     space = family.space(device, problem(precision=64))
     listing = space.listing()
-    assert sorted(space.parameters) == NAMES.split()
+    assert sorted(space.parameters) == (DIRECT_NAMES if "direct" in family.name else NAMES).split()
     for kind in ("cpu", "gpu"):
         (start,) = family.starts(dataclasses.replace(device, kind=kind), problem())
         assert space.violation(start) is None

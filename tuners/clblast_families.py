@@ -1,9 +1,9 @@
-"""The two formulations in CLBlast's kernel Xgemm, under the names that its tuner gives them."""
+"""The formulations of CLBlast's GEMM, under the names that its tuner gives them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from clgemm_tuner.model.clblast_call import ClblastCall
+from clgemm_tuner.model.clblast_call import DIRECT_FAMILY, ClblastCall, kernel_of
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
@@ -20,20 +20,21 @@ _SWITCHES = ("STRM", "STRN", "SA", "SB")
 _MOST_SUMS, _MOST_UNROLLED = 256, 1024
 
 
-def clblast_call(problem: Problem, config: Config) -> Plan:
+def clblast_call(problem: Problem, family: str, config: Config) -> Plan:
     options = problem.options
     return ClblastCall(
         precision=int(options["precision"]),
         layout=str(options["layout"]),
         trans_a=str(options["trans_a"]),
         trans_b=str(options["trans_b"]),
+        kernel=kernel_of(family),
         parameters=tuple(config.items()),
     )
 
 
 class _Family(Variant):
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
-        return clblast_call(problem, config)
+        return clblast_call(problem, self.name, config)
 
 
 class ThroughLocalMemory(_Family):
@@ -94,6 +95,45 @@ class InRegisters(_Family):
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         tiling = _square(32, 4, 4) if device.is_cpu else _square(64, 8, 4)
         return [{"GEMMK": 1, "KREG": 4, "KWG": 1, "KWI": 1} | tiling | dict.fromkeys(_SWITCHES, 0)]
+
+
+class WithoutCopies(_Family):
+    """On a GPU, up to about 1024³, the others lose more in copying than they gain."""
+
+    name = DIRECT_FAMILY
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        return not device.is_cpu
+
+    def space(self, device: Device, problem: Problem) -> Space:
+        most_local = device.local_bytes // element_of(problem).size
+        return Space(
+            {"WGD": powers_of_two(8, 64), "KWID": (2, 8, 16), "PADA": (0, 1), "PADB": (0, 1)}
+            | dict.fromkeys(("MDIMCD", "NDIMCD", "MDIMAD", "NDIMBD"), (8, 16, 32))
+            | dict.fromkeys(("VWMD", "VWND"), _WIDTHS),
+            {
+                "the device holds the group": lambda MDIMCD, NDIMCD: device.holds_group(
+                    MDIMCD, NDIMCD
+                ),
+                "unrolling ends with the slab": lambda WGD, KWID: WGD % KWID == 0,
+                "items have whole vectors along m": lambda WGD, MDIMCD, MDIMAD, VWMD: (
+                    WGD % (max(MDIMCD, MDIMAD) * VWMD) == 0
+                ),
+                "items have whole vectors along n": lambda WGD, NDIMCD, NDIMBD, VWND: (
+                    WGD % (max(NDIMCD, NDIMBD) * VWND) == 0
+                ),
+                "loads take whole turns": lambda WGD, MDIMCD, NDIMCD, MDIMAD, NDIMBD: (
+                    WGD % (MDIMCD * NDIMCD // min(MDIMAD, NDIMBD)) == 0
+                ),
+                "the slabs fit in local memory": lambda WGD, PADA, PADB: (
+                    most_local >= WGD * (2 * WGD + PADA + PADB)
+                ),
+            },
+        )
+
+    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+        groups = dict.fromkeys(("MDIMCD", "NDIMCD", "MDIMAD", "NDIMBD"), 8)
+        return [{"WGD": 32, "KWID": 2, "PADA": 1, "PADB": 1, "VWMD": 2, "VWND": 2} | groups]
 
 
 def _tiling(blocks: tuple[int, ...], groups: tuple[int, ...]) -> dict[str, tuple[int, ...]]:

@@ -16,7 +16,7 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 
 from .blas_call import element_of
-from .clblast_families import InRegisters, ThroughLocalMemory, clblast_call
+from .clblast_families import InRegisters, ThroughLocalMemory, WithoutCopies, clblast_call
 from .gemm_case import GemmCase
 from .gemm_epilogue import Epilogue
 from .xgemm import Gemm
@@ -71,7 +71,7 @@ class ClblastGemm(Gemm):
 
     def plan(self, device: Device, problem: Problem, candidate: Candidate) -> Plan:
         if candidate == STOCK:
-            return clblast_call(problem, {})
+            return clblast_call(problem, STOCK.variant, {})
         return super().plan(device, problem, candidate)
 
     def describe(self, problem: Problem) -> str:
@@ -98,4 +98,4 @@ class ClblastGemm(Gemm):
         ]
 
 
-LIBRARIES = {"clblast": ClblastGemm(ThroughLocalMemory(), InRegisters())}
+LIBRARIES = {"clblast": ClblastGemm(ThroughLocalMemory(), InRegisters(), WithoutCopies())}

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from clgemm_tuner.formats.files import replace_text
+from clgemm_tuner.model.clblast_call import DIRECT, INDIRECT, kernel_of
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.trial import Candidate, Trial
 
-_KERNEL = "Xgemm"
+_KERNELS = {INDIRECT: "Xgemm", DIRECT: "XgemmDirectTN"}  # as its own tuner names them
 _DECIMALS = 4  # of a millisecond
 _TICKS_IN_A_MS = 10**_DECIMALS
 # CLBlast finds a device in its database under these names.
@@ -69,7 +70,11 @@ def write(
     families: dict[str, list[dict[str, Any]]] = {}
     for candidate, time_ms in _ranked(trials, winner):
         parameters = dict(sorted({**candidate.parameters, "PRECISION": precision}.items()))
-        result = {"kernel": _KERNEL, "time": time_ms, "parameters": parameters}
+        result = {
+            "kernel": _KERNELS[kernel_of(candidate.variant)],
+            "time": time_ms,
+            "parameters": parameters,
+        }
         families.setdefault(candidate.variant, []).append(result)
     paths = []
     for family, results in families.items():
@@ -77,7 +82,7 @@ def write(
         document = {
             "kernel_family": family,
             "precision": str(precision),
-            "best_kernel": _KERNEL,
+            "best_kernel": best["kernel"],
             "best_time": f"{best['time']:.{_DECIMALS}f}",
             "best_parameters": " ".join(f"{x}={y}" for x, y in best["parameters"].items()),
             **fields,

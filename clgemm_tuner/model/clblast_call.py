@@ -6,6 +6,13 @@ from clgemm_tuner.model.plan import Launch, Plan
 from clgemm_tuner.model.trial import Candidate, Value
 
 STOCK = Candidate("stock", ())  # the library with no override
+INDIRECT, DIRECT, THRESHOLD = "Xgemm", "XgemmDirect", "XGEMM_MIN_INDIRECT_SIZE"
+DIRECT_FAMILY = "xgemm_direct_2"
+
+
+def kernel_of(family: str) -> str:
+    """Below the threshold's cube CLBlast runs the direct one, which copies no operand."""
+    return DIRECT if family == DIRECT_FAMILY else INDIRECT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +24,8 @@ class ClblastCall(Plan):
     layout: str
     trans_a: str
     trans_b: str
-    parameters: tuple[tuple[str, Value], ...]  # of the kernel Xgemm; the stock library has none
+    kernel: str
+    parameters: tuple[tuple[str, Value], ...]  # the stock library has none
 
     @property
     def needs_new_process(self) -> bool:

@@ -4,21 +4,25 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from clgemm_tuner.model.clblast_call import ClblastCall
+from clgemm_tuner.model.clblast_call import DIRECT, INDIRECT, THRESHOLD, ClblastCall
 from clgemm_tuner.model.trial import Config
 from clgemm_tuner.runtime import clblast
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 
-# Xgemm runs at every size, so that small spot checks reach it too. The direct kernels then never
-# run, but CLBlast compiles them with each configuration, and their least form halves that time.
-_ONLY_XGEMM: dict[str, Config] = {
-    "GemmRoutine": {"XGEMM_MIN_INDIRECT_SIZE": 0},
-    "XgemmDirect": {"PADA": 0, "PADB": 0}
+# The tuned kernel runs at every size, so that all spot checks reach it. The other then never runs,
+# but CLBlast compiles it with each configuration, and its least form halves that time.
+_THRESHOLDS = {INDIRECT: 0, DIRECT: 1 << 20}
+_LEAST_FORMS: dict[str, Config] = {
+    DIRECT: dict.fromkeys(("PADA", "PADB"), 0)
     | dict.fromkeys(("KWID", "MDIMAD", "MDIMCD", "NDIMBD", "NDIMCD", "VWMD", "VWND", "WGD"), 1),
+    INDIRECT: dict.fromkeys(("GEMMK", "SA", "SB", "STRM", "STRN"), 0)
+    | dict.fromkeys(("KREG", "KWG", "KWI", "MDIMA", "MDIMC", "MWG", "VWM"), 1)
+    | dict.fromkeys(("NDIMB", "NDIMC", "NWG", "VWN"), 1),
 }
 
 
 class BoundClblast(BoundPlan):
+    settling_seconds = 0.003  # its first few calls after a pause are slower
     _in_effect: ClblastCall | None = None  # a worker has one device
 
     def __init__(
@@ -54,7 +58,12 @@ class BoundClblast(BoundPlan):
             return
         BoundClblast._in_effect = None
         if parameters := dict(self._call.parameters):
-            for kernel, values in {**_ONLY_XGEMM, "Xgemm": parameters}.items():
+            routine = {"GemmRoutine": {THRESHOLD: _THRESHOLDS[self._call.kernel]}}
+            for kernel, values in {
+                **_LEAST_FORMS,
+                **routine,
+                self._call.kernel: parameters,
+            }.items():
                 clblast.override(queue.device, kernel, self._call.precision, values)
         self._gemm.build()
         BoundClblast._in_effect = self._call

@@ -70,6 +70,8 @@ def _whole_factor(factor: Any) -> Any:
 class BoundPlan:
     """Arguments are set once, from `values`, but for those of the signature."""
 
+    settling_seconds = 0.0  # of calls before a timed one
+
     def __init__(
         self, queue: Any, plan: Plan, values: Mapping[str, Any], signature: Signature
     ) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from clgemm_tuner.formats import clblast_results
 from clgemm_tuner.formats.clblast_override import Overrides, c_statements
 from clgemm_tuner.model.case import Case
-from clgemm_tuner.model.clblast_call import STOCK
+from clgemm_tuner.model.clblast_call import DIRECT, STOCK, THRESHOLD, kernel_of
 from clgemm_tuner.model.entry import Answer
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import read_flags
@@ -95,12 +95,13 @@ def tune_clblast(
         run = Run(subject, _StockKeeper(), options, began)
         result = run.finish(routine.describe(problem), show_progress)
         winner = Candidate.of(result.best.variant, result.best.parameters)
+        kernel = kernel_of(winner.variant)
         return ClblastResult(
             **{one.name: getattr(result, one.name) for one in fields(result)},
             files=clblast_results.write(folder, subject.precision, header, result.records, winner),
             overrides={
-                "Xgemm": winner.parameters,
-                "GemmRoutine": {"XGEMM_MIN_INDIRECT_SIZE": _threshold(subject.installed, problem)},
+                kernel: winner.parameters,
+                "GemmRoutine": {THRESHOLD: _threshold(subject.installed, problem, kernel)},
             },
         )
 
@@ -124,11 +125,13 @@ def _require_writable(folder: Path) -> None:
         ) from error
 
 
-def _threshold(installed: Installed, problem: Problem) -> int:
-    """The stock library's, lowered just enough that this problem runs Xgemm, as it was timed.
+def _threshold(installed: Installed, problem: Problem, kernel: str) -> int:
+    """The stock library's, moved just enough that this problem runs the kernel that was timed.
 
-    At 0, small products would lose the direct kernel, which suits them better.
+    Any further, and other sizes would lose the kernel that suits them better.
     """
     products = math.prod(problem.sizes[size] for size in "mnk")
     side = round(math.cbrt(products))
-    return min(installed.least_indirect_size, side - (side**3 > products))
+    side -= side**3 > products
+    stock = installed.least_indirect_size
+    return max(stock, side + 1) if kernel == DIRECT else min(stock, side)

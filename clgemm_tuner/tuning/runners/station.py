@@ -101,7 +101,9 @@ class Station:
         """Up to `runs` samples: fewer when `seconds` run out, and one if it is over `slow_ms`."""
         call, stop_at = self._slots[slot][0], time.monotonic() + seconds
         with _failing_as(Status.LAUNCH_ERROR):
-            first = call.sample()
+            settled_at, first = time.monotonic() + call.bound.settling_seconds, call.sample()
+            while time.monotonic() < settled_at:
+                call.sample()
             samples = [first if first > _NEEDS_NO_WARM_UP_MS else call.sample()]
             if min(first, samples[0]) <= slow_ms:
                 while len(samples) < runs and time.monotonic() + samples[-1] / 1e3 < stop_at:
