@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from rich.console import Console
+
 from clgemm_tuner import catalog
 from clgemm_tuner.cli import db_report, output
 from clgemm_tuner.cli.device_or_name import PLATFORM, attached, index_or_name
@@ -109,7 +111,8 @@ def _text(form: str, files: Sequence[DeviceFile], selection: Selection) -> str:
         return entry_table.as_json(files) if form == "json" else entry_table.as_csv(files)
     from clgemm_tuner.formats.c_header.header import header  # loads Mako
 
-    return header(files, selection)
+    with Console(stderr=True).status("Rendering the kernels; --routine and --precision save time"):
+        return header(files, selection)
 
 
 def _merge(parsed: argparse.Namespace) -> None:
