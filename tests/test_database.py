@@ -11,7 +11,7 @@ from clgemm_tuner import Database
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.store import device_file
+from clgemm_tuner.store import device_file, file_names
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.neighbours import near
 
@@ -131,7 +131,7 @@ def test_neighbours_come_in_the_order_of_their_distance(stored, asked):
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
 def test_shipped_entries_answer_unless_hidden_or_overridden(path, monkeypatch):
     contents = device_file.read(path)
-    assert path.name == device_file.file_name(contents.device) and contents.entries
+    assert path.name == file_names.file_name(contents.device) and contents.entries
 
     def answers():
         problems = (entry.problem for entry in contents.entries)

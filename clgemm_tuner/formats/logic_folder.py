@@ -17,7 +17,7 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.workload import Shape
-from clgemm_tuner.store.device_file import readable_name
+from clgemm_tuner.store.file_names import readable_name
 
 FORMAT_VERSION = 1
 BENCH_FOLDER, LOGIC_FOLDER = "0_Bench", "1_LogicYaml"

@@ -20,7 +20,7 @@ from clgemm_tuner.model.flag import read_flags, refuse_unknown
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.template import package_folder
-from clgemm_tuner.store import device_file, folder, kinship
+from clgemm_tuner.store import device_file, file_names, folder, kinship
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.store.kinship import Sources
@@ -95,7 +95,7 @@ class Database:
         files, faults = self.contents()
         for path, fault in faults.items():
             is_folder = path == self.folder
-            if needed_by is not None and (is_folder or device_file.is_named_for(path, needed_by)):
+            if needed_by is not None and (is_folder or file_names.is_named_for(path, needed_by)):
                 raise DatabaseError(str(fault))
             warnings.warn(f"going on without some tuned kernels: {fault}", stacklevel=1)
         return files
@@ -111,8 +111,8 @@ class Database:
     def path(self, device: Device) -> Path:
         """Where its winners are stored. Files that were copied in are only read."""
         own = (file.path for file in self.sources(device).own if not file.shipped)
-        named = (path for path in own if device_file.is_named_for(path, device))
-        return next(named, self.folder / device_file.file_name(device))
+        named = (path for path in own if file_names.is_named_for(path, device))
+        return next(named, self.folder / file_names.file_name(device))
 
     def entries(self, device: Device) -> list[Entry]:
         return self.sources(device).entries
@@ -150,7 +150,7 @@ class Database:
         from filelock import FileLock  # slow to import, and a look-up never needs it
 
         # By its identity alone, since drivers spell its name in several ways.
-        lock = self.folder / f".{device_file.fingerprint(device)}.lock"
+        lock = self.folder / f".{file_names.fingerprint(device)}.lock"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(lock, timeout=_LOCK_PATIENCE_S):

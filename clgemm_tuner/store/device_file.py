@@ -14,10 +14,9 @@ import msgspec
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DatabaseError
-from clgemm_tuner.model.naming import model_words, vendor_key
-from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.file_names import is_named_for_a_device
 
 FORMAT_VERSION = 1
 MOST_BYTES = 64 << 20
@@ -34,7 +33,6 @@ _LIMITS = {
 }
 _OPTIONAL = ("features", "architecture")
 _AT_A_BYTE = re.compile(r"\(byte (\d+)\)$")
-_NAMED_BY_US = re.compile(r".*-[0-9a-f]{8}\.json")
 
 
 class OtherJson(DatabaseError):
@@ -112,27 +110,6 @@ def entry_record(entry: Entry) -> dict[str, Any]:
     return msgspec.structs.asdict(Record.of(entry))
 
 
-def fingerprint(device: Device) -> str:
-    return digest(device.identity)[:8]
-
-
-def readable_name(device: Device) -> str:
-    """No character of a path survives in it."""
-    vendor = _readable([vendor_key(device.vendor, device.name)])
-    return f"{vendor}-{_readable(model_words(device.name, device.version))}"
-
-
-def file_name(device: Device) -> str:
-    return f"{readable_name(device)}-{fingerprint(device)}.json"
-
-
-def is_named_for(path: Path, device: Device | str) -> bool:
-    """Whether `file_name` could have given it to this device, or to one of this name."""
-    if isinstance(device, Device):
-        return path.stem.endswith(fingerprint(device))
-    return path.stem[:-9].endswith(f"-{_readable(model_words(device))}")
-
-
 def read(path: Path, shipped: bool = False) -> DeviceFile:
     return _parsed(_contents(path), path, shipped)
 
@@ -167,10 +144,6 @@ def write(path: Path, contents: DeviceFile) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
-
-
-def _readable(words: Iterable[str]) -> str:
-    return "-".join(re.findall("[a-z0-9]+", " ".join(words)))[:60] or "device"
 
 
 def _contents(path: Path) -> bytes:
@@ -214,7 +187,7 @@ def _refuse_other_formats(contents: bytes, path: Path) -> None:
         return
     version = getattr(head, "format_version", None)
     is_like_ours = version is not None or len(getattr(head, "entries", ""))
-    if not is_like_ours and not _NAMED_BY_US.fullmatch(path.name):
+    if not is_like_ours and not is_named_for_a_device(path):
         raise OtherJson(f"{path} is not a device file; give one that this tuner wrote")
     _refuse_newer(version, path)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clgemm_tuner.model.errors import DatabaseError
-from clgemm_tuner.store import device_file
+from clgemm_tuner.store import device_file, file_names
 from clgemm_tuner.store.device_file import DeviceFile, OtherJson
 
 _Stamp = tuple[int, int, int]
@@ -31,7 +31,7 @@ def scan(folder: Path, shipped: bool = False) -> Contents:
     _KNOWN[folder, shipped] = now
     found = {name: one for name, (_, one) in now.items() if not isinstance(one, OtherJson)}
     files = [one for one in found.values() if isinstance(one, DeviceFile)]
-    files.sort(key=lambda file: not device_file.is_named_for(file.path, file.device))
+    files.sort(key=lambda file: not file_names.is_named_for(file.path, file.device))
     faults = {folder / name: one for name, one in found.items() if isinstance(one, DatabaseError)}
     return Contents(files, faults)
 
