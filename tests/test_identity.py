@@ -2,16 +2,19 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import made_up_devices as made_up
 import pytest
-from blas_support import pattern, problem, start, store
+from blas_support import GEMM, pattern, problem, start, store
 from made_up_devices import AVX2, AVX512, GTX, H200, RADEON, SMALLER_HOPPER
 from numpy.testing import assert_array_equal
 
 from clgemm_tuner import Database, blas, catalog, tune
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.trial import Status, Trial
+from clgemm_tuner.tuning.keeper import DatabaseKeeper
 
 
 def direct(group_m):
@@ -140,6 +143,16 @@ def test_a_borrowed_winner_runs_and_tuning_makes_an_entry_of_the_devices_own(cpu
     assert blas.explain(blas.gemm, a, b).match == "architecture"
     assert tune("xgemm", m=9, n=7, k=5, trials=1).before.parameters == direct(2).parameters
     assert blas.explain(blas.gemm, a, b).match == "exact"
+
+
+def test_a_winner_is_stored_although_a_copied_file_has_it(cpu, folder):
+    shape, subject = problem(9, 7, 5), SimpleNamespace(device=cpu.device)
+    subject.problem, subject.cases = shape, GEMM.cases(shape)
+    store(cpu.device, shape, direct(4))
+    Database().path(cpu.device).rename(folder / "copied.json")
+    store(cpu.device, shape, direct(2))
+    DatabaseKeeper(Database(), GEMM, subject).keep(Trial(direct(4), Status.OK, (1.0,)))
+    assert Database().lookup(cpu.device, "xgemm", m=9, n=7, k=5).candidate == direct(4)
 
 
 def test_a_borrowed_winner_that_does_not_build_gives_way_to_the_default(cpu, monkeypatch):

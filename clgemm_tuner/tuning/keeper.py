@@ -45,15 +45,10 @@ class DatabaseKeeper(Keeper):
         return list(dict.fromkeys(entry.candidate for entry in near + alike))[:_MOST_POOLED_WINNERS]
 
     def keep(self, winner: Trial) -> None:
-        driver = self._device.driver
-        for old in self._database.own_entries(self._device):
-            if (old.problem, old.candidate, old.driver) == (
-                self._problem,
-                winner.candidate,
-                driver,
-            ):
-                return
-        self._database.store(self._device, entry_for(self._problem, winner, driver))
+        driver, own = self._device.driver, self._database.own_entries(self._device)
+        old = next((entry for entry in own if entry.problem == self._problem), None)
+        if not (old and (old.candidate, old.driver) == (winner.candidate, driver)):
+            self._database.store(self._device, entry_for(self._problem, winner, driver))
 
 
 def entry_for(problem: Problem, winner: Trial, driver: str) -> Entry:
