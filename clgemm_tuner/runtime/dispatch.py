@@ -17,6 +17,7 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.features import described_for
 from clgemm_tuner.store.database import RECHECK_S, Database
+from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.store.kinship import Sources, sources_for
 
@@ -44,7 +45,7 @@ class Dispatch:
         self._routine.require(self.device, problem)
         self._problem, self._values, self._form = problem, values, form
         self._signature = signature
-        self._sources: Sources | None = None
+        self._files: list[DeviceFile] = []
         self._borrows = True
         self._bound: BoundPlan | None = None
         self._writes = 0
@@ -53,23 +54,21 @@ class Dispatch:
     def bound_plan(self, queue: Any) -> BoundPlan:
         now, writes = time.monotonic(), Database.writes
         if self._bound is None or now >= self._recheck_at or writes != self._writes:
-            sources = self._readable_sources()
-            if self._bound is None or sources != self._sources:
-                self._bound, self._sources = self._bind(queue, sources), sources
+            files = Database().files()
+            if self._bound is None or files != self._files:
+                self._bound, self._files = self._bind(queue, files), files
             self._writes, self._recheck_at = writes, now + RECHECK_S
         return self._bound
 
-    def answer(self, sources: Sources | None = None) -> Answer:
+    def answer(self, files: list[DeviceFile] | None = None) -> Answer:
+        sources = sources_for(self.device, Database().files() if files is None else files)
+        usable = sources if self._borrows else Sources(sources.own)
         call = (self._routine, self.device, self._problem, self._values)
-        return Question(*call, self._unbuildable).answer(sources or self._readable_sources())
+        return Question(*call, self._unbuildable).answer(usable)
 
-    def _readable_sources(self) -> Sources:
-        sources = sources_for(self.device, Database().files())
-        return sources if self._borrows else Sources(sources.own)
-
-    def _bind(self, queue: Any, sources: Sources) -> BoundPlan:
+    def _bind(self, queue: Any, files: list[DeviceFile]) -> BoundPlan:
         """Drivers are free to drop what is not OpenCL, so a variant that needs that gives way."""
-        answer = self.answer(sources)
+        answer = self.answer(files)
         for entry, _, step in answer.skipped:
             variant = self._routine.variants.get(entry.candidate.variant)
             if step in OWN_STEPS and variant and not variant.runs_on(self.device):
@@ -81,10 +80,10 @@ class Dispatch:
         except cl.Error as error:
             if answer.match in BORROWING_STEPS:  # it was never tried on this device
                 self._borrows = False
-                return self._bind(queue, Sources(sources.own))
+                return self._bind(queue, files)
             if self._routine.variants[answer.variant].needs and error.code in _BUILD_FAILURES:
                 self._give_up(answer.variant, str(error))
-                return self._bind(queue, sources)
+                return self._bind(queue, files)
             raise DeviceError(
                 f"{self.device.name} cannot build its {answer.match} kernel for "
                 f"{self._routine.describe(self._problem)}; tune that problem to find another",

@@ -1,5 +1,6 @@
 """What a device's file is called. When a file is damaged, only its name says whose it is."""
 
+import functools
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +10,7 @@ from clgemm_tuner.model.naming import model_words, vendor_key
 from clgemm_tuner.model.plan import digest
 
 
+@functools.lru_cache(maxsize=1024)
 def fingerprint(device: Device) -> str:
     return digest(device.identity)[:8]
 

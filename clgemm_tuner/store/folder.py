@@ -22,10 +22,10 @@ class Contents(NamedTuple):
 
 def scan(folder: Path, shipped: bool = False) -> Contents:
     """A missing folder is empty, and JSON of other programs is passed over."""
-    before, now = _KNOWN.pop((folder, shipped), {}), {}
+    before, now = _KNOWN.get((folder, shipped), {}), {}
     for name, stamp in _stamps(folder):
-        is_known = name in before and before[name][0] == stamp
-        now[name] = before[name] if is_known else (stamp, _read(folder / name, shipped))
+        known = before.get(name)
+        now[name] = known if known and known[0] == stamp else (stamp, _read(folder / name, shipped))
     for oldest in list(_KNOWN)[:-_MOST_FOLDERS]:
         _KNOWN.pop(oldest, None)
     _KNOWN[folder, shipped] = now
