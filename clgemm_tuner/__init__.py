@@ -10,10 +10,20 @@ if (_CHECKOUT / "setup.cfg").is_file() and (_CHECKOUT / "tuners").is_dir():
     __path__.append(str(_CHECKOUT))
 
 __version__ = "0.1.0"
-__all__ = ["Database", "ReferenceKernel", "TunerError", "blas", "tune", "tune_kernel"]
+__all__ = [
+    "Database",
+    "ReferenceKernel",
+    "TunerError",
+    "autotune",
+    "blas",
+    "helmholtz",
+    "tune",
+    "tune_kernel",
+]
 
 if TYPE_CHECKING:
-    from clgemm_tuner import blas
+    from clgemm_tuner import blas, helmholtz
+    from clgemm_tuner.first_call.switch import autotune
     from clgemm_tuner.model.errors import TunerError
     from clgemm_tuner.store.database import Database
     from clgemm_tuner.tuning.library import tune
@@ -24,14 +34,15 @@ _HOMES = {
     "Database": "store.database",
     "ReferenceKernel": "tuning.user_kernel",
     "TunerError": "model.errors",
+    "autotune": "first_call.switch",
     "tune": "tuning.library",
     "tune_kernel": "tuning.user_kernel",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "blas":
-        return importlib.import_module(f"{__name__}.blas")
+    if name in ("blas", "helmholtz"):
+        return importlib.import_module(f"{__name__}.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,13 +1,19 @@
-## Copies a batch of matrices bit for bit, between any strides. An item copies one element.
+## Copies an array of so many `axes` bit for bit, between any strides. An item copies one element.
 <%namespace name="storage" file="storage.mako"/>\
 typedef ${storage.bits(size)} part;
 
-__kernel void restride(const long count, const long rows, const long columns,
-    __global const part* from, const long from_offset, const long from_inc, const long from_ld, const long from_stride,
-    __global part* to, const long to_offset, const long to_inc, const long to_ld, const long to_stride) {
-  const long place = get_global_id(0), line = place / columns, matrix = line / rows;
-  const long column = place - line * columns, row = line - matrix * rows;
-  if (place < count)
-    to[to_offset + matrix * to_stride + row * to_inc + column * to_ld] =
-        from[from_offset + matrix * from_stride + row * from_inc + column * from_ld];
+__kernel void restride(const long count, __global const part* from, long from_at, __global part* to, long to_at\
+% for axis in range(axes):
+,
+    const long length${axis}, const long from_stride${axis}, const long to_stride${axis}\
+% endfor
+) {
+  long rest = get_global_id(0);
+  if (rest >= count) return;
+% for axis in reversed(range(axes)):
+  from_at += rest % length${axis} * from_stride${axis};
+  to_at += rest % length${axis} * to_stride${axis};
+  rest /= length${axis};
+% endfor
+  to[to_at] = from[from_at];
 }

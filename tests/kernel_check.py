@@ -36,14 +36,18 @@ def exact_case(name, precision, sizes, options=None, **fields):
     return catalog.routine(name).spot_check(shape, sizes, options or {}, **fields)
 
 
+def edited(kernel, edit):
+    """A vendor's options go with its instructions."""
+    source = edit(kernel.source)
+    options = kernel.options if source == kernel.source else ()
+    return dataclasses.replace(kernel, source=source, options=options)
+
+
 def check(queue, device, candidate, case, edit=lambda source: source):
     """Raises CandidateFailure unless it is right. `edit` can plant a fault."""
     plan = catalog.routine(case.problem.routine).plan(device, case.problem, candidate)
     launches = tuple(
-        dataclasses.replace(
-            one, kernel=dataclasses.replace(one.kernel, source=edit(one.kernel.source))
-        )
-        for one in plan.launches
+        dataclasses.replace(one, kernel=edited(one.kernel, edit)) for one in plan.launches
     )
     bench = Bench(queue, case)
     bound = bench.bind(dataclasses.replace(plan, launches=launches))

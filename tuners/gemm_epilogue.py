@@ -21,7 +21,9 @@ def _bias(given: Any) -> str:
         return type_name(given)
 
 
-BIAS = Flag("bias", None, _bias, "add a vector to the result; of C's type, unless one is named")
+BIAS = Flag(
+    "bias", None, _bias, "add a vector to the result; of C's type, unless one is named", alone="yes"
+)
 ACTIVATION = Flag("activation", "none", one_of("none", "relu", "gelu"), "none, relu or gelu")
 OPTIONS = (BIAS.name, ACTIVATION.name)
 

@@ -10,10 +10,11 @@ from clgemm_tuner import catalog
 from clgemm_tuner.blas.operands import common_queue, dtypes_of, read_factors, view_of
 from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.blas.overlap import refuse_overlap
+from clgemm_tuner.first_call.stand_ins import Extent
+from clgemm_tuner.first_call.tuning_dispatch import TuningDispatch
 from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.view import View
 from clgemm_tuner.runtime.bound_plan import Signature
-from clgemm_tuner.runtime.dispatch import Dispatch
 
 Order = Literal["C", "F"]
 
@@ -34,9 +35,10 @@ class Call:
     ) -> None:
         self.operation = operation
         self.operands = named = dict(zip(operation.operands, operands, strict=True))
-        self.outputs = operation.operands[-operation.outputs :]
+        self.outputs = operation.output_names
         if operands[-1] is None and operation.can_make_output:
-            del named[self.outputs[-1]]
+            for name in self.outputs:
+                del named[name]
         self.element = operation.element(dtypes := dtypes_of(named), *options)
         self.factors = read_factors(operation.factors, factors, self.element.is_complex)
         self.reads_output = any(self.factors[1:]) if self.factors[1:] else operation.reads_output
@@ -44,6 +46,8 @@ class Call:
         self.shape = operation.output_shape(shapes, *options)
         self.queue = common_queue(named, queue)
         self._check_outputs()
+        if fault := operation.wrong_value(named):
+            raise ValueError(fault)
 
         self.copied: dict[str, Order] = {}
         views = {name: self._view(name, one) for name, one in named.items()}
@@ -51,12 +55,13 @@ class Call:
             x for name, x in named.items() if x.ndim > 1 and name not in operation.broadcast
         ]
         self.order = "F" if all(_order(one) == "F" for one in matrices) else "C"
-        views.setdefault(self.outputs[-1], View.dense(self.shape, self.order))
+        views = dict.fromkeys(self.outputs, View.dense(self.shape, self.order)) | views
         self.layout = layout = operation.lay_out(views, self.factors[:1] == (0,), *options)
         self.launches = 0 not in self.shape and not layout.changes_nothing
 
         routine = catalog.routine(layout.routine)
-        flags = {name: value or 1 for name, value in layout.flags.items()}  # no problem is empty
+        sizes = {flag.name for flag in routine.problem_flags if flag.most}  # no problem is empty
+        flags = {x: value or 1 if x in sizes else value for x, value in layout.flags.items()}
         flags |= self.element.options | operation.type_flags(dtypes)
         self.problem = routine.problem(**read_flags(routine.problem_flags, flags))
         values = dict(layout.sizes)
@@ -65,7 +70,19 @@ class Call:
             values |= view.places(called) | {f"{called}_conjugate": int(name in layout.conjugated)}
         buffers = [layout.renamed.get(name, name) for name in operation.operands]
         signature = Signature(buffers, operation.factors)
-        self.dispatch = Dispatch(self.queue, self.problem, values, layout.form, signature)
+        is_whole = self.launches and all(layout.sizes.values()) and self.factors[:1] != (0,)
+        extents = [self._extent(name, views[name]) for name in operation.operands if is_whole]
+        self.dispatch = TuningDispatch(
+            self.queue, self.problem, values, layout.form, signature, extents
+        )
+
+    def _extent(self, name: str, view: View) -> Extent:
+        is_output = name in self.outputs
+        dtype = (
+            self.operation.output_dtype(self.element) if is_output else self.operands[name].dtype
+        )
+        is_read = self.reads_output or not is_output
+        return Extent(name, dtype, view.end * dtype.itemsize, is_read, is_output)
 
     def _check_outputs(self) -> None:
         last = self.outputs[-1]

@@ -60,5 +60,7 @@ def explain(routine: Callable[..., Any] | str, /, *operands: Any, **keywords: An
         lines.append(f"copied:  {', '.join(call.copied)} (kernels cannot take them as they are)")
     if not call.launches:
         lines.append("idle:    this call changes nothing, and so launches nothing")
+    if caveat := call.dispatch.caveat():
+        lines.append(f"note:    {caveat}")
     text = "\n".join(lines + account(tuned, call.dispatch.device, answer, command))
     return Explanation(answer.variant, answer.parameters, answer.match, command, text)

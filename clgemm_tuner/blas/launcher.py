@@ -20,9 +20,10 @@ from clgemm_tuner.runtime.scratch import enqueue_with_scratch
 
 Launcher = Callable[..., Any]
 _MOST_PREPARED = 256  # of each routine
+_MOST_APART = 16  # a solver takes a few sets of vectors in turn
 _TEMPLATE = """\
 <%
-  *inputs, output = operands
+  inputs, output, results = operands[: -len(outputs)], outputs[-1], ", ".join(outputs)
   def each(pattern, names):
       return "".join(pattern.replace("@", name) + ", " for name in names)
   layout = "@.shape, @.strides, @.offset, @.dtype, @.context.int_ptr"
@@ -31,7 +32,7 @@ def launch(${each("@", operands + factors + options)}queue, wait_for, checked=No
     try:
         key = (  # all that the checks and the layout depend on
             ${each(layout, inputs)}
-            None if ${output} is None else (${each(layout, [output])}),
+            None if ${output} is None else (${each(layout, outputs)}),
             ${each("type(@), type(@) is not Array and not @", factors)}${each("@", options)}
             (queue or ${operands[0]}.queue).int_ptr,
         )
@@ -48,16 +49,18 @@ def launch(${each("@", operands + factors + options)}queue, wait_for, checked=No
 
     is_new = ${output} is None
     if is_new:
-        ${output} = empty_like(prepared.model, allocator=${operands[0]}.allocator)
+% for name in outputs:
+        ${name} = empty_like(prepared.model, allocator=${operands[0]}.allocator)
+% endfor
     ${each("@_data", operands)} = ${each("@.base_data", operands)}
 % if operands[1:]:
     identities = ${each("id(@_data)", operands)}
-    if identities != prepared.apart and not is_new:
+    if identities not in prepared.apart and not is_new:
         refuse_overlap(operation, (${each("@", operands)}))
-        prepared.apart = identities
+        prepared.remember_apart(identities)
 % endif
     if not prepared.launches:
-        return ${output}
+        return ${results}
 
 % for name in outputs:
     ${name}_earlier = ${name}.events[:]
@@ -66,7 +69,8 @@ def launch(${each("@", operands + factors + options)}queue, wait_for, checked=No
     if wait_for is not None:
         waits = [*waits, *wait_for]
     queue, factors = prepared.queue, (${each("@", factors)})
-    bound = prepared.bound_plan(queue)
+    if (bound := prepared.bound_plan(queue)) is None:
+        bound = prepared.tune(queue, [${each("@_data", operands)}], factors, waits)
     if bound.sole_launch:  # `bound.enqueue` with its loops written out
         kernel, global_size, local_size, ${each("@_at", operands)} = bound.sole_launch
         with bound.lock:
@@ -87,7 +91,7 @@ def launch(${each("@", operands + factors + options)}queue, wait_for, checked=No
     elif event not in ${name}.events:  # another thread has added one, which must stay
         ${name}.events.append(event)
 % endfor
-    return ${output}
+    return ${results}
 """
 
 
@@ -97,21 +101,27 @@ class Prepared:
     def __init__(self, call: Call) -> None:
         self.bound_plan, self.launches = recorded(call, call.dispatch.bound_plan), call.launches
         self.queue = call.queue  # while it lives, no other queue takes its address
-        self.apart: tuple[int, ...] = ()  # the last buffers that were found not to overlap
+        self.tune = call.dispatch.tune
+        self.apart: set[tuple[int, ...]] = set()  # buffers that were found not to overlap
         # A new output's, with no memory: `empty_like` takes a tenth of the constructor's time.
         dtype = call.operation.output_dtype(call.element)
         self.model = Array(call.queue, call.shape, dtype, call.order, data=object())
+
+    def remember_apart(self, identities: tuple[int, ...]) -> None:
+        if len(self.apart) >= _MOST_APART:
+            self.apart.clear()
+        self.apart.add(identities)
 
 
 def make_launcher(operation: Operation, check: Callable[..., Any]) -> Launcher:
     """The launcher takes the operands, factors and options in a row, then `queue` and `wait_for`.
 
-    An output of None is made. A call of a new kind goes to `check`, with those three as tuples;
-    that must bring it back with its `Call` as `checked`.
+    Outputs of None are made, and several come back as a tuple. A call of a new kind goes to
+    `check`, with those three as tuples; that must bring it back with its `Call` as `checked`.
     """
     source = _template().render(
         operands=operation.operands,
-        outputs=operation.operands[-operation.outputs :],
+        outputs=operation.output_names,
         factors=operation.factors,
         options=operation.options,
     )

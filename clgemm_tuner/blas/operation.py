@@ -45,6 +45,10 @@ class Operation(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
 
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.operands[-self.outputs :]
+
     @abstractmethod
     def output_shape(self, shapes: Mapping[str, Shape], *options: Any) -> Shape:
         """Raises ValueError unless the inputs fit each other."""
@@ -63,6 +67,10 @@ class Operation(ABC):
 
     def output_dtype(self, element: Element) -> np.dtype[Any]:
         return element.output
+
+    def wrong_value(self, operands: Mapping[str, Any]) -> str | None:
+        """What is wrong within a NumPy operand, if anything. The shapes are right."""
+        return None
 
     def can_address(self, view: View) -> bool:
         """Any other view is copied first."""

@@ -12,15 +12,15 @@ from clgemm_tuner.model.view import View
 
 def refuse_overlap(operation: Operation, operands: Sequence[Any]) -> None:
     """`operands` are all of the operation's, with its outputs."""
-    *others, (name, output) = zip(operation.operands, operands, strict=True)
-    memory, view = _place(output)
-    for other_name, other in others:
-        its_memory, its_view = _place(other)
-        is_allowed = view == its_view and operation.takes_one_vector_twice
-        if memory == its_memory and not is_allowed and view.overlaps(its_view):
-            raise ValueError(
-                f"{name} overlaps {other_name}, which BLAS forbids; pass a copy of {other_name}"
-            )
+    places = [(x, *_place(y)) for x, y in zip(operation.operands, operands, strict=True)]
+    for _ in range(operation.outputs):
+        name, memory, view = places.pop()
+        for other, its_memory, its_view in places:
+            is_allowed = view == its_view and operation.takes_one_vector_twice
+            if memory == its_memory and not is_allowed and view.overlaps(its_view):
+                raise ValueError(
+                    f"{name} overlaps {other}, which no output may; pass a copy of {other}"
+                )
 
 
 def _place(array: Any) -> tuple[object, View]:

@@ -34,8 +34,14 @@ def _check_and_launch(
             _copy(arrays[name], given, call.queue, None)
         else:
             given[...] = arrays[name].get(call.queue)
-    if call.outputs[-1] in call.operands:
-        return call.operands[call.outputs[-1]]
+    results = result if call.outputs[1:] else (result,)
+    results = tuple(_returned(call, *pair) for pair in zip(call.outputs, results, strict=True))
+    return results if call.outputs[1:] else results[0]
+
+
+def _returned(call: Call, name: str, result: Any) -> Any:
+    if name in call.operands:
+        return call.operands[name]
     if any(isinstance(one, Array) for one in call.operands.values()):
         return result
     on_host = result.get(call.queue)
@@ -56,6 +62,6 @@ def _addressable(call: Call, name: str, wait_for: Any) -> Any:
 
 
 def _copy(source: Any, target: Any, queue: Any, wait_for: Any) -> Any:
-    if all(source.dtype != element.dtype for element in ELEMENTS.values()):
+    if source.ndim > 3 or all(source.dtype != element.dtype for element in ELEMENTS.values()):
         return restride(source, target, queue, wait_for)
     return launcher(OMATCOPY)(source, target, 1, "N", queue, wait_for)

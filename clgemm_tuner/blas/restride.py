@@ -1,4 +1,4 @@
-"""Copies between views on the device, in the types that only `gemm` has."""
+"""Copies between views on the device, in the types and dimensions that `omatcopy` lacks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,12 +18,13 @@ def restride(source: Any, target: Any, queue: Any, wait_for: Sequence[Any] | Non
     whole, group = views["to"], min(_GROUP, queue.device.max_work_group_size)
     if not whole.size:
         return target
-    arguments: list[Buffer | Scalar] = [
-        Scalar("int64", count) for count in (whole.size, whole.rows, whole.columns)
-    ]
+    arguments: list[Buffer | Scalar] = [Scalar("int64", whole.size)]
     for name, view in views.items():
-        arguments += [Buffer(name), *(Scalar("int64", x) for x in view.places(name).values())]
-    kernel = Kernel("restride", render("restride.mako", size=source.dtype.itemsize))
+        arguments += [Buffer(name), Scalar("int64", view.offset)]
+    for axis in zip(whole.shape, views["from"].strides, whole.strides, strict=True):
+        arguments += [Scalar("int64", number) for number in axis]
+    text = render("restride.mako", size=source.dtype.itemsize, axes=len(whole.shape))
+    kernel = Kernel("restride", text)
     plan = Plan((Launch(kernel, (round_up(whole.size, group),), (group,), tuple(arguments)),))
     waits = [*source.events, *target.events, *(wait_for or ())]
     target.events[:] = BoundPlan(queue, plan, {}, Signature(list(views))).enqueue(

@@ -115,7 +115,8 @@ def copy(x: Any, y: Any, *, queue: Any = None, wait_for: Events = None) -> Any:
 
 def swap(x: Any, y: Any, *, queue: Any = None, wait_for: Events = None) -> tuple[Any, Any]:
     """Exchanges the contents of `x` and `y`, and returns both."""
-    return x, _swap(x, y, queue, wait_for)
+    first, second = _swap(x, y, queue, wait_for)
+    return first, second
 
 
 def dot(x: Any, y: Any, *, queue: Any = None, wait_for: Events = None) -> Any:

@@ -9,7 +9,6 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 
 _METAVARS = {"database": "DIR", "output": "DIR", "csv": "FILE", "t4": "FILE", "set": "PARAM=VALUE"}
-_BARE = {"bias": "yes"}
 _REPEATABLE = ("set", "type", "algo", "tensor_algo")
 
 
@@ -29,15 +28,11 @@ def add_flags(
     title: str,
     flags: Sequence[Flag],
     short: Mapping[str, str] | None = None,
-    bare: Mapping[str, str] | None = None,
     repeatable: Container[str] = _REPEATABLE,
     metavars: Mapping[str, str] = _METAVARS,
 ) -> None:
-    """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast.
-
-    Those named in `bare` may come without a value, and then have the one there.
-    """
-    group, bare = parser.add_argument_group(title), {**_BARE, **(bare or {})}
+    """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast."""
+    group = parser.add_argument_group(title)
     for flag in flags:
         settings: dict[str, Any] = {"dest": flag.name, "default": None}
         if flag.default is False:
@@ -45,8 +40,8 @@ def add_flags(
         else:
             settings["metavar"] = metavars.get(flag.name, flag.name.split("_")[0].upper())
             settings["action"] = "append" if flag.name in repeatable else "store"
-            if flag.name in bare:
-                settings |= {"nargs": "?", "const": bare[flag.name]}
+            if flag.alone:
+                settings |= {"nargs": "?", "const": flag.alone}
         shown, dashed = flag.spelling, flag.spelling.lstrip("-")
         default = "" if flag.default is None or flag.default is False else f" [{flag.default}]"
         letter = [short[flag.name]] if short and flag.name in short else []

@@ -39,7 +39,7 @@ def register(commands: Any) -> None:
     )
     add_json_flag(parser)
     for title, flags in _GROUPS.items():
-        add_flags(parser, title, flags, profile_flags.SHORT_SPELLINGS, bare={"rank": "3"})
+        add_flags(parser, title, flags, profile_flags.SHORT_SPELLINGS)
     parser.set_defaults(run=run)
 
 

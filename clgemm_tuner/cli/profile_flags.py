@@ -46,7 +46,7 @@ ALGORITHM_FLAGS = (
 )
 RUN_FLAGS = (
     Flag("loop", 1, whole_number(1, 1_000_000), "timed calls, of which the median counts"),
-    Flag("rank", None, whole_number(1), "print only the 3 fastest, or so many"),
+    Flag("rank", None, whole_number(1), "print only the 3 fastest, or so many", alone="3"),
     Flag("threshold", 0.01, _NOT_NEGATIVE, "the largest relative error"),
     Flag("debug", False, bool, "save the matrices of a wrong result, in this folder"),
     *DEVICE_FLAGS,

@@ -1,11 +1,12 @@
 """Stored winners, and the database's answer to a look-up."""
 
+import datetime
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.trial import Candidate, Value
+from clgemm_tuner.model.trial import Candidate, Trial, Value
 
 OWN_STEPS, BORROWING_STEPS = ("exact", "nearest"), ("architecture", "vendor")
 STEPS = (*OWN_STEPS, *BORROWING_STEPS, "default")
@@ -46,3 +47,8 @@ class Answer:
     @property
     def parameters(self) -> dict[str, Value]:
         return self.candidate.parameters
+
+
+def entry_for(problem: Problem, winner: Trial, driver: str) -> Entry:
+    today = datetime.datetime.now(datetime.UTC).date().isoformat()
+    return Entry(problem, winner.candidate, round(winner.time_ms, 6), driver, today)

@@ -10,6 +10,8 @@ from typing import Any
 
 from clgemm_tuner.model.errors import UsageError
 
+_SWITCHED = {"1": 1, "yes": 1, "true": 1, "on": 1, "0": 0, "no": 0, "false": 0, "off": 0}
+
 
 @dataclass(frozen=True)
 class Flag:
@@ -18,6 +20,7 @@ class Flag:
     parse: Callable[[Any], Any]  # takes text or a value; its ValueError says what would be right
     help: str
     most: int = 0  # of a size
+    alone: str | None = None  # what it means on the command line with no value, if it may lack one
 
     @property
     def spelling(self) -> str:
@@ -81,6 +84,17 @@ def any_number(given: Any) -> complex:
     if not cmath.isfinite(number):
         raise ValueError(wanted)
     return number if number.imag else number.real
+
+
+def switch(name: str, meaning: str) -> Flag:
+    """Its value is 0 or 1, which a problem, a table and C can all hold."""
+
+    def parse(given: Any) -> int:
+        if (word := str(given).strip().casefold()) not in _SWITCHED:
+            raise ValueError("1 or 0, or yes or no")
+        return _SWITCHED[word]
+
+    return Flag(name, 0, parse, meaning, alone="1")
 
 
 def one_of(*choices: int | str) -> Callable[[Any], Any]:

@@ -110,6 +110,7 @@ class LibraryRoutine(Routine):
     default_fraction: float = 1
     probed_with: str | None = None  # the extension without which no probe is built
     furthest_neighbour: float = 6  # doublings of the sizes, added up
+    tunes_at_first_call = False  # unless the environment says otherwise
 
     @abstractmethod
     def problem(self, **flags: Any) -> Problem:

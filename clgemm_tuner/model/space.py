@@ -102,6 +102,19 @@ class Space:
                 return f"{name}={config[name]!r} is not one of {spelt_out(values)}"
         return None
 
+    def pinned_values(self, pins: Mapping[str, Any], variant: str) -> dict[str, Value]:
+        """The values that `pins` spell. Raises UsageError if the space declares no such one."""
+        values = {}
+        for name, given in pins.items():
+            if name not in self.parameters:
+                raise UsageError(f"{variant} has no {name}; it has {', '.join(self.parameters)}")
+            spelt = {str(value): value for value in self.parameters[name]}
+            if str(given) not in spelt:
+                known = spelt_out(self.parameters[name])
+                raise UsageError(f"{name} cannot be {given} in {variant}: give one of {known}")
+            values[name] = spelt[str(given)]
+        return values
+
     def listing(self, pins: Config | None = None) -> Listing:
         """The valid configurations in which each pinned parameter has its pinned value."""
         parameters = self.searched | {name: (value,) for name, value in (pins or {}).items()}

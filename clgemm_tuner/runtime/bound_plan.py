@@ -114,9 +114,9 @@ class BoundPlan:
                 wait_for = (event,)
         return events
 
-    def time(self, queue: Any, buffers: Sequence[Any]) -> float:
+    def time(self, queue: Any, buffers: Sequence[Any], factors: tuple[Any, ...] = ()) -> float:
         """The milliseconds of one call, on a queue that is idle and profiling."""
-        return time_call(lambda: self.enqueue(queue, buffers))
+        return time_call(lambda: self.enqueue(queue, buffers, factors))
 
     def set_factors(self, factors: tuple[Any, ...]) -> None:
         """The caller holds `lock`."""

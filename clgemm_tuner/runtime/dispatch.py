@@ -14,6 +14,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import BORROWING_STEPS, OWN_STEPS, Answer
 from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.features import described_for
 from clgemm_tuner.store.database import RECHECK_S, Database
@@ -31,6 +32,8 @@ class Dispatch:
     `form` holds options that change the plan but not the entry, as when scal runs axpy's winner.
     """
 
+    switches = 0  # changes of the process's settings, which every choice must see at once
+
     def __init__(
         self,
         queue: Any,
@@ -45,26 +48,43 @@ class Dispatch:
         self._routine.require(self.device, problem)
         self._problem, self._values, self._form = problem, values, form
         self._signature = signature
-        self._files: list[DeviceFile] = []
         self._borrows = True
         self._bound: BoundPlan | None = None
-        self._writes = 0
+        self._chosen_under: object = None
+        self._changes = 0
         self._recheck_at = 0.0
 
-    def bound_plan(self, queue: Any) -> BoundPlan:
-        now, writes = time.monotonic(), Database.writes
-        if self._bound is None or now >= self._recheck_at or writes != self._writes:
+    def bound_plan(self, queue: Any) -> BoundPlan | None:
+        """What `_choose` last gave, unless that is stale."""
+        now, changes = time.monotonic(), Database.writes + Dispatch.switches
+        if now >= self._recheck_at or changes != self._changes:
             files = Database().files()
-            if self._bound is None or files != self._files:
-                self._bound, self._files = self._bind(queue, files), files
-            self._writes, self._recheck_at = writes, now + RECHECK_S
+            if (circumstances := (files, self._settings())) != self._chosen_under:
+                self._bound, self._chosen_under = self._choose(queue, files), circumstances
+            self._changes, self._recheck_at = changes, now + RECHECK_S
         return self._bound
+
+    def forget(self) -> None:
+        self._chosen_under, self._recheck_at = None, 0.0
+
+    def question(self) -> Question:
+        return Question(self._routine, self.device, self._problem, self._values, self._unbuildable)
 
     def answer(self, files: list[DeviceFile] | None = None) -> Answer:
         sources = sources_for(self.device, Database().files() if files is None else files)
-        usable = sources if self._borrows else Sources(sources.own)
-        call = (self._routine, self.device, self._problem, self._values)
-        return Question(*call, self._unbuildable).answer(usable)
+        return self.question().answer(sources if self._borrows else Sources(sources.own))
+
+    def bind_candidate(self, queue: Any, candidate: Candidate) -> BoundPlan:
+        sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
+        plan = catalog.shared_plan(self.device, sizeless, candidate)
+        return BoundPlan(queue, plan, self._values, self._signature)
+
+    def _settings(self) -> object:
+        """What the choice depends on, beside the database."""
+        return None
+
+    def _choose(self, queue: Any, files: list[DeviceFile]) -> BoundPlan | None:
+        return self._bind(queue, files)
 
     def _bind(self, queue: Any, files: list[DeviceFile]) -> BoundPlan:
         """Drivers are free to drop what is not OpenCL, so a variant that needs that gives way."""
@@ -73,10 +93,8 @@ class Dispatch:
             variant = self._routine.variants.get(entry.candidate.variant)
             if step in OWN_STEPS and variant and not variant.runs_on(self.device):
                 self._give_up(variant.name, f"the probe for {variant.needs} does not build")
-        sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
-        plan = catalog.shared_plan(self.device, sizeless, answer.candidate)
         try:
-            return BoundPlan(queue, plan, self._values, self._signature)
+            return self.bind_candidate(queue, answer.candidate)
         except cl.Error as error:
             if answer.match in BORROWING_STEPS:  # it was never tried on this device
                 self._borrows = False

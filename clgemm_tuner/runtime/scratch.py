@@ -11,31 +11,34 @@ from clgemm_tuner.runtime.bound_plan import BoundPlan
 _QUEUES_KEPT = 16
 
 
-class _Scratch:
-    def __init__(self) -> None:
-        self.buffers: dict[str, Any] = {}
-        self.sizes: dict[str, int] = {}
+class Scratch:
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._buffers: dict[str, Any] = {}
+        self._sizes: dict[str, int] = {}
         self.last_use: list[Any] = []  # a queue may run out of order
         self.lock = threading.Lock()
 
+    def buffers_of(self, bound: BoundPlan) -> list[Any]:
+        for name, size in bound.scratch_bytes.items():
+            if self._sizes.get(name, 0) < size:
+                # OpenCL keeps the smaller one until the calls that use it have ended.
+                self._buffers[name] = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
+                self._sizes[name] = size
+        return [self._buffers[name] for name in bound.scratch_bytes]
+
 
 @functools.lru_cache(maxsize=_QUEUES_KEPT)
-def _scratch_of(context_address: int, queue_address: int) -> _Scratch:
-    return _Scratch()
+def _scratch_of(context: Any, queue_address: int) -> Scratch:
+    return Scratch(context)
 
 
 def enqueue_with_scratch(
     bound: BoundPlan, queue: Any, buffers: list[Any], factors: tuple[Any, ...], wait_for: list[Any]
 ) -> Any:
-    """The event that ends the call. It extends `buffers`."""
-    # A buffer keeps its context alive, and so its address taken.
-    scratch = _scratch_of(queue.context.int_ptr, queue.int_ptr)
+    """The event that ends the call."""
+    scratch = _scratch_of(queue.context, queue.int_ptr)
     with scratch.lock:
-        for name, size in bound.scratch_bytes.items():
-            if scratch.sizes.get(name, 0) < size:
-                # OpenCL keeps the smaller one until the calls that use it have ended.
-                scratch.buffers[name] = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
-                scratch.sizes[name] = size
-            buffers.append(scratch.buffers[name])
+        buffers = buffers + scratch.buffers_of(bound)
         scratch.last_use = bound.enqueue(queue, buffers, factors, wait_for + scratch.last_use)[-1:]
         return scratch.last_use[0]

@@ -9,7 +9,7 @@ from clgemm_tuner.model.naming import printable
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 
-_ALWAYS_GIVEN = ("precision", "m", "n", "k")
+_ALWAYS_GIVEN = ("precision", "m", "n", "k", "lx", "elements")
 _MOST_SKIPS_TOLD = 4  # of each step
 _NOTHING_FOUND = {
     "exact": "the device has no entry for this problem",
@@ -62,6 +62,8 @@ def account(routine: LibraryRoutine, device: Device, answer: Answer, command: st
         lines.append(f"match:   {answer.match}, {told(found, answer.match)} ({measured})")
     else:
         lines.append("match:   default, a starting configuration for this device and size")
+    if routine.tunes_at_first_call and answer.match != "exact":
+        lines.append("note:    a first call from Python races the pool, and stores the winner")
     if is_from_another_driver(answer, device):
         lines.append(f"note:    it was tuned under another driver than the present {device.driver}")
     return [*map(printable, lines), f"kernel:  {answer.candidate}", f"tune it: {command}"]

@@ -45,10 +45,15 @@ class Question:
         new = (entry for entry in fitting if firsts.setdefault(entry.candidate, entry) is entry)
         return list(itertools.islice(new, count))
 
+    def exact_entries(self, sources: Sources) -> Iterator[Entry]:
+        """The device's own for this very problem, whether or not they fit the call."""
+        entries = near(self._routine, self._problem, sources.own)
+        return itertools.takewhile(lambda entry: entry.problem == self._problem, entries)
+
     def default(self) -> Candidate:
         routine, device, value = self._routine, self._device, evaluator(self._values)
         for condition, candidate in _defaults(routine, device, self._problem.sizeless):
-            if value(condition) and not self._misfit(device, candidate):
+            if value(condition) and not self.misfit(device, candidate):
                 return candidate
         raise DeviceError(f"no {routine.name} kernel fits the limits of {device.name}; use another")
 
@@ -56,15 +61,15 @@ class Question:
         device, problem = self._device, self._problem
         for entry in near(self._routine, problem, sources.own):
             step = "exact" if entry.problem == problem else "nearest"
-            yield Attempt(entry, self._misfit(device, entry.candidate), step)
+            yield Attempt(entry, self.misfit(device, entry.candidate), step)
         for step in BORROWING_STEPS:
             for entry in near(self._routine, problem, getattr(sources, step)):
                 assert entry.device is not None
                 judged = device if sources.knows_limits else entry.device
-                misfit = self._misfit(judged, entry.candidate)
+                misfit = self.misfit(judged, entry.candidate)
                 yield Attempt(entry, misfit or outgrown(self._routine, judged, entry.device), step)
 
-    def _misfit(self, device: Device, candidate: Candidate) -> str | None:
+    def misfit(self, device: Device, candidate: Candidate) -> str | None:
         if candidate.variant in self._unbuildable:
             return f"this driver cannot build {candidate.variant}"
         return self._routine.misfit(device, self._problem, candidate, self._values)

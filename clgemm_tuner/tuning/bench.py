@@ -8,14 +8,14 @@ import pyopencl as cl
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.plan import Plan
-from clgemm_tuner.tuning.rig import Rig
-from clgemm_tuner.tuning.verification import (
+from clgemm_tuner.model.verification import (
     Accuracy,
     accuracy,
     mismatch,
     same_bytes,
     with_tolerances,
 )
+from clgemm_tuner.tuning.rig import Rig
 
 
 class Bench(Rig):

@@ -1,10 +1,8 @@
 """Where a run's defender comes from and its winner goes."""
 
-import datetime
 from collections.abc import Sequence
 
-from clgemm_tuner.model.entry import Answer, Entry
-from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.entry import Answer, entry_for
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store.database import Database
@@ -49,8 +47,3 @@ class DatabaseKeeper(Keeper):
         old = next((entry for entry in own if entry.problem == self._problem), None)
         if not (old and (old.candidate, old.driver) == (winner.candidate, driver)):
             self._database.store(self._device, entry_for(self._problem, winner, driver))
-
-
-def entry_for(problem: Problem, winner: Trial, driver: str) -> Entry:
-    today = datetime.datetime.now(datetime.UTC).date().isoformat()
-    return Entry(problem, winner.candidate, round(winner.time_ms, 6), driver, today)

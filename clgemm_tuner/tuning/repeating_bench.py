@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.case import RepeatingCase
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.template import render
+from clgemm_tuner.model.verification import first_mismatch, mismatch
 from clgemm_tuner.runtime.programs import build
 from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
 from clgemm_tuner.tuning.rig import Rig
 from clgemm_tuner.tuning.rotation import repeat
-from clgemm_tuner.tuning.verification import first_mismatch, mismatch
 
 _RUN_WORDS = 4096  # that a group compares at a time
 _GPU_ITEMS = 128

@@ -7,8 +7,7 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.expression import evaluate
 from clgemm_tuner.model.listing import Listing
 from clgemm_tuner.model.routine import Variant
-from clgemm_tuner.model.space import Space, spelt_out
-from clgemm_tuner.model.trial import Candidate, Value
+from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.tuning.subject import Subject
 
 
@@ -26,7 +25,7 @@ class Scope:
         refusal = None
         for one in [one for one in able if one.suits(device, problem)] or able:
             try:
-                values = _pinned_values(one.name, spaces[one], pins)
+                values = spaces[one].pinned_values(pins, one.name)
             except UsageError as error:  # another variant may have the value
                 refusal = refusal or error
                 continue
@@ -56,14 +55,3 @@ def _named_variants(subject: Subject, name: str | None) -> list[Variant]:
     if not applying:
         raise UsageError(f"{name} does not apply to this problem or device; choose another variant")
     return applying
-
-
-def _pinned_values(variant: str, space: Space, pins: Mapping[str, Any]) -> dict[str, Value]:
-    values = {}
-    for name, given in pins.items():
-        spelt = {str(value): value for value in space.parameters[name]}
-        if str(given) not in spelt:
-            known = spelt_out(space.parameters[name])
-            raise UsageError(f"{name} cannot be {given} in {variant}: give one of {known}")
-        values[name] = spelt[str(given)]
-    return values

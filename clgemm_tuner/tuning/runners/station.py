@@ -14,6 +14,7 @@ import pyopencl as cl
 from clgemm_tuner.model.case import Case, RepeatingCase
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
+from clgemm_tuner.model.verification import Accuracy
 from clgemm_tuner.model.workload import Timing
 from clgemm_tuner.runtime.bound_plan import BoundPlan
 from clgemm_tuner.runtime.devices import choose_device, probe
@@ -23,7 +24,6 @@ from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
 from clgemm_tuner.tuning.head_start import HeadStart
 from clgemm_tuner.tuning.repeating_bench import RepeatingBench
 from clgemm_tuner.tuning.rig import Rig
-from clgemm_tuner.tuning.verification import Accuracy
 
 _BEYOND_LIMITS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.INVALID_WORK_ITEM_SIZE)
 _NEEDS_NO_WARM_UP_MS = 100

@@ -3,9 +3,9 @@
 import math
 
 from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.pool import pooled
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.kinship import Sources
-from clgemm_tuner.tuning.algorithms import pooled
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 
 _NEIGHBOURS = 3  # whose winners are likely

@@ -5,13 +5,12 @@ import time
 from dataclasses import replace
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.entry import Entry, entry_for
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.kinship import Sources
-from clgemm_tuner.tuning.keeper import entry_for
 
 _SHARE_OF_THE_TIME = 0.02
 

@@ -1,0 +1,109 @@
+"""The environment variables that pin a routine's formulation, or its geometry too."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.expression import evaluate
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import LibraryRoutine, Variant
+from clgemm_tuner.model.trial import Candidate, Config
+
+_MOST_DRAWN = 6  # of a formulation, if none of its starts will do
+
+
+@dataclass(frozen=True)
+class Pin:
+    """What `--variant` and `--set` say to a tuning command, as it was typed."""
+
+    routine: LibraryRoutine
+    variant: str
+    settings: str
+
+    @classmethod
+    def from_environment(cls, routine: LibraryRoutine) -> Self | None:
+        variant, settings = (os.environ.get(name, "").strip() for name in _variables(routine))
+        return cls(routine, variant, settings) if variant or settings else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it leaves nothing to time."""
+        return bool(self.variant and self.settings)
+
+    def __str__(self) -> str:
+        pairs = zip(_variables(self.routine), (self.variant, self.settings), strict=True)
+        return " ".join(f"{name}={text!r}" for name, text in pairs if text)
+
+    def narrow(
+        self, device: Device, problem: Problem, values: Mapping[str, Any], pool: Sequence[Candidate]
+    ) -> list[Candidate]:
+        """The pool with the pinned values. Raises UsageError if the device can run none of it."""
+        given, refusal, field = self._given(), None, []
+        for variant in self._variants(device, problem, values, given):
+            own = [one.parameters for one in pool if one.variant == variant.name]
+            try:
+                configs = _pinned(variant, device, problem, own, given)
+            except UsageError as error:  # another formulation may take the values
+                refusal = refusal or error
+            else:
+                field += [Candidate.of(variant.name, config) for config in configs]
+        if refusal and not field:
+            raise refusal
+        return list(dict.fromkeys(field))
+
+    def _given(self) -> dict[str, str]:
+        tight = re.sub(r"\s*=\s*", "=", self.settings.casefold())
+        pairs = [word.partition("=") for word in re.findall(r"[^\s,;]+", tight)]
+        if not all(name and value for name, _, value in pairs):
+            raise UsageError("give PARAM=VALUE, with commas between several")
+        return {name: value for name, _, value in pairs}
+
+    def _variants(
+        self, device: Device, problem: Problem, values: Mapping[str, Any], given: Mapping[str, str]
+    ) -> Iterator[Variant]:
+        variants = self.routine.variants
+        if not self.variant:
+            able = [
+                one
+                for one in variants.values()
+                if one.runs_on(device)
+                and evaluate(one.applies(device, problem), values)
+                and given.keys() <= one.space(device, problem).parameters.keys()
+            ]
+            if not able:
+                raise UsageError(f"no variant that runs here has {' and '.join(given)}")
+            yield from [one for one in able if one.suits(device, problem)] or able
+            return
+        if (variant := variants.get(self.variant.casefold())) is None:
+            raise UsageError(f"there is no such variant; the variants are {', '.join(variants)}")
+        if not variant.runs_on(device):
+            raise UsageError(f"{device.name} lacks the feature {variant.needs}")
+        if not evaluate(variant.applies(device, problem), values):
+            raise UsageError(f"{variant.name} does not apply to this call")
+        yield variant
+
+
+def _variables(routine: LibraryRoutine) -> tuple[str, ...]:
+    return tuple(f"CLGEMM_TUNER_{routine.name.upper()}_{flag}" for flag in ("VARIANT", "SET"))
+
+
+def _pinned(
+    variant: Variant,
+    device: Device,
+    problem: Problem,
+    pooled: Sequence[Config],
+    given: Mapping[str, str],
+) -> list[Config]:
+    space = variant.space(device, problem)
+    values = space.pinned_values(given, variant.name)
+    configs: list[Config] = [{**config, **values} for config in pooled]
+    if valid := [config for config in configs if not space.violation(config)]:
+        return valid
+    if not len(listing := space.listing(values)):
+        reason = space.violation(configs[0]) if configs else "none is within its limits"
+        raise UsageError(f"{device.name} can run no such {variant.name} kernel: {reason}")
+    return [listing.config(n * len(listing) // _MOST_DRAWN) for n in range(_MOST_DRAWN)]

@@ -1,0 +1,118 @@
+"""Buffers that take the place of a call's operands while its candidates are raced.
+
+Candidates are compared on small whole numbers, since the caller's data may be all zeros, or cancel
+to rounding errors. They are timed on the caller's inputs. The caller's outputs are never touched.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from clgemm_tuner.model.case import Operand
+from clgemm_tuner.model.number_type import limits
+from clgemm_tuner.model.verification import first_mismatch, same_bytes
+
+_PERIOD = 65_521  # elements; a prime, so that it is in step with no tile
+_GUARD_BYTES = 4096
+_CHUNK_BYTES = 1 << 24
+_POISON = np.uint8(0xFF)  # NaN in every floating-point type
+_ROUNDINGS = {2: 2, 4: 64, 8: 64}  # by the bytes of a real; sums that are exact need none
+
+
+class Extent(NamedTuple):
+    """An operand as its kernels see it."""
+
+    name: str
+    dtype: np.dtype[Any]
+    size: int  # bytes, from the start of its buffer
+    is_read: bool
+    is_written: bool
+
+    @property
+    def is_patterned(self) -> bool:
+        """An input of int32 may hold indices, and so stays the caller's."""
+        return self.is_read and (self.is_written or self.dtype != np.int32)
+
+
+class StandIns:
+    """`for_checks` and `for_timing` are in the order of the call's buffers."""
+
+    def __init__(self, queue: Any, extents: Sequence[Extent], buffers: Sequence[Any]) -> None:
+        self._queue, self._extents = queue, extents
+        self._contents = _patterns(queue, extents)
+        self._outputs = {
+            one: cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, one.size + _GUARD_BYTES)
+            for one in extents
+            if one.is_written
+        }
+        pairs = list(zip(extents, buffers, strict=True))
+        self.for_timing = [self._outputs.get(one, buffer) for one, buffer in pairs]
+        self.for_checks = [(self._contents | self._outputs).get(x, buffer) for x, buffer in pairs]
+        self._expected: dict[Extent, NDArray[np.uint8]] = {}
+
+    def restore(self) -> None:
+        """So that no candidate inherits a right result."""
+        for extent, output in self._outputs.items():
+            cl.enqueue_fill_buffer(self._queue, output, _POISON, 0, output.size)
+            if extent.is_read:
+                cl.enqueue_copy(self._queue, output, self._contents[extent], byte_count=extent.size)
+        self._queue.finish()
+
+    def trust(self) -> None:
+        """Takes what the outputs hold for right."""
+        for extent, output in self._outputs.items():
+            self._expected[extent] = np.empty(output.size, np.uint8)
+            cl.enqueue_copy(self._queue, self._expected[extent], output)
+
+    def disagreement(self) -> str | None:
+        space = np.empty(_CHUNK_BYTES, np.uint8)
+        for extent, whole in self._expected.items():
+            for start in range(0, len(whole), _CHUNK_BYTES):
+                expected = whole[start : start + _CHUNK_BYTES]
+                actual = space[: len(expected)]
+                cl.enqueue_copy(self._queue, actual, self._outputs[extent], src_offset=start)
+                if fault := _mismatch(actual, expected, extent.dtype, start):
+                    return f"in {extent.name}, {fault}"
+        return None
+
+
+def _mismatch(actual: Any, expected: Any, dtype: np.dtype[Any], start: int) -> str | None:
+    if same_bytes(actual, expected):
+        return None
+    tolerance = 0.0
+    if dtype.kind != "i":
+        tolerance = _ROUNDINGS[limits(dtype).bits // 8] * float(limits(dtype).eps)
+    expected = expected.view(dtype)
+    operand = Operand(expected, expected, tolerance, tolerance)
+    found = first_mismatch(actual.view(dtype), operand, start // dtype.itemsize)
+    return found[1] if found else None
+
+
+def _patterns(queue: Any, extents: Sequence[Extent]) -> dict[Extent, Any]:
+    """Operands of one type lie at different places of one buffer, which spares memory."""
+    shift, contents = max(_GUARD_BYTES, queue.device.mem_base_addr_align // 8), {}
+    for dtype in {one.dtype for one in extents if one.is_patterned}:
+        alike = [one for one in extents if one.is_patterned and one.dtype == dtype]
+        size = max(number * shift + one.size for number, one in enumerate(alike))
+        whole = cl.Buffer(queue.context, cl.mem_flags.READ_ONLY, size)
+        period = _period(dtype)[:size]
+        cl.enqueue_copy(queue, whole, period)
+        filled = len(period)
+        while count := min(filled, size - filled):
+            cl.enqueue_copy(queue, whole, whole, byte_count=count, dst_offset=filled)
+            filled += count
+        queue.finish()
+        contents |= {x: whole.get_sub_region(n * shift, x.size) for n, x in enumerate(alike)}
+    return contents
+
+
+@functools.cache
+def _period(dtype: np.dtype[Any]) -> NDArray[np.uint8]:
+    part = dtype[0] if dtype.names else np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    count = _PERIOD * dtype.itemsize // part.itemsize
+    numbers = np.random.default_rng(0).choice([-2, -1, 1, 2], count)
+    return np.asarray(numbers.astype(np.float32).astype(part).view(np.uint8))

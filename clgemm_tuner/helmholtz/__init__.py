@@ -1,0 +1,69 @@
+"""The spectral-element Helmholtz operator, which tunes itself at its first call."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.blas.launcher import Launcher
+from clgemm_tuner.blas.perform import launcher
+from clgemm_tuner.helmholtz.operation import GEOMETRY, Helmholtz
+
+__all__ = ["apply"]
+
+
+def apply(
+    u: Any,
+    dx: Any,
+    dy: Any,
+    dz: Any,
+    h1: Any,
+    g: Sequence[Any],
+    h2: Any = None,
+    mass: Any = None,
+    ind: Any = None,
+    out: Any = None,
+    *,
+    queue: Any = None,
+    wait_for: Sequence[Any] | None = None,
+) -> Any:
+    """Returns `out = Dᵀ (h1 G) D u + h2 * mass * u` for each element, new if `out` is not given.
+
+    `u`, `h1`, `h2` and `mass` have the shape (elements, lx, lx, lx), with x last, and `dx[i, l]` is
+    Dx(i, l). `g` is (g11, g22, g33, g12, g13, g23). With `ind`, an int32 for each element, those
+    hold copies, and element e reads copy `ind[e] - 1`. `u` and `out` may be tuples of three fields.
+
+    Operands, `queue` and `wait_for` are as in `blas`. With no exact entry in the database, the
+    first call of a problem blocks for some seconds, to race the kernels and store the winner.
+    """
+    if (h2 is None) != (mass is None):
+        raise ValueError("the mass term needs both h2 and mass; give both, or neither")
+    if is_vector := isinstance(u, tuple | list):
+        fields = _several("u", u, 3, "three fields")
+        outputs = (None,) * 3 if out is None else _several("out", out, 3, "three arrays, as u is")
+    else:
+        fields, outputs = (u,), (out,)
+    geometry = _several("g", g, len(GEOMETRY), f"({', '.join(GEOMETRY)})")
+    masses, indices = () if mass is None else (h2, mass), () if ind is None else (ind,)
+    launch = _launcher(is_vector, ind is not None, mass is not None)
+    return launch(*fields, dx, dy, dz, h1, *geometry, *masses, *indices, *outputs, queue, wait_for)
+
+
+def _several(name: str, given: Any, count: int, wanted: str) -> tuple[Any, ...]:
+    """One array with a leading axis of that length will do too."""
+    if isinstance(given, tuple | list):
+        if len(given) != count:
+            raise ValueError(f"{name} has {len(given)} parts; give {wanted}")
+        if all(part is not None for part in given):
+            return tuple(given)
+        raise TypeError(f"a part of {name} is None; give {wanted}")
+    shape = getattr(given, "shape", None)
+    if shape is None:
+        raise TypeError(f"{name} is a {type(given).__name__}; give a tuple of {wanted}")
+    if len(shape) != 5 or shape[0] != count:
+        raise ValueError(f"{name} is one array of the shape {shape}; give a tuple of {wanted}")
+    return tuple(given[part] for part in range(count))
+
+
+@functools.cache
+def _launcher(is_vector: bool, is_compressed: bool, has_mass: bool) -> Launcher:
+    return launcher(Helmholtz(is_vector, is_compressed, has_mass))

@@ -1,0 +1,87 @@
+## A lane's lines in `helmholtz_mma.mako`: where they lie, and their products with the matrices.
+<%namespace name="mma" file="ptx_mma.mako"/>
+<%namespace name="arithmetic" file="arithmetic.mako"/>
+
+<%def name="cell(f, axis, line, slot, step, wide)" buffered="True">\
+(__local number${wide}*)(room[${f}][${axis}] + ${line} + reach${slot} * ${step})\
+</%def>
+
+## Lanes past the end of a line, or past the last line, read the last again and store nothing.
+<%def name="is_kept(line, slot)" buffered="True">${line}_is_inside${" && has_last" if 4 * slot + 4 > form.lx else ""}</%def>
+
+<%def name="find_all()">\
+  const bool has_last = ${4 * slots - 4} + lane % 4 < ${form.lx};
+% for slot in range(slots):
+  const int reach${slot} = ${4 * slot} + ${f"min(lane % 4, {form.lx % 4 - 1}u)" if 4 * slot + 4 > form.lx else "lane % 4"};
+% endfor
+% for n in range(turns * tile // 8):
+${find(f"x{n}", n, 1, row_pitch, plane_pitch)}\
+% endfor
+% for n in range(turns * tile // 8 // width):
+${find(f"y{n}", n, width, *((plane_pitch, 1) if width > 1 else (1, plane_pitch)))}\
+${find(f"z{n}", n, width, row_pitch, 1)}\
+% endfor
+</%def>
+
+## The place in local memory of strand `n`, which is `wide` lines.
+<%def name="find(name, n, wide, outer_step, inner_step)">\
+<% lx, count = form.lx, elements * form.lx**2 %>\
+  const uint ${name}_wanted = me / 32 * ${turns * tile} + (${8 * n} + lane / 4) * ${wide};
+  const uint ${name}_number = ${f"min({name}_wanted, {count - wide}u)" if warps * turns * tile > count else f"{name}_wanted"};
+  const bool ${name}_is_inside = ${name}_number == ${name}_wanted;
+  const uint ${name}_element = ${f"{name}_number / {lx * lx}" if elements > 1 else 0}, ${name}_in_element = ${name}_number - ${name}_element * ${lx * lx};
+  const int ${name} = ${name}_element * ${lx * plane_pitch} + ${name}_in_element / ${lx} * ${outer_step} + ${name}_number % ${lx} * ${inner_step};
+</%def>
+
+<%def name="contract_x_and_y(is_transposed)">\
+% for axis, (name, step, wide) in enumerate((("x", 1, 1), ("y", row_pitch, width))):
+<% place = lambda f, n, slot: cell(f, axis, f"{name}{n}", slot, step, wide) %>\
+<%call expr="contract(axis, is_transposed, wide, lambda f, n, slot: '*' + place(f, n, slot))" args="f, n, slot, result">\
+      keep${wide}(${is_kept(f"{name}{n}", slot)}, ${place(f, n, slot)}, ${result});
+</%call>\
+% endfor
+</%def>
+
+<%def name="contract_z(is_transposed)">\
+<%call expr="contract(2, is_transposed, width, 'held[{}][{}][{}]'.format)" args="f, n, slot, result">\
+      held[${f}][${n}][${slot}] = ${result};
+</%call>\
+</%def>
+
+## `source(f, n, slot)` spells a point of strand `n`. The body gets the same three, and the result.
+<%def name="contract(axis, is_transposed, wide, source)">\
+<% pairs, in_a_tile = -(-slots // 2), tile // 8 // wide %>\
+  {
+% for part in range(slots * pairs):
+    const real d${part} = matrices[${is_transposed}][${axis}][${part}][lane];
+% endfor
+% for turn in range(turns):
+<%
+  strands = range(turn * in_a_tile, (turn + 1) * in_a_tile)
+  rows = [(n, side) for n in strands for side in range(wide)]
+%>\
+%   for f in range(form.fields):
+    {
+%     for n in strands:
+%       for slot in range(slots):
+      const number${wide} v${n}_${slot} = ${"!has_last ? 0 : " if 4 * slot + 4 > form.lx else ""}${source(f, n, slot)};
+%       endfor
+%     endfor
+%     for pair in range(pairs):
+<% sums = [f"sum{n}_{side}_{slot}" for n, side in rows for slot in (2 * pair, 2 * pair + 1)] %>\
+      real ${", ".join(f"{one} = 0" for one in sums)};
+%       for slot in range(slots):
+<% points = [arithmetic.lane(f"v{n}_{slot}", wide, side) for n, side in rows] %>\
+${mma.multiply(f"m{tile}n8k4", "double", sums, points, [f"d{slot * pairs + pair}"])}\
+%       endfor
+%     endfor
+%     for n in strands:
+%       for slot in range(slots):
+${caller.body(f, n, slot, f"(number{wide})({', '.join(f'sum{n}_{side}_{slot}' for side in range(wide))})")}\
+%       endfor
+%     endfor
+    }
+%   endfor
+% endfor
+  }
+</%def>

@@ -1,0 +1,89 @@
+## What all formulations of the Helmholtz operator share: the arguments, and what happens at a point.
+## `form` says which operator it is. A point's geometry is an array: g11, g22, g33, g12, g13, g23, h1.
+<%namespace name="arithmetic" file="arithmetic.mako"/>
+<%namespace name="shared" file="shared.mako"/>
+
+<%def name="types(*widths, aligned=False)">${arithmetic.define(*widths, aligned=aligned)}</%def>
+
+## Opens the kernel, with the arguments of `tuners/helmholtz_form.py`. Loads of the inputs that are
+## `held_back` cannot be moved up past a barrier. A limit on registers holds only without `items`.
+<%def name="begin(name, items, held_back=())">\
+
+${shared.kernel(items) if items else "__kernel"}
+void helmholtz_${name}(const int elements,
+% if form.compressed:
+    const int g_copies, const ${shared.operand("ind", "inc", qualifier="restrict", type="int")},
+% endif
+% for matrix in form.matrices:
+    const ${shared.operand(matrix, "inc", "ld", qualifier="restrict")},
+% endfor
+% for array in form.inputs:
+    const ${shared.operand(array, qualifier="" if array in held_back else "restrict")},
+% endfor
+    ${",\n    ".join(shared.output(array) for array in form.outputs)}) {
+</%def>
+
+## From here on, points and elements count from the element `first`.
+<%def name="start_at(first)">\
+% for array in form.inputs + form.outputs:
+  ${array} += ${array}_offset${"" if not first or form.compressed and array in form.geometry else f" + {first} * {form.points}"};
+% endfor
+% if form.compressed:
+  ind += ind_offset + ${first} * ind_inc;
+% endif
+</%def>
+
+## A group takes `count` elements, or the `present` ones that are left.
+<%def name="take_elements(count)">\
+  const long first = get_group_id(0) * ${count}L;
+  const int me = get_local_id(0), present = min(elements - first, ${count}L);
+${start_at("first")}\
+</%def>
+
+<%def name="entry(matrix, row, column)" buffered="True">\
+${matrix}[${matrix}_offset + (${row}) * ${matrix}_inc + (${column}) * ${matrix}_ld]\
+</%def>
+
+## `forward[axis][l][i]` is D(i,l), and `backward[axis][l][i]` is D(l,i), so that neighbouring items
+## read neighbouring words. They are there after a barrier.
+<%def name="stage_matrices(items)">\
+  __local real forward[3][${form.lx}][${form.lx}], backward[3][${form.lx}][${form.lx}];
+  for (int n = me; n < ${form.lx**2}; n += ${items}) {
+    const int row = n / ${form.lx}, column = n % ${form.lx};
+% for axis, matrix in enumerate(form.matrices):
+    forward[${axis}][column][row] = backward[${axis}][row][column] = ${entry(matrix, "row", "column")};
+% endfor
+  }
+</%def>
+
+## Finds the geometry of an element. One with a bad index reads the first copy, and gets NaN.
+<%def name="find_geometry(element)">\
+% if form.compressed:
+    const uint copy = (uint)ind[(${element}) * ind_inc] - 1;
+    const bool is_lost = copy >= (uint)g_copies;
+    const long g_shift = ((is_lost ? 0 : (long)copy) - (${element})) * ${form.points};
+% endif
+</%def>
+
+<%def name="load_geometry(target, point, width=1)">\
+% for place, array in enumerate(form.geometry):
+      ${target}[${place}] = load${width}(${array} + ${"g_shift + " if form.compressed else ""}${point});
+% endfor
+      ${target}[6] = load${width}(h1 + ${point});
+% if form.compressed:
+      if (is_lost) ${target}[6] = NAN;
+% endif
+</%def>
+
+## The flux along an axis, from the three derivatives.
+<%def name="flux(axis, geometry, r, s, t)" buffered="True">\
+<% first, second, third = ((0, 3, 4), (3, 1, 5), (4, 5, 2))[axis] %>\
+${geometry}[6] * (${geometry}[${first}] * ${r} + ${geometry}[${second}] * ${s} + ${geometry}[${third}] * ${t})\
+</%def>
+
+<%def name="with_mass(sum, u, point, width=1)" buffered="True">\
+${sum}${f" + load{width}(h2 + {point}) * load{width}(mass + {point}) * load{width}({u} + {point})" if form.mass else ""}\
+</%def>
+
+## A CPU's compiler would take seconds over the unrolled barriers.
+<%def name="unroll()" buffered="True">${"#pragma unroll" if unrolls else ""}</%def>

@@ -1,0 +1,61 @@
+"""The Helmholtz operator by planes of items that step through k."""
+
+from collections.abc import Sequence
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import ceil_div
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.trial import Config
+
+from .blas_call import element_of
+from .helmholtz_form import ELEMENTS, Form
+from .helmholtz_variant import HelmholtzVariant, element_counts
+from .ptx_features import local_room
+
+_MOST_ITEMS = 512
+
+
+class KStep(HelmholtzVariant):
+    """`ahead` is how many steps early the geometry is loaded. With `hold_rows`, an item keeps its
+    rows of Dx and Dy in registers."""
+
+    name = "kstep"
+
+    def space(self, device: Device, problem: Problem) -> Space:
+        form, words = Form.of(problem), local_room(device) // element_of(problem).size
+        lx = form.lx
+        return Space(
+            {
+                "elements": element_counts(lx**2, _MOST_ITEMS),
+                "pad": (0, 1),
+                "ahead": (0, 1, 2),
+                "hold_rows": (0, 1),
+                "unroll": (0,) if device.is_cpu else (0, 1),
+            },
+            {
+                "the device holds the group": lambda elements: device.holds_group(elements * lx**2),
+                "the planes fit local memory": lambda elements, pad: (
+                    3 * form.fields * elements * lx * (lx + pad) + 6 * lx**2 <= words
+                ),
+            },
+        )
+
+    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+        lx = Form.of(problem).lx
+        return [
+            {
+                "elements": element_counts(lx**2, items)[-1],
+                "pad": pad,
+                "ahead": 1,
+                "hold_rows": 0,
+                "unroll": 0,
+            }
+            for items, pad in ((128, 0), (256, 1), (64, 0))
+        ]
+
+    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+        elements = int(config["elements"])
+        groups, items = ceil_div(ELEMENTS, elements), elements * Form.of(problem).lx ** 2
+        return Plan((self.launch(device, problem, groups, items, **config),))

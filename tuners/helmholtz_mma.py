@@ -1,0 +1,143 @@
+"""The Helmholtz operator on NVIDIA's matrix cores, in double."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, all_of, ceil_div, is_multiple, minimum
+from clgemm_tuner.model.plan import Launch, Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.trial import Config
+
+from .blas_call import place
+from .helmholtz_form import ELEMENTS, Form
+from .helmholtz_variant import HelmholtzVariant, element_counts
+from .ptx_features import local_room
+
+_WARP = 32
+_MOST_LINES = 256  # of a group with several elements
+_MOST_POINTS_OF_A_LANE = 8
+_SCHEDULERS, _REGISTERS_OF_A_LANE = (
+    4,
+    512,
+)  # of a compute unit; those are shared by a scheduler's warps
+_HOPPER = "mma_f64_wide"  # which also stands for its bulk prefetch
+
+
+class MatrixCores(HelmholtzVariant):
+    """A `tile` is the lines of one instruction. `geometry` is loaded "late", where it is used, or
+    then "cached" by a prefetch, or "early" with the field. With `resident`, so many groups stay on
+    each compute unit and take elements in turn."""
+
+    name = "mma"
+    needs = "mma"
+    uses_tensor_cores = True
+
+    def applies(self, device: Device, problem: Problem) -> Condition:
+        return problem.options["precision"] == 64
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        return self.runs_on(device) and self.applies(device, problem) is True
+
+    def space(self, device: Device, problem: Problem) -> Space:
+        form, is_hopper = Form.of(problem), _HOPPER in device.features
+        lx, slots = form.lx, _over(form.lx, 4)
+
+        def local_bytes(elements: int, tile: int) -> int:
+            planes = 2 * form.fields * elements * lx
+            pitch = max(_pitches(lx, width)[1] for width in (1, _width(lx, tile)))
+            return 8 * (6 * slots * _over(slots, 2) * _WARP + planes * pitch)
+
+        def points(elements: int, warps: int, tile: int) -> int:
+            return _turns(lx, elements, warps, tile) * tile // 8 * slots
+
+        def fits_registers(elements: int, warps: int, tile: int, resident: int) -> bool:
+            least = 32 + 2 * form.fields * points(elements, warps, tile)
+            return least <= _registers(warps, max(resident, 1))
+
+        return Space(
+            {
+                "elements": element_counts(lx**2, _MOST_LINES),
+                "warps": range(2, 33),
+                "tile": (8, 16) if is_hopper else (8,),
+                "geometry": ("late", "early", "cached") if is_hopper else ("late", "early"),
+                "resident": (0, 1, 2, 4),
+            },
+            {
+                "the device holds the group": lambda warps: device.holds_group(_WARP * warps),
+                "the groups fit local memory": lambda elements, tile, resident: (
+                    max(resident, 1) * local_bytes(elements, tile) <= local_room(device)
+                ),
+                "every warp has a line": lambda elements, warps, tile: (
+                    (warps - 1) * _turns(lx, elements, warps, tile) * tile < elements * lx**2
+                ),
+                "a lane has few points": lambda elements, warps, tile: (
+                    points(elements, warps, tile) <= _MOST_POINTS_OF_A_LANE
+                ),
+                "the fields fit the registers": fits_registers,
+            },
+        )
+
+    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
+        lx = Form.of(problem).lx
+        return [
+            {
+                "elements": 1,
+                "warps": _over(lx**2, tile),
+                "tile": tile,
+                "geometry": "late",
+                "resident": 0,
+            }
+            for tile in (16, 8)
+        ]
+
+    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
+        return Plan(tuple(self._launches(device, problem, config)))
+
+    def _launches(self, device: Device, problem: Problem, config: Config) -> Iterator[Launch]:
+        form = Form.of(problem)
+        elements, warps, tile, resident = (
+            int(config[name]) for name in ("elements", "warps", "tile", "resident")
+        )
+        groups, options = ceil_div(ELEMENTS, elements), tuple[str, ...]()
+        if resident:
+            groups = minimum(groups, device.compute_units * resident)
+            options = (f"-cl-nv-maxrregcount={_registers(warps, resident)}",)
+        forms: dict[int, Condition] = {1: True}
+        if _width(form.lx, tile) == 2:
+            offsets = (place(name, "offset") for name in form.inputs + form.outputs)
+            is_aligned = all_of(is_multiple(offset, 2) for offset in offsets)
+            forms = {2: is_aligned, 1: ~is_aligned}
+        for width, when in forms.items():
+            derived = dict(zip(("row_pitch", "plane_pitch"), _pitches(form.lx, width), strict=True))
+            derived |= {"width": width, "slots": _over(form.lx, 4)}
+            derived["turns"] = _turns(form.lx, elements, warps, tile)
+            launch = self.launch(device, problem, groups, _WARP * warps, **config, **derived)
+            yield replace(launch, kernel=replace(launch.kernel, options=options), when=when)
+
+
+def _over(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def _turns(lx: int, elements: int, warps: int, tile: int) -> int:
+    """The tiles of each warp."""
+    return _over(elements * lx**2, warps * tile)
+
+
+def _width(lx: int, tile: int) -> int:
+    """A lane's two lines move as one vector, if rows are whole vectors."""
+    return 2 if tile == 16 and lx % 2 == 0 else 1
+
+
+def _registers(warps: int, groups: int) -> int:
+    """The most for each lane, if so many groups are to share a compute unit."""
+    return min(255, _REGISTERS_OF_A_LANE // _over(warps * groups, _SCHEDULERS) // 8 * 8)
+
+
+def _pitches(lx: int, width: int) -> tuple[int, int]:
+    """Of rows and planes in local memory. These spread the 128 bytes that are served together,
+    four points in each of four planes or rows, over all banks."""
+    row = lx | 1 if width == 1 else lx + (4 - lx) % 8
+    return row, lx * row + (4 - lx * row) % 8
