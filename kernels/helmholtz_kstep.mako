@@ -82,7 +82,7 @@ ${helmholtz.load_geometry(f"geometry[{ahead}]", f"foot + (k + {ahead}) * {plane}
     for (int l = 0; l < ${lx}; l++) {
 % for f in fields:
       w[${f}][l] += backward[2][k][l] * along_z${f};
-      if (l == k) w[${f}][l] += in_plane${f};
+      w[${f}][l] += l == k ? in_plane${f} : -(real)0;  // adding -0 folds away
 % endfor
     }
   }

@@ -1,18 +1,15 @@
 ## A lane's lines in `helmholtz_mma.mako`: where they lie, and their products with the matrices.
+<%namespace name="helmholtz" file="helmholtz_shared.mako"/>
 <%namespace name="mma" file="ptx_mma.mako"/>
 <%namespace name="arithmetic" file="arithmetic.mako"/>
 
 <%def name="cell(f, axis, line, slot, step, wide)" buffered="True">\
-(__local number${wide}*)(room[${f}][${axis}] + ${line} + reach${slot} * ${step})\
+*(__local number${wide}*)(room[${f}][${axis}] + ${line} + reach${slot} * ${step})\
 </%def>
 
-## Lanes past the end of a line, or past the last line, read the last again and store nothing.
-<%def name="is_kept(line, slot)" buffered="True">${line}_is_inside${" && has_last" if 4 * slot + 4 > form.lx else ""}</%def>
-
 <%def name="find_all()">\
-  const bool has_last = ${4 * slots - 4} + lane % 4 < ${form.lx};
 % for slot in range(slots):
-  const int reach${slot} = ${4 * slot} + ${f"min(lane % 4, {form.lx % 4 - 1}u)" if 4 * slot + 4 > form.lx else "lane % 4"};
+  const int reach${slot} = ${4 * slot} + lane % 4 % ${min(form.lx - 4 * slot, 4)};
 % endfor
 % for n in range(turns * tile // 8):
 ${find(f"x{n}", n, 1, row_pitch, plane_pitch)}\
@@ -26,18 +23,32 @@ ${find(f"z{n}", n, width, row_pitch, 1)}\
 ## The place in local memory of strand `n`, which is `wide` lines.
 <%def name="find(name, n, wide, outer_step, inner_step)">\
 <% lx, count = form.lx, elements * form.lx**2 %>\
-  const uint ${name}_wanted = me / 32 * ${turns * tile} + (${8 * n} + lane / 4) * ${wide};
+  const uint ${name}_wanted = warp * ${turns * tile} + (${8 * n} + lane / 4) * ${wide};
   const uint ${name}_number = ${f"min({name}_wanted, {count - wide}u)" if warps * turns * tile > count else f"{name}_wanted"};
-  const bool ${name}_is_inside = ${name}_number == ${name}_wanted;
   const uint ${name}_element = ${f"{name}_number / {lx * lx}" if elements > 1 else 0}, ${name}_in_element = ${name}_number - ${name}_element * ${lx * lx};
   const int ${name} = ${name}_element * ${lx * plane_pitch} + ${name}_in_element / ${lx} * ${outer_step} + ${name}_number % ${lx} * ${inner_step};
+</%def>
+
+## Each lane's part of each matrix, and of its transpose. Repeated points count as terms only once.
+<%def name="stage_matrices()">\
+<% lx, pairs, last = form.lx, -(-slots // 2), 4 * slots - 4 %>\
+  for (uint part = warp; part < ${slots * pairs}; part += ${warps}) {
+    const int l = part / ${pairs} * 4 + lane % 4, i = part % ${pairs} * 8 + lane / 4 % 2 * 4 + lane / 8;
+    const int row = i < ${last} ? i : ${last} + lane / 8 % ${lx - last}, column = min(l, ${lx - 1});
+% for axis, matrix in enumerate(form.matrices):
+    const real forward${axis} = ${helmholtz.entry(matrix, "row", "column")};
+    const real backward${axis} = ${helmholtz.entry(matrix, "column", "row")};
+    matrices[0][${axis}][part][lane] = l < ${lx} ? forward${axis} : 0;
+    matrices[1][${axis}][part][lane] = l < ${lx} ? backward${axis} : 0;
+% endfor
+  }
 </%def>
 
 <%def name="contract_x_and_y(is_transposed)">\
 % for axis, (name, step, wide) in enumerate((("x", 1, 1), ("y", row_pitch, width))):
 <% place = lambda f, n, slot: cell(f, axis, f"{name}{n}", slot, step, wide) %>\
-<%call expr="contract(axis, is_transposed, wide, lambda f, n, slot: '*' + place(f, n, slot))" args="f, n, slot, result">\
-      keep${wide}(${is_kept(f"{name}{n}", slot)}, ${place(f, n, slot)}, ${result});
+<%call expr="contract(axis, is_transposed, wide, place)" args="f, n, slot, result">\
+      ${place(f, n, slot)} = ${result};
 </%call>\
 % endfor
 </%def>
@@ -64,7 +75,7 @@ ${find(f"z{n}", n, width, row_pitch, 1)}\
     {
 %     for n in strands:
 %       for slot in range(slots):
-      const number${wide} v${n}_${slot} = ${"!has_last ? 0 : " if 4 * slot + 4 > form.lx else ""}${source(f, n, slot)};
+      const number${wide} v${n}_${slot} = ${source(f, n, slot)};
 %       endfor
 %     endfor
 %     for pair in range(pairs):

@@ -5,12 +5,12 @@
 
 <%def name="types(*widths, aligned=False)">${arithmetic.define(*widths, aligned=aligned)}</%def>
 
-## Opens the kernel, with the arguments of `tuners/helmholtz_form.py`. Loads of the inputs that are
-## `held_back` cannot be moved up past a barrier. A limit on registers holds only without `items`.
-<%def name="begin(name, items, held_back=())">\
+## Opens the kernel, with its own `counts` and then the arguments of `tuners/helmholtz_form.py`. Loads
+## of inputs that are `held_back` cannot move up past a barrier. A cap on registers needs no `items`.
+<%def name="begin(name, items, held_back=(), counts=())">\
 
 ${shared.kernel(items) if items else "__kernel"}
-void helmholtz_${name}(const int elements,
+void helmholtz_${name}(${"".join(f"const int {count}, " for count in counts)}const int elements,
 % if form.compressed:
     const int g_copies, const ${shared.operand("ind", "inc", qualifier="restrict", type="int")},
 % endif
@@ -26,7 +26,7 @@ void helmholtz_${name}(const int elements,
 ## From here on, points and elements count from the element `first`.
 <%def name="start_at(first)">\
 % for array in form.inputs + form.outputs:
-  ${array} += ${array}_offset${"" if not first or form.compressed and array in form.geometry else f" + {first} * {form.points}"};
+  ${array} += ${array}_offset${"" if form.compressed and array in form.geometry else f" + {first} * {form.points}"};
 % endfor
 % if form.compressed:
   ind += ind_offset + ${first} * ind_inc;
@@ -36,7 +36,7 @@ void helmholtz_${name}(const int elements,
 ## A group takes `count` elements, or the `present` ones that are left.
 <%def name="take_elements(count)">\
   const long first = get_group_id(0) * ${count}L;
-  const int me = get_local_id(0), present = min(elements - first, ${count}L);
+  const int me = get_local_id(0), present = ${f"min(elements - first, {count}L)" if count > 1 else 1};
 ${start_at("first")}\
 </%def>
 

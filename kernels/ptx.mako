@@ -23,3 +23,11 @@ static inline int warp_index(void) {
   return warp;
 }
 </%def>
+
+## Brings the whole 16-byte units among three or more doubles into the second cache. sm_90.
+<%def name="define_prefetch()">\
+static inline void prefetch_doubles(__global const double* from, const int count) {
+  const size_t start = ((size_t)from + 15) & ~15UL, end = (size_t)(from + count) & ~15UL;
+  ${ordered("cp.async.bulk.prefetch.L2.global [%0], %1;", inputs='"l"(start), "r"((uint)(end - start))')}
+}
+</%def>

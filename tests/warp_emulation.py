@@ -29,7 +29,7 @@ def without_mma(source):
         return "".join(f"emulated(lanes, {a}, {b}, &{even}, &{odd});" for a, even, odd in pairs)
 
     head, kernel = source.split("__kernel")
-    head = re.sub(r"__asm__.*st\.shared.*", "if (is_wanted) *to = v;", head)
-    head = re.sub(r"__asm__.*prefetch.*", "", head)
+    head = re.sub(r'__asm__.*"memory"\);', "", head)
+    kernel = kernel.replace("sync_warp()", "barrier(CLK_LOCAL_MEM_FENCE)")
     kernel = kernel.replace(") {\n", ") {\n  __local double lanes[2048];\n", 1)
     return f"{head}{_PRODUCT}__kernel{_STATEMENT.sub(rewritten, kernel)}"

@@ -75,12 +75,16 @@ class BlasRoutine(LibraryRoutine):
         return scalars | {"conjugated": _conjugated(shape.problem)}
 
     def spot_check(
-        self, problem: Problem, sizes: Sequence[int], options: dict[str, str], **fields: Any
+        self,
+        problem: Problem,
+        sizes: Sequence[int],
+        options: Mapping[str, int | str],
+        **fields: Any,
     ) -> Case:
         """An exact call in the same precision. `sizes` are in the order of their flags."""
         names = [flag.name for flag in self.problem_flags if flag.name in problem.sizes]
         other = Problem.of(
-            self.name, dict(zip(names, sizes, strict=True)), problem.options | options
+            self.name, dict(zip(names, sizes, strict=True)), {**problem.options, **options}
         )
         alpha = 1 - 2j if element_of(problem).is_complex else -2
         return self.case_type(other, alpha, exact=True, **fields)

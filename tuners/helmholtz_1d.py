@@ -17,6 +17,7 @@ from .ptx_features import local_room
 _GROUPS = (64, 128, 256, 512, 1024)
 _MOST_POINTS = 2048  # of a group with several elements
 _MOST_TURNS = 8
+_QUICKLY_BUILT = 6  # turns of all fields
 
 
 class Flat(HelmholtzVariant):
@@ -40,10 +41,11 @@ class Flat(HelmholtzVariant):
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        points = Form.of(problem).points
+        form = Form.of(problem)
         return [
-            {"group": group, "elements": element_counts(points, group)[-1]}
-            for group in (256, 512, 1024, 128)
+            {"group": group, "elements": element_counts(form.points, group)[-1]}
+            for group in (256, 128, 512, 1024)
+            if form.fields * form.points <= _QUICKLY_BUILT * group
         ]
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:

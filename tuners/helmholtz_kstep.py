@@ -11,10 +11,11 @@ from clgemm_tuner.model.trial import Config
 
 from .blas_call import element_of
 from .helmholtz_form import ELEMENTS, Form
-from .helmholtz_variant import HelmholtzVariant, element_counts
+from .helmholtz_variant import WARP, HelmholtzVariant, element_counts, filling_count
 from .ptx_features import local_room
 
 _MOST_ITEMS = 512
+_QUICKLY_UNROLLED = 30  # steps of all fields; more take NVIDIA's compiler seconds
 
 
 class KStep(HelmholtzVariant):
@@ -43,16 +44,18 @@ class KStep(HelmholtzVariant):
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        lx = Form.of(problem).lx
+        form = Form.of(problem)
+        is_vector, pad = int(form.fields > 1), int(form.lx % 4 == 0)
+        is_short = int(not device.is_cpu and form.fields * form.lx <= _QUICKLY_UNROLLED)
+        few, many = (filling_count(form.lx**2, WARP, items) for items in (64, 192))
         return [
-            {
-                "elements": element_counts(lx**2, items)[-1],
-                "pad": pad,
-                "ahead": 1,
-                "hold_rows": 0,
-                "unroll": 0,
-            }
-            for items, pad in ((128, 0), (256, 1), (64, 0))
+            {"elements": elements, "pad": padding, "ahead": 1, "hold_rows": hold, "unroll": unroll}
+            for elements, padding, hold, unroll in (
+                (few, pad, is_vector, is_short * is_vector),
+                (few, pad, 1 - is_vector, is_short * (1 - is_vector)),
+                (many, 1 - pad, is_vector, 0),
+                (1, 0, 0, 0),
+            )
         ]
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:

@@ -49,8 +49,8 @@ class Lines(HelmholtzVariant):
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
         width = _widths(device, problem)[-1]
         return [
-            {"width": width, "lines": lines, "unroll": 1, "prefetch": prefetch}
-            for lines, prefetch in ((2, 1), (1, 1), (2, 0))
+            {"width": width, "lines": lines, "unroll": unroll, "prefetch": prefetch}
+            for lines, unroll, prefetch in ((1, 1, 1), (2, 1, 1), (2, 0, 1), (4, 0, 1), (2, 1, 0))
         ]
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:

@@ -4,31 +4,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, all_of, ceil_div, is_multiple, minimum
+from clgemm_tuner.model.expression import Condition, all_of, ceil_div, either, is_multiple
 from clgemm_tuner.model.plan import Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Config
 
-from .blas_call import place
+from .blas_call import counts, place
 from .helmholtz_form import ELEMENTS, Form
-from .helmholtz_variant import HelmholtzVariant, element_counts
+from .helmholtz_variant import WARP, HelmholtzVariant, element_counts, filling_count
 from .ptx_features import local_room
 
-_WARP = 32
+_FEWEST_LINES = 56  # of a start
 _MOST_LINES = 256  # of a group with several elements
 _MOST_POINTS_OF_A_LANE = 8
-_SCHEDULERS, _REGISTERS_OF_A_LANE = (
-    4,
-    512,
-)  # of a compute unit; those are shared by a scheduler's warps
+_SCHEDULERS = 4  # of a compute unit
+_REGISTERS_OF_A_LANE = 512  # which a scheduler's warps share
+_REGISTERS_FOR_THREE_FIELDS = 128
 _HOPPER = "mma_f64_wide"  # which also stands for its bulk prefetch
 
 
 class MatrixCores(HelmholtzVariant):
-    """A `tile` is the lines of one instruction. `geometry` is loaded "late", where it is used, or
-    then "cached" by a prefetch, or "early" with the field. With `resident`, so many groups stay on
-    each compute unit and take elements in turn."""
+    """A `tile` is the lines of one instruction. The geometry's `fetch` is "late", where it is used;
+    "cached", which is late after a prefetch; or "early", with the field. With `resident`, the
+    registers are capped so that a compute unit holds so many groups."""
 
     name = "mma"
     needs = "mma"
@@ -47,7 +46,7 @@ class MatrixCores(HelmholtzVariant):
         def local_bytes(elements: int, tile: int) -> int:
             planes = 2 * form.fields * elements * lx
             pitch = max(_pitches(lx, width)[1] for width in (1, _width(lx, tile)))
-            return 8 * (6 * slots * _over(slots, 2) * _WARP + planes * pitch)
+            return 8 * (6 * slots * _over(slots, 2) * WARP + planes * pitch)
 
         def points(elements: int, warps: int, tile: int) -> int:
             return _turns(lx, elements, warps, tile) * tile // 8 * slots
@@ -61,36 +60,42 @@ class MatrixCores(HelmholtzVariant):
                 "elements": element_counts(lx**2, _MOST_LINES),
                 "warps": range(2, 33),
                 "tile": (8, 16) if is_hopper else (8,),
-                "geometry": ("late", "early", "cached") if is_hopper else ("late", "early"),
-                "resident": (0, 1, 2, 4),
+                "fetch": ("late", "early", "cached") if is_hopper else ("late", "early"),
+                "resident": (0, 1, 2, 3),
             },
             {
-                "the device holds the group": lambda warps: device.holds_group(_WARP * warps),
+                "the device holds the group": lambda warps: device.holds_group(WARP * warps),
                 "the groups fit local memory": lambda elements, tile, resident: (
                     max(resident, 1) * local_bytes(elements, tile) <= local_room(device)
                 ),
-                "every warp has a line": lambda elements, warps, tile: (
-                    (warps - 1) * _turns(lx, elements, warps, tile) * tile < elements * lx**2
+                "the warps share the tiles evenly": lambda elements, warps, tile: (
+                    _over(elements * lx**2, tile) % warps == 0
                 ),
                 "a lane has few points": lambda elements, warps, tile: (
                     points(elements, warps, tile) <= _MOST_POINTS_OF_A_LANE
                 ),
                 "the fields fit the registers": fits_registers,
+                "a lone group changes only the prefetch": lambda fetch, resident: (
+                    resident != 1 or fetch == "cached"
+                ),
             },
         )
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        lx = Form.of(problem).lx
-        return [
-            {
-                "elements": 1,
-                "warps": _over(lx**2, tile),
-                "tile": tile,
-                "geometry": "late",
-                "resident": 0,
-            }
-            for tile in (16, 8)
-        ]
+        """Each warp has one tile."""
+        form, starts = Form.of(problem), list[Config]()
+        for tile in (16, 8):
+            elements = 1 if form.lx > 8 else filling_count(form.lx**2, tile, _FEWEST_LINES)
+            warps = _over(elements * form.lx**2, tile)
+            ways = [("early", 0), ("cached", 0)][:: -1 if form.compressed else 1]
+            if form.lx > 8:
+                has_room = form.fields == 1 or _registers(warps, 2) >= _REGISTERS_FOR_THREE_FIELDS
+                ways = [*[("cached", 2)] * has_room, ("cached", 1), ("early", 0)]
+            if _HOPPER not in device.features:
+                ways = [("early", 0), ("late", 0)]
+            geometry = {"elements": elements, "warps": warps, "tile": tile}
+            starts += [{**geometry, "fetch": fetch, "resident": count} for fetch, count in ways]
+        return starts
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         return Plan(tuple(self._launches(device, problem, config)))
@@ -100,21 +105,26 @@ class MatrixCores(HelmholtzVariant):
         elements, warps, tile, resident = (
             int(config[name]) for name in ("elements", "warps", "tile", "resident")
         )
-        groups, options = ceil_div(ELEMENTS, elements), tuple[str, ...]()
-        if resident:
-            groups = minimum(groups, device.compute_units * resident)
-            options = (f"-cl-nv-maxrregcount={_registers(warps, resident)}",)
+        groups, looks_ahead = (
+            ceil_div(ELEMENTS, elements),
+            bool(resident) and config["fetch"] == "cached",
+        )
+        options = (f"-cl-nv-maxrregcount={_registers(warps, resident)}",) if resident > 1 else ()
+        own_arguments = counts(device.compute_units * resident) if looks_ahead else ()
         forms: dict[int, Condition] = {1: True}
         if _width(form.lx, tile) == 2:
             offsets = (place(name, "offset") for name in form.inputs + form.outputs)
             is_aligned = all_of(is_multiple(offset, 2) for offset in offsets)
-            forms = {2: is_aligned, 1: ~is_aligned}
+            forms = {2 if holds else 1: when for holds, when in either(is_aligned)}
         for width, when in forms.items():
             derived = dict(zip(("row_pitch", "plane_pitch"), _pitches(form.lx, width), strict=True))
-            derived |= {"width": width, "slots": _over(form.lx, 4)}
+            derived |= {"width": width, "slots": _over(form.lx, 4), "looks_ahead": looks_ahead}
             derived["turns"] = _turns(form.lx, elements, warps, tile)
-            launch = self.launch(device, problem, groups, _WARP * warps, **config, **derived)
-            yield replace(launch, kernel=replace(launch.kernel, options=options), when=when)
+            launch = self.launch(device, problem, groups, WARP * warps, **config, **derived)
+            kernel = replace(launch.kernel, options=options)
+            yield replace(
+                launch, kernel=kernel, arguments=own_arguments + launch.arguments, when=when
+            )
 
 
 def _over(dividend: int, divisor: int) -> int:

@@ -13,6 +13,9 @@ from .blas_call import element_of
 from .helmholtz_form import Form
 from .ptx_features import local_limit
 
+WARP = 32
+_WELL_FILLED = 0.85
+
 
 class HelmholtzVariant(Variant):
     """Its template is named after it. Most are for GPUs."""
@@ -33,3 +36,13 @@ def element_counts(per_element: int, most: int) -> tuple[int, ...]:
     """Elements a group, if each takes so many of something, of which a group has `most`."""
     counts = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32, 48, 64, 128, 256)
     return tuple(count for count in counts if count == 1 or count * per_element <= most)
+
+
+def filling_count(per_element: int, step: int, wanted: int) -> int:
+    """The fewest elements that take `wanted`, in steps, and leave little of the last step empty."""
+
+    def fills(count: int) -> bool:
+        taken = -(-count * per_element // step) * step
+        return taken >= wanted and count * per_element >= _WELL_FILLED * taken
+
+    return next(filter(fills, element_counts(per_element, 2 * wanted)), 1)

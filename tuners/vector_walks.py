@@ -90,8 +90,9 @@ class Chunked(VectorWalk):
         return Space(parameters, {})
 
     def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        width = native_width(device, problem)
-        return [{"width": width, "work": 4, "prefetch": 4096, "chunk": 1 << 17}]
+        narrow, wide = widths(device, problem, 2)[0], native_width(device, problem)
+        ways = ((wide, 4096, 1 << 17), (narrow, 0, 1 << 17), (wide, 0, 1 << 14))
+        return [{"width": x, "work": 4, "prefetch": ahead, "chunk": y} for x, ahead, y in ways]
 
     def settings(self, config: Config) -> dict[str, Any]:
         return {"work": config["work"], "group": 1, "chunked": True, "prefetch": config["prefetch"]}

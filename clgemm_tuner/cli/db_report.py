@@ -77,7 +77,8 @@ def _entries(count: int) -> str:
 
 def _by_type(entry: Entry) -> tuple[str, str, list[int]]:
     problem = entry.problem
-    return problem.routine, repr(problem.option_items), [problem.sizes.get(x, 0) for x in "mnk"]
+    sizes = [*(problem.sizes.get(x, 0) for x in "mnk"), *problem.sizes.values()]
+    return problem.routine, repr(problem.option_items), sizes
 
 
 def _row(file: DeviceFile, entry: Entry) -> list[str]:

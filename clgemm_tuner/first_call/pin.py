@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
@@ -12,6 +12,7 @@ from clgemm_tuner.model.expression import evaluate
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine, Variant
 from clgemm_tuner.model.trial import Candidate, Config
+from clgemm_tuner.store.fallback import Question
 
 _MOST_DRAWN = 6  # of a formulation, if none of its starts will do
 
@@ -38,15 +39,13 @@ class Pin:
         pairs = zip(_variables(self.routine), (self.variant, self.settings), strict=True)
         return " ".join(f"{name}={text!r}" for name, text in pairs if text)
 
-    def narrow(
-        self, device: Device, problem: Problem, values: Mapping[str, Any], pool: Sequence[Candidate]
-    ) -> list[Candidate]:
+    def narrow(self, question: Question, pool: Sequence[Candidate]) -> list[Candidate]:
         """The pool with the pinned values. Raises UsageError if the device can run none of it."""
         given, refusal, field = self._given(), None, []
-        for variant in self._variants(device, problem, values, given):
+        for variant in self._variants(question, given):
             own = [one.parameters for one in pool if one.variant == variant.name]
             try:
-                configs = _pinned(variant, device, problem, own, given)
+                configs = _pinned(variant, question.device, question.problem, own, given)
             except UsageError as error:  # another formulation may take the values
                 refusal = refusal or error
             else:
@@ -62,16 +61,14 @@ class Pin:
             raise UsageError("give PARAM=VALUE, with commas between several")
         return {name: value for name, _, value in pairs}
 
-    def _variants(
-        self, device: Device, problem: Problem, values: Mapping[str, Any], given: Mapping[str, str]
-    ) -> Iterator[Variant]:
-        variants = self.routine.variants
+    def _variants(self, question: Question, given: Mapping[str, str]) -> Iterator[Variant]:
+        variants, device, problem = self.routine.variants, question.device, question.problem
         if not self.variant:
             able = [
                 one
                 for one in variants.values()
                 if one.runs_on(device)
-                and evaluate(one.applies(device, problem), values)
+                and evaluate(one.applies(device, problem), question.values)
                 and given.keys() <= one.space(device, problem).parameters.keys()
             ]
             if not able:
@@ -82,7 +79,7 @@ class Pin:
             raise UsageError(f"there is no such variant; the variants are {', '.join(variants)}")
         if not variant.runs_on(device):
             raise UsageError(f"{device.name} lacks the feature {variant.needs}")
-        if not evaluate(variant.applies(device, problem), values):
+        if not evaluate(variant.applies(device, problem), question.values):
             raise UsageError(f"{variant.name} does not apply to this call")
         yield variant
 

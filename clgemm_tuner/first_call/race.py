@@ -1,7 +1,6 @@
 """Races candidates on one call, in as many rounds as the time allows."""
 
 import functools
-import logging
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from clgemm_tuner.first_call.notices import LOG
 from clgemm_tuner.first_call.stand_ins import StandIns
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.runtime.bound_plan import BoundPlan
@@ -18,7 +18,6 @@ from clgemm_tuner.runtime.timing import interleave
 BUILDING_S, TIMING_S = 5.0, 1.0
 _MOST_WARM_UPS, _MOST_ROUNDS, _MOST_LAUNCHES = 20, 3, 100  # Neko's counts
 _FEWEST_TRIED = 2
-_LOG = logging.getLogger("clgemm_tuner")
 
 
 class Race:
@@ -41,14 +40,14 @@ class Race:
         self._compute(bound := self._bind(trusted))
         self._stand_ins.trust()
         self._bound = {trusted: bound} if trusted in field else {}
-        failures, slowest_s = [], time.monotonic() - started
+        failures, slowest_s = list[Trial](), time.monotonic() - started
         for candidate in (one for one in field if one != trusted):
             started = time.monotonic()
             is_late = started + slowest_s > began + BUILDING_S
             if is_late and len(self._bound) + len(failures) >= _FEWEST_TRIED and self._bound:
-                _LOG.info("  no time for %s", candidate)
+                LOG.info("  no time for %s", candidate)
             elif failure := self._admit(candidate):
-                _LOG.info("  %s: %s: %s", failure.status, candidate, failure.log)
+                LOG.info("  %s: %s: %s", failure.status, candidate, failure.log)
                 failures.append(failure)
             slowest_s = max(slowest_s, time.monotonic() - started)
         return self._timed() + failures
@@ -95,7 +94,7 @@ class Race:
             best = min(its_rounds, key=statistics.median)
             trials.append(trial := Trial(candidate, Status.OK, tuple(best)))
             effort = f"{len(its_rounds)} x {len(best)} launches"
-            _LOG.info("  %.4g ms: %s (%s)", trial.time_ms, candidate, effort)
+            LOG.info("  %.4g ms: %s (%s)", trial.time_ms, candidate, effort)
         return trials
 
     def _samples(self, bound: BoundPlan, most: int, seconds: float) -> list[float]:

@@ -94,7 +94,8 @@ def _mismatch(actual: Any, expected: Any, dtype: np.dtype[Any], start: int) -> s
 
 def _patterns(queue: Any, extents: Sequence[Extent]) -> dict[Extent, Any]:
     """Operands of one type lie at different places of one buffer, which spares memory."""
-    shift, contents = max(_GUARD_BYTES, queue.device.mem_base_addr_align // 8), {}
+    shift = max(_GUARD_BYTES, queue.device.mem_base_addr_align // 8)
+    contents: dict[Extent, Any] = {}
     for dtype in {one.dtype for one in extents if one.is_patterned}:
         alike = [one for one in extents if one.is_patterned and one.dtype == dtype]
         size = max(number * shift + one.size for number, one in enumerate(alike))

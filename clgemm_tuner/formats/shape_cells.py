@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from clgemm_tuner.formats.shapes import TYPES
-from clgemm_tuner.formats.spelling import answer, spelt_number, transpose_letter
+from clgemm_tuner import catalog
+from clgemm_tuner.formats.shapes import GEMM, TYPES
+from clgemm_tuner.formats.spelling import answer, spelt_number, transpose_letter, yes_or_no
 from clgemm_tuner.formats.type_names import spelt_type
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.errors import UsageError
@@ -33,12 +34,22 @@ def read_cells(cells: Mapping[str, str], separator: str) -> dict[str, Any]:
 
 
 @functools.cache
+def special_flags() -> dict[str, Flag]:
+    """Of the routines' problems, those that GEMM lacks. Each is a count or a switch."""
+    usual = {flag.name for flag in catalog.routine(GEMM).problem_flags}
+    flags = (flag for routine in catalog.routines().values() for flag in routine.problem_flags)
+    return {flag.name: flag for flag in flags if flag.name not in usual}
+
+
+@functools.cache
 def _flags(point_is_decimal: bool) -> dict[str, Flag]:
     def factor(cell: str) -> complex:
         return any_number(cell if point_is_decimal else cell.replace(",", "."))
 
+    size = spelt_number(0, None, point_is_decimal)
     parsers: dict[str, Any] = {
-        **dict.fromkeys(("m", "n", "k", "batch"), spelt_number(0, None, point_is_decimal)),
+        **{name: yes_or_no if flag.alone else size for name, flag in special_flags().items()},
+        **dict.fromkeys(("m", "n", "k", "batch"), size),
         **dict.fromkeys(("trans_a", "trans_b"), transpose_letter),
         **dict.fromkeys(("alpha", "beta"), factor),
         **dict.fromkeys(TYPES, spelt_type),

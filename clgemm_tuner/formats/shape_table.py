@@ -10,7 +10,7 @@ from typing import Any
 from clgemm_tuner import catalog
 from clgemm_tuner.formats.bench_flags import REFUSED
 from clgemm_tuner.formats.delimited import Table, find_table, plain_name
-from clgemm_tuner.formats.shape_cells import read_cells
+from clgemm_tuner.formats.shape_cells import read_cells, special_flags
 from clgemm_tuner.formats.shapes import GEMM, TYPES, Tally, problem_of
 from clgemm_tuner.formats.spelling import answer
 from clgemm_tuner.model.errors import UsageError
@@ -27,6 +27,7 @@ _OTHER_HEADINGS = {
     "count": ("calls", "call_count"),
 }
 _OF_ANY_ROUTINE = ("routine", "count", "alpha", "beta", "a_type")
+_NEEDED = ("m", "n", "k", "lx", "elements")  # by the routines that have them
 _EMPTY = ("", "-", "na", "n/a", "null")
 _TOTALS = ("total", "totals", "subtotal", "grand total")  # whose sums would pass for sizes
 # In a table of several routines, these say as little as an empty cell.
@@ -54,7 +55,7 @@ def read(text: str, path: Path) -> Workload | None:
 
 def _is_header(headings: list[str]) -> bool:
     names = set(map(_column, headings))
-    return names >= {"m", "n", "k"} or names >= {"routine", "n"}
+    return names >= {"m", "n", "k"} or ("routine" in names and bool(names & {"n", "elements"}))
 
 
 def _column(heading: str) -> str | None:
@@ -88,9 +89,11 @@ def _columns(table: Table) -> dict[str, tuple[str, ...]]:
 def _shape(cells: Mapping[str, str], separator: str, repeats: int, line: int) -> Shape:
     routine = _routine(cells.get("routine", GEMM))
     own = [flag.name for flag in routine.problem_flags]
-    if missing := [size for size in "mnk" if size in own and size not in cells]:
+    if missing := [size for size in _NEEDED if size in own and size not in cells]:
         raise UsageError(f"{routine.name} has no {missing[0]} here; fill it in, or remove the row")
-    values = read_cells(cells, separator)
+    # In a table of GEMMs, a column such as `elements` is its author's own.
+    foreign = special_flags().keys() - own
+    values = read_cells({x: cell for x, cell in cells.items() if x not in foreign}, separator)
     if routine.name != GEMM:
         _require_unused_empty(routine, values)
     refusals = [

@@ -81,7 +81,7 @@ def _sketch(name: str, given: Mapping[str, Any]) -> str:
     parts.append("/".join(dict.fromkeys(given[x] for x in TYPES if x in given)))
     parts += [
         flag if given[flag] is True else f"{flag} {given[flag]}"
-        for flag in ("precision", "batch", "bias", "activation")
+        for flag in ("lx", "elements", "precision", "batch", "bias", "activation")
         if flag in given and given[flag] not in ((1,) if flag == "batch" else (False, "none"))
     ]
     return ", ".join(filter(None, parts))

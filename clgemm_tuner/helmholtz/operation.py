@@ -44,7 +44,7 @@ class Helmholtz(Operation):
         if len(shape) != 4 or len(set(shape[1:])) != 1:
             raise ValueError(f"{field} has the shape {shape}; give (elements, lx, lx, lx)")
         elements, lx = shape[:2]
-        wanted = dict.fromkeys(_MATRICES, (lx, lx)) | {"ind": (elements,)}
+        wanted: dict[str, Shape] = {"ind": (elements,), **dict.fromkeys(_MATRICES, (lx, lx))}
         if self._form["compressed"]:
             copies = shapes[GEOMETRY[0]][:1] or (1,)
             wanted |= dict.fromkeys(GEOMETRY, (*copies, lx, lx, lx))

@@ -38,7 +38,7 @@ class BoundClblast(BoundPlan):
         self._gemm = clblast.Gemm(queue, call.precision, letters)
         self._take_effect(queue)
 
-    def time(self, queue: Any, buffers: Sequence[Any]) -> float:
+    def time(self, queue: Any, buffers: Sequence[Any], factors: tuple[Any, ...] = ()) -> float:
         """By the host's clock: CLBlast's event covers its last kernel only, and no allocation."""
         values, named = self._values, dict(zip(self._signature.buffers, buffers, strict=True))
         matrices = [

@@ -27,8 +27,8 @@ class Question:
         values: Mapping[str, Any],
         unbuildable: Container[str] = (),
     ) -> None:
-        self._routine, self._device, self._problem = routine, device, problem
-        self._values, self._unbuildable = values, unbuildable
+        self.routine, self.device, self.problem = routine, device, problem
+        self.values, self._unbuildable = values, unbuildable
 
     def answer(self, sources: Sources) -> Answer:
         skipped: list[Attempt] = []
@@ -47,32 +47,32 @@ class Question:
 
     def exact_entries(self, sources: Sources) -> Iterator[Entry]:
         """The device's own for this very problem, whether or not they fit the call."""
-        entries = near(self._routine, self._problem, sources.own)
-        return itertools.takewhile(lambda entry: entry.problem == self._problem, entries)
+        entries = near(self.routine, self.problem, sources.own)
+        return itertools.takewhile(lambda entry: entry.problem == self.problem, entries)
 
     def default(self) -> Candidate:
-        routine, device, value = self._routine, self._device, evaluator(self._values)
-        for condition, candidate in _defaults(routine, device, self._problem.sizeless):
+        routine, device, value = self.routine, self.device, evaluator(self.values)
+        for condition, candidate in _defaults(routine, device, self.problem.sizeless):
             if value(condition) and not self.misfit(device, candidate):
                 return candidate
         raise DeviceError(f"no {routine.name} kernel fits the limits of {device.name}; use another")
 
     def _attempts(self, sources: Sources) -> Iterator[Attempt]:
-        device, problem = self._device, self._problem
-        for entry in near(self._routine, problem, sources.own):
+        device, problem = self.device, self.problem
+        for entry in near(self.routine, problem, sources.own):
             step = "exact" if entry.problem == problem else "nearest"
             yield Attempt(entry, self.misfit(device, entry.candidate), step)
         for step in BORROWING_STEPS:
-            for entry in near(self._routine, problem, getattr(sources, step)):
+            for entry in near(self.routine, problem, getattr(sources, step)):
                 assert entry.device is not None
                 judged = device if sources.knows_limits else entry.device
                 misfit = self.misfit(judged, entry.candidate)
-                yield Attempt(entry, misfit or outgrown(self._routine, judged, entry.device), step)
+                yield Attempt(entry, misfit or outgrown(self.routine, judged, entry.device), step)
 
     def misfit(self, device: Device, candidate: Candidate) -> str | None:
         if candidate.variant in self._unbuildable:
             return f"this driver cannot build {candidate.variant}"
-        return self._routine.misfit(device, self._problem, candidate, self._values)
+        return self.routine.misfit(device, self.problem, candidate, self.values)
 
 
 @functools.lru_cache(maxsize=256)

@@ -125,11 +125,12 @@ class ChoiceTables:
                     choices[number] = self.choices.add((number, plans.term(fit), plan))
             return choices[number]
 
-        defaults = [
-            self.defaults.add((plans.term(condition), chosen))
-            for condition, candidate in routine.defaults(device, problem)
-            if (chosen := choice(candidate)) is not None
-        ]
+        defaults = []
+        for condition, candidate in routine.defaults(device, problem):
+            if (chosen := choice(candidate)) is not None:
+                defaults.append(self.defaults.add((plans.term(condition), chosen)))
+                if condition is True and routine.fit(device, problem, candidate) is True:
+                    break  # no call gets past this one
         for (lender, _), candidate in self._offers[problem].items():
             if of.may_use(lender):
                 choice(candidate)

@@ -1,0 +1,78 @@
+"""The kernels that may serve a call: its exact entry, the pool, and what a pin leaves of that."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from clgemm_tuner.first_call.notices import warn
+from clgemm_tuner.first_call.pin import Pin
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.pool import likeliest_first, pooled
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.device_file import DeviceFile
+from clgemm_tuner.store.fallback import Question
+from clgemm_tuner.store.kinship import Sources, sources_for
+from clgemm_tuner.store.vetting import objection
+
+_NEIGHBOURS = 3  # whose winners go first
+_REFUSED: set[tuple[Device, Problem, Pin | None]] = set()
+
+
+class Entrants:
+    """`pin` is None and `pinned` empty if there is no pin, or if it cannot be honoured."""
+
+    def __init__(self, question: Question, files: Sequence[DeviceFile]) -> None:
+        self._question, self._files = question, files
+        self.pin, self.pinned = Pin.from_environment(question.routine), list[Candidate]()
+        if (question.device, question.problem.sizeless, self.pin) in _REFUSED:
+            self.pin = None
+        try:
+            if self.pin:
+                self.pinned = self.pin.narrow(question, self._ranked)
+        except UsageError as error:
+            self.refuse_pin(str(error))
+
+    @cached_property
+    def exact(self) -> Candidate | None:
+        """An entry that suits only other calls of the problem counts; an outdated one does not."""
+        entries, device = self._question.exact_entries(self._sources), self._question.device
+        return next((one.candidate for one in entries if not objection(device, one)), None)
+
+    @property
+    def field(self) -> list[Candidate]:
+        """What would race, the likeliest winner first."""
+        routine, device, problem = (
+            self._question.routine,
+            self._question.device,
+            self._question.problem,
+        )
+        return self.pinned or [
+            one
+            for one in self._ranked
+            if one in self._favourites or routine.variants[one.variant].suits(device, problem)
+        ]
+
+    def refuse_pin(self, reason: str) -> None:
+        """For this process, and every problem with the same options."""
+        question, pin = self._question, self.pin
+        _REFUSED.add((question.device, question.problem.sizeless, pin))
+        self.pin, self.pinned = None, []
+        warn(f"ignoring {pin} for {question.routine.describe(question.problem)}: {reason}")
+
+    @cached_property
+    def _sources(self) -> Sources:
+        return sources_for(self._question.device, self._files)
+
+    @cached_property
+    def _favourites(self) -> list[Candidate]:
+        near = self._question.winners(self._sources, _NEIGHBOURS)
+        return [self._question.default(), *(entry.candidate for entry in near)]
+
+    @cached_property
+    def _ranked(self) -> list[Candidate]:
+        question = self._question
+        subject = question.routine, question.device, question.problem
+        pool = pooled(*subject, self._sources.entries)
+        fitting = (one for one in pool if not question.misfit(question.device, one))
+        return list(dict.fromkeys(self._favourites + likeliest_first(*subject, fitting)))

@@ -1,0 +1,37 @@
+"""Stores a race's winner, if it can be trusted and the database can be written."""
+
+from collections.abc import Sequence
+
+from clgemm_tuner.first_call.entrants import Entrants
+from clgemm_tuner.first_call.notices import LOG, warn
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.entry import Entry, entry_for
+from clgemm_tuner.model.errors import DatabaseError
+from clgemm_tuner.model.trial import Status, Trial
+from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.device_file import DeviceFile
+from clgemm_tuner.store.fallback import Question
+
+
+def keep(question: Question, winner: Trial, trials: Sequence[Trial]) -> bool:
+    """Whether the database now has an exact entry."""
+    device, database = question.device, Database()
+    title, statuses = question.routine.describe(question.problem), [x.status for x in trials]
+    if statuses.count(Status.OK) == 1 and Status.WRONG in statuses:
+        warn(
+            f"no other kernel agrees with the default for {title}, so none is stored; "
+            "tune that problem, which checks each against NumPy"
+        )
+        return False
+
+    def unless_tuned_meanwhile(present: DeviceFile) -> tuple[Device, list[Entry]]:
+        entry = entry_for(question.problem, winner, device.driver)
+        return device, [] if Entrants(question, [present]).exact else [entry]
+
+    try:
+        database.revise(device, unless_tuned_meanwhile)
+        LOG.info("stored in %s", database.path(device))
+    except DatabaseError as error:
+        warn(f"the winner for {title} will be lost when this process ends: {error}")
+        return False
+    return Entrants(question, database.files()).exact is not None
