@@ -7,6 +7,7 @@ from blas_support import drawn, problem_of, with_split
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.devices import choose_device
 from clgemm_tuner.tuning.bench import Bench
 from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
@@ -20,12 +21,15 @@ FORMS = {
 }
 
 
+BLAS = [name for name in catalog.routines() if name != "helmholtz"]
+
+
 def formulations():
-    """Each routine, variant and kind of device for which the search would try it."""
+    """Each BLAS routine, variant and kind of device for which the search would try it."""
     return [
         (name, variant.name, kind)
-        for name, routine in catalog.routines().items()
-        for variant in routine.variants.values()
+        for name in BLAS
+        for variant in catalog.routine(name).variants.values()
         for kind in ("cpu", "gpu")
         if variant.suits(Device("", kind=kind), problem_of(name, m=16))
     ]
@@ -77,15 +81,33 @@ def _write_without_guards(buffer, contents=None):
         cl.enqueue_copy(buffer._queue, buffer.inner, contents)
 
 
-def check_small_cases(name, variant, kind, planted=("", "")):
-    """For a process that sees Oclgrind alone. Prints the kernels that ran."""
+def on_oclgrind(kind):
+    """For a process that sees Oclgrind alone."""
     attached = choose_device()
     assert "Oclgrind" in attached.device.name
     GuardedBuffer.__init__, GuardedBuffer.write = _without_guards, _write_without_guards
     GuardedBuffer.guards_hold = lambda _: True
     queue = cl.CommandQueue(cl.Context([attached.handle]))
-    device = dataclasses.replace(attached.device, kind=kind, compute_units=4, max_group_size=128)
-    ran = set()
+    return queue, dataclasses.replace(
+        attached.device, kind=kind, compute_units=4, max_group_size=128
+    )
+
+
+def check_small_operators(variant, kind, planted=("", "")):
+    """With a last group that is not full, and bad indices."""
+    (queue, device), routine = on_oclgrind(kind), catalog.routine("helmholtz")
+    for lx, switch in ((3, 1), (4, 0)):
+        shape = problem_of("helmholtz", lx=lx, vector=switch, compressed=switch, mass=switch)
+        config = routine.variants[variant].starts(device, shape)[1]
+        case = routine.spot_check(shape, [5], {}, copies=2, lost=True)
+        check(queue, device, Candidate.of(variant, config), case, lambda x: x.replace(*planted))
+
+
+def check_small_cases(name, variant, kind, planted=("", "")):
+    """Prints the kernels that ran."""
+    if name not in BLAS:
+        return check_small_operators(variant, kind, planted)
+    (queue, device), ran = on_oclgrind(kind), set()
     for seed, options in enumerate(FORMS.get(name, [{}] * 2)):
         precision = (32, 3232, 16, 64)[seed]
         candidate = drawn(device, name, variant, precision, seed)

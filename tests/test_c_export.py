@@ -1,3 +1,5 @@
+import contextlib
+import itertools
 import random
 import subprocess
 from dataclasses import replace
@@ -8,6 +10,7 @@ from blas_support import drawn_for, problem, problem_of, start, store, with_spli
 from c_support import STRICT, Oracle, compile_with, compiler, in_words
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kernel_check import BLAS
 from made_up_devices import AVX2, AVX512, GTX, H200, NASTY_NAMES, RADEON, SMALLER_HOPPER
 from process_support import ROOT
 
@@ -49,7 +52,7 @@ NAMES = [
 SIZES = (1, 3, 16, 64, 100, 128, 256, 1000, 1024, 4096)
 # The first has every GEMM variant, and the second conjugates.
 HALF_GEMM = Selection(routines=["xgemm"], precisions=[16])
-OTHERS = Selection(routines=[x for x in catalog.routines() if x != "xgemm"], precisions=[3232])
+OTHERS = Selection(routines=[x for x in BLAS if x != "xgemm"], precisions=[3232])
 
 
 def random_file(device, selection, count, shipped=False):
@@ -154,6 +157,27 @@ def test_c_gives_pythons_answer(exports):
     source = exports["xgemm"][3] / "user.cpp"
     source.write_text('#include "clgemm_tuner.h"\n#include "clgemm_tuner.h"\n')
     compile_with("c++", "-std=c++11", *STRICT, "-fsyntax-only", source)
+
+
+def test_c_gives_pythons_helmholtz_operator(tmp_path):
+    routine, form = catalog.routine("helmholtz"), {"lx": 10, "vector": 1, "compressed": 1}
+    tuned = problem_of("helmholtz", precision=64, elements=1000, **form)
+    winner = Candidate.of("mma", routine.variants["mma"].starts(H200, tuned)[1])
+    files = [DeviceFile.of(H200, [Entry(tuned, winner, 1.0, H200.driver, "2026-01-01")])]
+    (tmp_path / "clgemm_tuner.h").write_text(header(files, Selection(routines=["helmholtz"])))
+    with contextlib.closing(Oracle(tmp_path)) as oracle:
+        for device, flags, offset in itertools.product(
+            (H200, UNRECORDED[0], RADEON, AVX2), (form, {}), (0, 3)
+        ):
+            flags = flags | {"precision": 64, "elements": 1000 + offset}
+            shape, fields = problem_of("helmholtz", **flags), {"h1_offset": offset, "g_copies": 5}
+            values = routine.dense_values(shape) | fields
+            question = Question(routine, device, shape, values)
+            answer = question.answer(kinship.sources_for(device, files))
+            plan = routine.plan(device, shape, answer.candidate).for_call(values)
+            assert oracle.lookup(device, "helmholtz", **flags, **fields) == in_words(answer, plan)
+        (refusal,) = oracle.lookup(H200, "helmholtz", precision=64, elements=9, **form)
+        assert refusal == oracle.lookup(H200, "helmholtz", elements=0)[0]  # with no copies
 
 
 def check_odd_limits(oracle):

@@ -7,7 +7,7 @@ import pytest
 from blas_support import drawn, problem_of, require_precision
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from kernel_check import FORMS, check, exact_case, formulations
+from kernel_check import BLAS, FORMS, check, exact_case, formulations
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
@@ -124,7 +124,7 @@ def test_every_parameter_changes_the_code_or_the_launch(name, variant, kind):
 
 @settings(max_examples=400)
 @given(
-    name=st.sampled_from(list(catalog.routines())),
+    name=st.sampled_from(BLAS),
     precision=st.sampled_from(list(ELEMENTS)),
     sizes=st.tuples(*[st.sampled_from([1, 3, 40, 1000, 100_000])] * 3),
     trans_a=st.sampled_from("NT"),

@@ -28,7 +28,9 @@ def under_oclgrind(tmp_path, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("name", "variant", "kind"), [x for x in formulations() if x[0] not in ("copy", "transpose")]
+    ("name", "variant", "kind"),
+    [x for x in formulations() if x[0] not in ("copy", "transpose")]
+    + [("helmholtz", *x) for x in (("1d", "gpu"), ("kstep", "gpu"), ("lines", "cpu"))],
 )
 def test_no_stray_access_and_no_race(tmp_path, name, variant, kind):
     finished = under_oclgrind(tmp_path, name, variant, kind)
@@ -44,6 +46,8 @@ def test_no_stray_access_and_no_race(tmp_path, name, variant, kind):
         ("transpose", "tiled", ("barrier(CLK_LOCAL_MEM_FENCE);", ""), "data race"),
         # The rows past the edge are never stored, so every result stays right.
         ("xgemv", "rows", (", rows - 1)", ", rows + 99)"), "Invalid read"),
+        # A bad index gives NaN either way.
+        ("helmholtz", "kstep", ("is_lost ? 0 : ", ""), "Invalid read"),
     ],
 )
 def test_a_planted_fault_is_found(tmp_path, name, variant, planted, report):

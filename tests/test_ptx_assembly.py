@@ -5,11 +5,13 @@ import shutil
 import subprocess
 
 import pytest
-from blas_support import GEMM, drawn_for, typed_problem
+from blas_support import GEMM, drawn_for, problem_of, typed_problem
 
+from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.ptx_retarget import retarget
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.fallback import Question
 
 NVIDIA = {"extensions": ("cl_khr_fp64", "cl_nv_compiler_options"), "local_bytes": 48 << 10}
 CHIPS = {
@@ -95,3 +97,13 @@ def test_the_probes_tell_the_chips_apart(assemble, chip):
     instructions = [name for name in probes if not name.startswith("local")]
     built = [name for name in instructions if assemble(probes[name], chip).returncode == 0]
     assert tuple(built) == CHIPS[chip].features
+
+
+@pytest.mark.parametrize(("chip", "lx", "vector"), [("sm_80", 7, 1), ("sm_90", 10, 0)])
+def test_the_helmholtz_operator_assembles(assemble, chip, lx, vector):
+    routine = catalog.routine("helmholtz")
+    shape = problem_of("helmholtz", precision=64, lx=lx, vector=vector, compressed=vector)
+    default = Question(routine, CHIPS[chip], shape, routine.dense_values(shape)).default()
+    for launch in routine.plan(CHIPS[chip], shape, default).launches:
+        finished = assemble(launch.kernel, chip)
+        assert launch.kernel.name == "helmholtz_mma" and finished.returncode == 0, finished.stderr

@@ -20,7 +20,7 @@ _MOST_LINES = 256  # of a group with several elements
 _MOST_POINTS_OF_A_LANE = 8
 _SCHEDULERS = 4  # of a compute unit
 _REGISTERS_OF_A_LANE = 512  # which a scheduler's warps share
-_REGISTERS_FOR_THREE_FIELDS = 128
+_MOST_REGISTERS, _REGISTERS_FOR_THREE_FIELDS = 255, 128
 _HOPPER = "mma_f64_wide"  # which also stands for its bulk prefetch
 
 
@@ -75,6 +75,9 @@ class MatrixCores(HelmholtzVariant):
                     points(elements, warps, tile) <= _MOST_POINTS_OF_A_LANE
                 ),
                 "the fields fit the registers": fits_registers,
+                "a cap binds": lambda warps, resident: (
+                    resident < 2 or _registers(warps, resident) < _MOST_REGISTERS
+                ),
                 "a lone group changes only the prefetch": lambda fetch, resident: (
                     resident != 1 or fetch == "cached"
                 ),
@@ -143,7 +146,7 @@ def _width(lx: int, tile: int) -> int:
 
 def _registers(warps: int, groups: int) -> int:
     """The most for each lane, if so many groups are to share a compute unit."""
-    return min(255, _REGISTERS_OF_A_LANE // _over(warps * groups, _SCHEDULERS) // 8 * 8)
+    return min(_MOST_REGISTERS, _REGISTERS_OF_A_LANE // _over(warps * groups, _SCHEDULERS) // 8 * 8)
 
 
 def _pitches(lx: int, width: int) -> tuple[int, int]:

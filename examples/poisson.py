@@ -1,0 +1,126 @@
+"""Solves -Δu = f in a box of spectral elements by conjugate gradients, all on the device.
+
+python examples/poisson.py 4 6 8 10    # the values of lx; the first run of each tunes its kernel
+"""
+
+import logging
+import os
+import sys
+
+import numpy as np
+import pyopencl as cl
+from numpy.polynomial import Legendre
+from pyopencl.array import to_device, zeros_like
+
+from clgemm_tuner import blas, helmholtz
+
+BOX, ELEMENTS = (1.0, 2.0, 1.5), (3, 4, 2)  # along x, y and z
+TOLERANCE, MOST_STEPS = 1e-13, 2000
+
+# The operator leaves elements apart, so the solver adds up a point's copies. It has up to eight.
+ASSEMBLE = """
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+__kernel void assemble(__global const double* parts, __global const int* copies,
+    __global const double* factor, __global double* sums) {
+  const size_t point = get_global_id(0);
+  double sum = 0;
+  for (int n = 0; n < 8; n++)
+    if (copies[8 * point + n] >= 0) sum += parts[copies[8 * point + n]];
+  sums[point] = factor[point] * sum;
+}"""
+
+
+def gauss_lobatto(lx):
+    """The nodes on [-1, 1], their weights, and the derivative matrix."""
+    legendre = Legendre.basis(lx - 1)
+    nodes = np.concatenate([[-1], legendre.deriv().roots(), [1]])
+    values = legendre(nodes)
+    derivative = np.outer(values, 1 / values) / (np.subtract.outer(nodes, nodes) + np.eye(lx))
+    derivative -= np.diag(derivative.sum(axis=1))
+    return nodes, 2 / (lx * (lx - 1) * values**2), derivative
+
+
+def mesh(nodes):
+    """For x, y and z: each point's place, and its index along that side of the whole box."""
+    lx = len(nodes)
+    grids = np.indices((*ELEMENTS[::-1], lx, lx, lx)).reshape(6, -1, lx, lx, lx)
+    pairs = [(grids[2 - axis], grids[5 - axis]) for axis in range(3)]
+    places = [
+        (element + (nodes[node] + 1) / 2) * side / count
+        for (element, node), side, count in zip(pairs, BOX, ELEMENTS, strict=True)
+    ]
+    return places, [element * (lx - 1) + node for element, node in pairs]
+
+
+def copies_of(numbers):
+    """For each point, those with its number, and -1 for the rest of eight."""
+    order = np.argsort(numbers)
+    rank = np.arange(len(order)) - np.searchsorted(numbers[order], numbers[order])
+    table = np.full((numbers.max() + 1, 8), -1, np.int32)
+    table[numbers[order], rank] = order
+    return table[numbers]
+
+
+def conjugate_gradients(operator, precondition, residual):
+    """The residual stays in parts, so its product with a field counts each point once."""
+    x, direction, z, w = (zeros_like(residual) for _ in range(4))
+    first = previous = None
+    for step in range(MOST_STEPS):
+        precondition(residual, z)
+        product = blas.dot(z, residual).get()
+        first = first or product
+        if product <= TOLERANCE**2 * first:
+            return x, step
+        blas.scal(direction, alpha=product / previous if step else 0)
+        blas.axpy(z, direction)
+        operator(direction, w)
+        length, previous = product / blas.dot(direction, w).get(), product
+        blas.axpy(direction, x, alpha=length)
+        blas.axpy(w, residual, alpha=-length)
+    sys.exit(f"no convergence in {MOST_STEPS} steps")
+
+
+def solve(queue, assemble, lx):
+    """The largest error, and the steps taken."""
+    nodes, weights, d = gauss_lobatto(lx)
+    places, indices = mesh(nodes)
+    exact = np.prod([np.sin(np.pi * x / side) for x, side in zip(places, BOX, strict=True)], axis=0)
+    f = np.pi**2 * sum(side**-2 for side in BOX) * exact
+
+    # All elements are alike, so they share one copy of the geometry.
+    sides = np.divide(BOX, ELEMENTS)
+    mass = np.einsum("k,j,i->kji", weights, weights, weights)[None] * sides.prod() / 8
+    g = [mass * (2 / side) ** 2 for side in sides] + [0 * mass] * 3
+
+    # Jacobi's preconditioner, which also holds the boundary at 0.
+    sums = ("li,ekjl->ekji", "lj,ekli->ekji", "lk,elji->ekji")
+    diagonal = sum(np.einsum(rule, d**2, one) for rule, one in zip(sums, g, strict=False))
+    lengths = [count * (lx - 1) + 1 for count in ELEMENTS]
+    numbers = np.ravel_multi_index(indices, lengths).ravel()
+    is_inside = np.all([x % (n - 1) != 0 for x, n in zip(indices, lengths, strict=True)], axis=0)
+    factor = is_inside.ravel() / np.bincount(numbers, np.resize(diagonal, len(numbers)))[numbers]
+
+    ind = np.ones(len(exact), np.int32)
+    arrays = (d, np.ones_like(exact), ind, copies_of(numbers), factor, (mass * f).ravel(), *g)
+    d, h1, ind, copies, factor, residual, *g = (to_device(queue, one) for one in arrays)
+
+    def operator(u, w):
+        helmholtz.apply(u.reshape(h1.shape), d, d, d, h1, g, ind=ind, out=w.reshape(h1.shape))
+
+    def precondition(parts, z):  # the queue is in order, so it needs no events
+        assemble(queue, z.shape, None, parts.data, copies.data, factor.data, z.data)
+
+    u, steps = conjugate_gradients(operator, precondition, residual)
+    return np.abs(u.get() - exact.ravel()).max(), steps
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("clgemm_tuner").setLevel(logging.INFO)
+    answers = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")
+    queue = cl.CommandQueue(cl.create_some_context(interactive=False, answers=answers))
+    assemble = cl.Program(queue.context, ASSEMBLE).build().assemble
+    results = {lx: solve(queue, assemble, lx) for lx in map(int, sys.argv[1:] or (4, 6, 8, 10))}
+    print("lx  steps  largest error")
+    for lx, (error, steps) in results.items():
+        print(f"{lx:2}  {steps:5}  {error:.1e}")

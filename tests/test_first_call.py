@@ -1,0 +1,317 @@
+"""Tuning at the first call: the race, what it stores, its pins, and its company."""
+
+import json
+import logging
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import filelock
+import numpy as np
+import pyopencl as cl
+import pytest
+from blas_support import pattern, problem_of, store
+from helmholtz_reference import each, on_device, operands, reference
+from ml_dtypes import bfloat16
+from numpy.testing import assert_array_equal
+from process_support import IMPORT_PATH, ROOT, begin, finish
+from pyopencl.array import to_device
+
+from clgemm_tuner import Database, autotune, blas, catalog, helmholtz
+from clgemm_tuner.first_call import entrants, race, waiting
+from clgemm_tuner.first_call.stand_ins import Extent, StandIns
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.runtime.dispatch import Dispatch
+from clgemm_tuner.store.file_names import fingerprint
+
+ROUTINE, NAMED = catalog.routine("helmholtz"), operands(2, 37)
+VARIANT, SET = "CLGEMM_TUNER_HELMHOLTZ_VARIANT", "CLGEMM_TUNER_HELMHOLTZ_SET"
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def log(caplog, monkeypatch):
+    """Races are short here, but none is cut short by a busy machine."""
+    caplog.set_level(logging.INFO, "clgemm_tuner")
+    monkeypatch.setattr(race, "TIMING_S", 0.1)
+    monkeypatch.setattr(race, "BUILDING_S", 300)
+    monkeypatch.setattr(entrants, "_REFUSED", set())
+    Dispatch.switches += 1  # else this test's environment is seen only after 0.1 s
+
+    def lines(word):
+        return [message for message in caplog.messages if word in message]
+
+    return lines
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Edits the source of those of a CPU's kernels for which `applies(config)`."""
+    lines, plan = ROUTINE.variants["lines"], ROUTINE.variants["lines"].plan
+
+    def edit(applies, old, new):
+        def edited(device, shape, config):
+            (launch,) = plan(device, shape, config).launches
+            source = launch.kernel.source.replace(*((old, new) if applies(config) else ("", "")))
+            return Plan((replace(launch, kernel=replace(launch.kernel, source=source)),))
+
+        monkeypatch.setattr(lines, "plan", edited)
+
+    catalog.shared_plan.cache_clear()
+    yield edit
+    catalog.shared_plan.cache_clear()
+
+
+def apply(named=NAMED):
+    assert_array_equal(helmholtz.apply(**named), reference(**named))
+
+
+def stored(attached):
+    return Database().lookup(attached.handle, "helmholtz", lx=2, elements=37)
+
+
+def kernel_in(line):
+    return line.partition(" ms: ")[2].rpartition(" (")[0]
+
+
+def test_the_first_call_races_and_later_ones_launch_at_once(attached, log, launched):
+    apply()
+    raced = log(" ms: ")
+    fastest = min(float(line.split()[0]) for line in raced)
+    winner = stored(attached)
+    assert len(raced) >= 3 and winner.match == "exact" and log(f"chose {winner.candidate}")
+    assert winner.entry.time_ms == pytest.approx(fastest, rel=2e-3)
+    assert len(launched) <= len(raced) * (20 + 3 * 100) + 1
+    launched.clear()
+    apply()
+    assert len(launched) == 1 and len(log("tuning")) == 1
+
+
+def test_the_rounds_are_interleaved_within_nekos_counts(cpu, log, monkeypatch):
+    turns, samples = [], race.Race._samples
+
+    def spy(self, bound, most, seconds):
+        turns.append((bound, len(taken := samples(self, bound, most, seconds))))
+        return taken
+
+    monkeypatch.setattr(race, "TIMING_S", 300)
+    monkeypatch.setattr(race.Race, "_samples", spy)
+    apply()
+    count = len(log(" ms: "))
+    assert [launches for _, launches in turns] == [19] * count + [100] * 3 * count
+    for first in range(0, len(turns), count):
+        assert len({bound for bound, _ in turns[first : first + count]}) == count
+
+
+def test_with_no_time_two_are_raced_once(cpu, log, monkeypatch):
+    monkeypatch.setattr(race, "BUILDING_S", 0)
+    monkeypatch.setattr(race, "TIMING_S", 0)
+    apply()
+    assert len(log("(1 x 1 launches)")) == 2 and log("no time for")
+    assert stored(cpu).match == "exact"
+
+
+SKIP_THE_LAST = ("e < present;", "e < present - (first + present == elements);")
+
+
+@pytest.mark.parametrize(
+    ("edit", "status"), [(SKIP_THE_LAST, "wrong"), (("long corner", "lnog corner"), "build_error")]
+)
+def test_a_faulty_candidate_never_wins_even_on_zeros(cpu, log, plant, edit, status):
+    plant(lambda config: not config["prefetch"], *edit)
+    apply(NAMED | {"u": 0 * NAMED["u"]})
+    (failure,) = log(f"{status}: ")
+    assert "prefetch=0" in failure and stored(cpu).parameters["prefetch"] == 1
+
+
+def test_nothing_is_stored_if_none_agrees_with_the_default(cpu, plant):
+    default = stored(cpu).parameters
+    plant(lambda config: config == default, *SKIP_THE_LAST)
+    with pytest.warns(UserWarning, match="no other kernel agrees with the default"):
+        helmholtz.apply(**NAMED)
+    assert stored(cpu).match == "default"
+
+
+def test_an_outdated_entry_is_replaced_and_a_neighbours_winner_joins_in(cpu, log):
+    odd = Candidate.of("lines", {"width": 1, "lines": 1, "unroll": 0, "prefetch": 0})
+    store(cpu.device, problem_of("helmholtz", lx=2, elements=50), odd)
+    store(cpu.device, problem_of("helmholtz", lx=2, elements=37), Candidate.of("lines", {"x": 1}))
+    apply()
+    assert str(odd) in map(kernel_in, log(" ms: ")) and stored(cpu).match == "exact"
+
+
+@pytest.mark.parametrize("damage", ["a file for the folder", "a cut-off file"])
+def test_a_database_that_cannot_be_written_costs_a_warning(cpu, log, folder, damage):
+    if damage == "a cut-off file":
+        folder.mkdir()
+        Database().path(cpu.device).write_text('{"format"')
+    else:
+        folder.write_text("")
+    with pytest.warns(UserWarning) as said:
+        apply()
+        apply(each(np.asfortranarray, NAMED))  # another layout of the problem
+    assert sum("will be lost when this process ends" in str(one.message) for one in said) == 1
+    assert len(log("at its first call")) == 1
+
+
+def test_it_can_be_switched_off(cpu, monkeypatch, launched, folder):
+    monkeypatch.setenv("CLGEMM_TUNER_AUTOTUNE", "Off")
+    with autotune():
+        apply()
+    assert len(launched) == 1 and not folder.exists()
+
+
+def test_operands_that_wait_for_the_caller_put_the_race_off(queue, attached, log, monkeypatch):
+    monkeypatch.setattr(waiting, "OPERANDS_PATIENCE_S", 0.05)
+    sent, gate = on_device(queue, NAMED), cl.UserEvent(queue.context)
+    try:
+        first = helmholtz.apply(**sent, wait_for=[gate])
+        second = helmholtz.apply(**sent | {"u": first, "dx": sent["dx"].T})  # waits at one remove
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    changes = {"u": reference(**NAMED), "dx": NAMED["dx"].T}
+    assert_array_equal(second.get(), reference(**NAMED | changes))
+    assert len(log("not ready")) == 2 and stored(attached).match == "default"
+    monkeypatch.setattr(waiting, "OPERANDS_PATIENCE_S", 60)
+    helmholtz.apply(**sent).finish()
+    assert stored(attached).match == "exact"
+
+
+def test_a_pinned_formulation_is_swept_but_not_stored(attached, log, launched, monkeypatch):
+    monkeypatch.setenv(VARIANT, " KSTEP")
+    apply()
+    apply()
+    assert len({kernel_in(line) for line in log(" ms: kstep")}) == len(log(" ms: ")) >= 3
+    assert launched[-1][0] == "helmholtz_kstep" and len(log("chose")) == 1
+    assert stored(attached).match == "default"
+
+
+def test_a_whole_pin_times_nothing_and_overrides_an_entry(attached, launched, monkeypatch):
+    store(attached.device, problem_of("helmholtz", lx=2, elements=37), stored(attached).candidate)
+    monkeypatch.setenv(VARIANT, "1D")
+    monkeypatch.setenv(SET, "Group = 128; elements=16")
+    apply()
+    assert launched == [("helmholtz_1d", (128,))]
+
+
+@pytest.mark.parametrize(
+    ("variant", "settings", "reason"),
+    [
+        ("kstpe", "", "no such variant; the variants are mma, kstep, 1d, lines"),
+        ("mma", "", "lacks the feature mma"),
+        ("kstep", "elemnts=2", "kstep has no elemnts; it has elements, pad"),
+        ("kstep", "elements=999", "elements cannot be 999 in kstep"),
+        ("kstep", "4", "give PARAM=VALUE"),
+        ("1d", "group=1024,elements=1", "can run no such 1d kernel: .*most items have a point"),
+        ("", "colour=red", "no variant that runs here has colour"),
+    ],
+)
+def test_a_bad_pin_is_reported_once_and_all_are_raced(cpu, monkeypatch, variant, settings, reason):
+    monkeypatch.setenv(VARIANT, variant)
+    monkeypatch.setenv(SET, settings)
+    with pytest.warns(UserWarning, match=f"ignoring CLGEMM_TUNER_HELMHOLTZ_.*{reason}") as said:
+        apply()
+    assert len(said) == 1 and stored(cpu).match == "exact"
+
+
+def test_a_pinned_kernel_that_does_not_build_gives_way(cpu, monkeypatch, plant):
+    plant(lambda config: config["width"] == 1, "long corner", "lnog corner")
+    monkeypatch.setenv(VARIANT, "lines")
+    monkeypatch.setenv(SET, "width=1")
+    with pytest.warns(UserWarning, match="does not build"):
+        apply()
+    assert stored(cpu).match == "exact"
+
+
+def test_one_of_many_threads_races(attached, log):
+    gate = threading.Barrier(6)
+
+    def call(seed):
+        named, queue = operands(2, 37, seed=seed), cl.CommandQueue(cl.Context([attached.handle]))
+        gate.wait()
+        assert_array_equal(helmholtz.apply(**named, queue=queue), reference(**named))
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(call, range(6)))
+    assert len(log("at its first call")) == 1 and stored(attached).match == "exact"
+
+
+def test_one_of_many_processes_races(cpu, folder):
+    script = (
+        "import logging; from helmholtz_reference import *; from clgemm_tuner import helmholtz\n"
+        "logging.basicConfig(); logging.getLogger('clgemm_tuner').setLevel('INFO')\n"
+        "named = operands(2, 37); assert (helmholtz.apply(**named) == reference(**named)).all()"
+    )
+    settings = {"command": (sys.executable, "-c"), "PYTHONPATH": f"{ROOT / 'tests'}:{IMPORT_PATH}"}
+    finished = [finish(process) for process in [begin(script, **settings) for _ in range(3)]]
+    assert [one.returncode for one in finished] == [0] * 3, finished[0].stderr
+    assert sorted(one.stderr.count("chose") for one in finished) == [0, 0, 1]
+    (file,) = folder.glob("*.json")
+    assert len(json.loads(file.read_text())["entries"]) == 1
+
+
+def test_a_race_that_never_ends_elsewhere_does_not_hold_up_the_call(cpu, folder, monkeypatch):
+    monkeypatch.setattr(waiting, "TURN_PATIENCE_S", 0.1)
+    folder.mkdir()
+    lock = filelock.FileLock(folder / f".{fingerprint(cpu.device)}.race")
+    with lock, pytest.warns(UserWarning, match="other races take too long"):
+        apply()
+
+
+def test_blas_races_only_when_asked_and_updates_its_output_once(queue, attached, log, launched):
+    x, y = (to_device(queue, np.arange(500, dtype=np.float32) * scale) for scale in (1, 2))
+    blas.axpy(x, y, alpha=3)
+    assert len(launched) == 1 and not log("tuning")
+    with autotune():
+        assert "will race" in repr(blas.explain(blas.axpy, x, y))
+        blas.axpy(x, y, alpha=3)
+    assert_array_equal(y.get(), 8 * x.get())
+    assert len(log(" ms: ")) >= 2 and not log("wrong")
+    assert Database().lookup(attached.handle, "xaxpy", n=500).match == "exact"
+    blas.axpy(x[:400], y[:400])
+    assert len(log("at its first call")) == 1
+
+
+def test_the_variable_does_so_for_a_gemm_with_beta(queue, attached, log, monkeypatch):
+    monkeypatch.setenv("CLGEMM_TUNER_AUTOTUNE", "1")
+    monkeypatch.setattr(race, "BUILDING_S", 0)
+    a, b = pattern(40, 30, 20)
+    c = to_device(queue, np.ones((40, 61), np.float32))
+    blas.gemm(a, b, c[:, 1:31], alpha=0, beta=2)  # which says nothing of the product's speed
+    assert not log("tuning")
+    blas.gemm(a, b, c[:, 1:31], beta=3)
+    assert_array_equal(c.get(), np.hstack([np.ones((40, 1)), a @ b + 6, np.ones((40, 30))]))
+    assert len(log(" ms: ")) == 2 and blas.explain(blas.gemm, a, b).match == "exact"
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.int32, np.float32, np.complex128])
+def test_stand_ins_forgive_a_rounding_and_nothing_more(queue, dtype):
+    dtype, count = np.dtype(dtype), 70_000
+    extents = [Extent(x, dtype, count * dtype.itemsize, True, x == "y") for x in "xy"]
+    stand_ins = StandIns(queue, extents, [None, None])
+    stand_ins.restore()
+    stand_ins.trust()
+    output, last = stand_ins.for_checks[1], np.empty(1, dtype)
+    cl.enqueue_copy(queue, last, output, src_offset=(count - 1) * dtype.itemsize)
+
+    def with_last(value, index=count - 1):
+        stand_ins.restore()
+        cl.enqueue_copy(queue, output, value.astype(dtype), dst_offset=index * dtype.itemsize)
+        return stand_ins.disagreement()
+
+    nudged = last.copy()
+    nudged.view(np.uint8)[0] ^= 1
+    assert (with_last(nudged) is None) == (dtype.kind != "i")
+    assert f"in y, element {count - 1} is" in with_last(last + 1)
+    assert f"element {count} is" in with_last(0 * last, index=count)
+
+
+def test_a_misspelt_switch_is_reported(cpu, monkeypatch):
+    monkeypatch.setenv("CLGEMM_TUNER_AUTOTUNE", "ja")
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        assert blas.asum(np.ones(5, np.float32)) == 5
+    assert "CLGEMM_TUNER_AUTOTUNE cannot be 'ja'" in str(said[0].message)
