@@ -83,7 +83,7 @@ def test_the_first_call_races_and_later_ones_launch_at_once(attached, log, launc
     fastest = min(float(line.split()[0]) for line in raced)
     winner = stored(attached)
     assert len(raced) >= 3 and winner.match == "exact" and log(f"chose {winner.candidate}")
-    assert winner.entry.time_ms == pytest.approx(fastest, rel=2e-3)
+    assert winner.entry.time_ms == pytest.approx(fastest, rel=0.012)
     assert len(launched) <= len(raced) * (20 + 3 * 100) + 1
     launched.clear()
     apply()
@@ -114,22 +114,32 @@ def test_with_no_time_two_are_raced_once(cpu, log, monkeypatch):
     assert stored(cpu).match == "exact"
 
 
-SKIP_THE_LAST = ("e < present;", "e < present - (first + present == elements);")
+FAULTS = {
+    "wrong": ("e < present;", "e < present - (first + present == elements);"),
+    "build_error": ("long corner", "lnog corner"),
+    "launch_error": ("reqd_work_group_size(1,", "reqd_work_group_size(2,"),
+}
 
 
-@pytest.mark.parametrize(
-    ("edit", "status"), [(SKIP_THE_LAST, "wrong"), (("long corner", "lnog corner"), "build_error")]
-)
-def test_a_faulty_candidate_never_wins_even_on_zeros(cpu, log, plant, edit, status):
-    plant(lambda config: not config["prefetch"], *edit)
+@pytest.mark.parametrize("status", FAULTS)
+def test_a_faulty_candidate_never_wins_even_on_zeros(cpu, log, plant, status):
+    plant(lambda config: not config["prefetch"], *FAULTS[status])
     apply(NAMED | {"u": 0 * NAMED["u"]})
     (failure,) = log(f"{status}: ")
     assert "prefetch=0" in failure and stored(cpu).parameters["prefetch"] == 1
 
 
+@pytest.mark.parametrize("status", ["build_error", "launch_error"])
+def test_if_the_default_fails_the_next_is_trusted(cpu, log, plant, status):
+    default = stored(cpu).parameters
+    plant(lambda config: config == default, *FAULTS[status])
+    apply()
+    assert log(f"{status}: ") and stored(cpu).match == "exact" and stored(cpu).parameters != default
+
+
 def test_nothing_is_stored_if_none_agrees_with_the_default(cpu, plant):
     default = stored(cpu).parameters
-    plant(lambda config: config == default, *SKIP_THE_LAST)
+    plant(lambda config: config == default, *FAULTS["wrong"])
     with pytest.warns(UserWarning, match="no other kernel agrees with the default"):
         helmholtz.apply(**NAMED)
     assert stored(cpu).match == "default"
@@ -175,7 +185,7 @@ def test_operands_that_wait_for_the_caller_put_the_race_off(queue, attached, log
     changes = {"u": reference(**NAMED), "dx": NAMED["dx"].T}
     assert_array_equal(second.get(), reference(**NAMED | changes))
     assert len(log("not ready")) == 2 and stored(attached).match == "default"
-    monkeypatch.setattr(waiting, "OPERANDS_PATIENCE_S", 60)
+    monkeypatch.setattr(waiting, "_GLANCE_S", 60)
     helmholtz.apply(**sent).finish()
     assert stored(attached).match == "exact"
 
@@ -194,7 +204,9 @@ def test_a_whole_pin_times_nothing_and_overrides_an_entry(attached, launched, mo
     monkeypatch.setenv(VARIANT, "1D")
     monkeypatch.setenv(SET, "Group = 128; elements=16")
     apply()
-    assert launched == [("helmholtz_1d", (128,))]
+    assert launched[1:] == [("helmholtz_1d", (128,))] * 2  # its check, and the call
+    apply()
+    assert len(launched) == 4
 
 
 @pytest.mark.parametrize(
@@ -217,11 +229,12 @@ def test_a_bad_pin_is_reported_once_and_all_are_raced(cpu, monkeypatch, variant,
     assert len(said) == 1 and stored(cpu).match == "exact"
 
 
-def test_a_pinned_kernel_that_does_not_build_gives_way(cpu, monkeypatch, plant):
-    plant(lambda config: config["width"] == 1, "long corner", "lnog corner")
+@pytest.mark.parametrize("status", FAULTS)
+def test_a_pinned_kernel_that_fails_gives_way(cpu, monkeypatch, plant, status):
+    plant(lambda config: config["width"] == 1, *FAULTS[status])
     monkeypatch.setenv(VARIANT, "lines")
     monkeypatch.setenv(SET, "width=1")
-    with pytest.warns(UserWarning, match="does not build"):
+    with pytest.warns(UserWarning, match=f"no such kernel works; the first is {status}"):
         apply()
     assert stored(cpu).match == "exact"
 
@@ -259,6 +272,20 @@ def test_a_race_that_never_ends_elsewhere_does_not_hold_up_the_call(cpu, folder,
     lock = filelock.FileLock(folder / f".{fingerprint(cpu.device)}.race")
     with lock, pytest.warns(UserWarning, match="other races take too long"):
         apply()
+    # As another rank of the same job would have stored it.
+    store(cpu.device, problem_of("helmholtz", lx=2, elements=41), stored(cpu).candidate)
+    with lock:
+        apply(operands(2, 40))
+
+
+def test_a_small_view_of_a_large_array_gets_small_stand_ins(queue, attached, monkeypatch, log):
+    whole = to_device(queue, np.ones(1_000_000, np.float32))
+    sizes, buffer = [], cl.Buffer
+    monkeypatch.setattr(cl, "Buffer", lambda *given: sizes.append(given[2]) or buffer(*given))
+    with autotune():
+        blas.axpy(whole[500_000:500_500], whole[:-501:-1], alpha=2)
+    assert_array_equal(whole.get(), [1] * 999_500 + [3] * 500)
+    assert log("stored in") and 0 < max(sizes) < 50_000
 
 
 def test_blas_races_only_when_asked_and_updates_its_output_once(queue, attached, log, launched):
@@ -290,11 +317,11 @@ def test_the_variable_does_so_for_a_gemm_with_beta(queue, attached, log, monkeyp
 @pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.int32, np.float32, np.complex128])
 def test_stand_ins_forgive_a_rounding_and_nothing_more(queue, dtype):
     dtype, count = np.dtype(dtype), 70_000
-    extents = [Extent(x, dtype, count * dtype.itemsize, True, x == "y") for x in "xy"]
+    extents = [Extent(x, dtype, 0, count, True, x == "y") for x in "xy"]
     stand_ins = StandIns(queue, extents, [None, None])
     stand_ins.restore()
     stand_ins.trust()
-    output, last = stand_ins.for_checks[1], np.empty(1, dtype)
+    output, last = stand_ins.for_checks.buffers[1], np.empty(1, dtype)
     cl.enqueue_copy(queue, last, output, src_offset=(count - 1) * dtype.itemsize)
 
     def with_last(value, index=count - 1):

@@ -21,7 +21,7 @@ _MOST_POINTS_OF_A_LANE = 8
 _SCHEDULERS = 4  # of a compute unit
 _REGISTERS_OF_A_LANE = 512  # which a scheduler's warps share
 _MOST_REGISTERS, _REGISTERS_FOR_THREE_FIELDS = 255, 128
-_HOPPER = "mma_f64_wide"  # which also stands for its bulk prefetch
+_BULK_PREFETCH = "wgmma"  # which came with it, in sm_90 and PTX 8.0
 
 
 class MatrixCores(HelmholtzVariant):
@@ -40,7 +40,7 @@ class MatrixCores(HelmholtzVariant):
         return self.runs_on(device) and self.applies(device, problem) is True
 
     def space(self, device: Device, problem: Problem) -> Space:
-        form, is_hopper = Form.of(problem), _HOPPER in device.features
+        form, can_prefetch = Form.of(problem), _BULK_PREFETCH in device.features
         lx, slots = form.lx, _over(form.lx, 4)
 
         def local_bytes(elements: int, tile: int) -> int:
@@ -59,8 +59,8 @@ class MatrixCores(HelmholtzVariant):
             {
                 "elements": element_counts(lx**2, _MOST_LINES),
                 "warps": range(2, 33),
-                "tile": (8, 16) if is_hopper else (8,),
-                "fetch": ("late", "early", "cached") if is_hopper else ("late", "early"),
+                "tile": (8, 16) if "mma_f64_wide" in device.features else (8,),
+                "fetch": ("late", "early", "cached") if can_prefetch else ("late", "early"),
                 "resident": (0, 1, 2, 3),
             },
             {
@@ -94,7 +94,7 @@ class MatrixCores(HelmholtzVariant):
             if form.lx > 8:
                 has_room = form.fields == 1 or _registers(warps, 2) >= _REGISTERS_FOR_THREE_FIELDS
                 ways = [*[("cached", 2)] * has_room, ("cached", 1), ("early", 0)]
-            if _HOPPER not in device.features:
+            if _BULK_PREFETCH not in device.features:
                 ways = [("early", 0), ("late", 0)]
             geometry = {"elements": elements, "warps": warps, "tile": tile}
             starts += [{**geometry, "fetch": fetch, "resident": count} for fetch, count in ways]

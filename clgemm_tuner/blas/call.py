@@ -82,7 +82,8 @@ class Call:
             self.operation.output_dtype(self.element) if is_output else self.operands[name].dtype
         )
         is_read = self.reads_output or not is_output
-        return Extent(name, dtype, view.end * dtype.itemsize, is_read, is_output)
+        called = self.layout.renamed.get(name, name)
+        return Extent(called, dtype, view.start, view.end, is_read, is_output)
 
     def _check_outputs(self) -> None:
         last = self.outputs[-1]

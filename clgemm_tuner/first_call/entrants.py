@@ -16,6 +16,7 @@ from clgemm_tuner.store.kinship import Sources, sources_for
 from clgemm_tuner.store.vetting import objection
 
 _NEIGHBOURS = 3  # whose winners go first
+_TWINS_DISTANCE = 0.5  # doublings
 _REFUSED: set[tuple[Device, Problem, Pin | None]] = set()
 
 
@@ -25,11 +26,11 @@ class Entrants:
     def __init__(self, question: Question, files: Sequence[DeviceFile]) -> None:
         self._question, self._files = question, files
         self.pin, self.pinned = Pin.from_environment(question.routine), list[Candidate]()
-        if (question.device, question.problem.sizeless, self.pin) in _REFUSED:
+        if (question.device, question.problem, self.pin) in _REFUSED:
             self.pin = None
         try:
             if self.pin:
-                self.pinned = self.pin.narrow(question, self._ranked)
+                self.pinned = self.pin.narrow(question, self.ranked)
         except UsageError as error:
             self.refuse_pin(str(error))
 
@@ -40,23 +41,33 @@ class Entrants:
         return next((one.candidate for one in entries if not objection(device, one)), None)
 
     @property
+    def has_twin(self) -> bool:
+        """Whether the device has a winner at almost this size, as of another part of one mesh."""
+        question = self._question
+        nearest = question.winners(Sources(self._sources.own), 1)
+        distances = (question.routine.distance(question.problem, one.problem) for one in nearest)
+        return any(distance is not None and distance < _TWINS_DISTANCE for distance in distances)
+
+    @property
     def field(self) -> list[Candidate]:
         """What would race, the likeliest winner first."""
+        if self.pin:
+            return self.pinned[:1] if self.pin.is_whole else self.pinned
         routine, device, problem = (
             self._question.routine,
             self._question.device,
             self._question.problem,
         )
-        return self.pinned or [
+        return [
             one
-            for one in self._ranked
+            for one in self.ranked
             if one in self._favourites or routine.variants[one.variant].suits(device, problem)
         ]
 
     def refuse_pin(self, reason: str) -> None:
-        """For this process, and every problem with the same options."""
+        """For this problem, until the process ends."""
         question, pin = self._question, self.pin
-        _REFUSED.add((question.device, question.problem.sizeless, pin))
+        _REFUSED.add((question.device, question.problem, pin))
         self.pin, self.pinned = None, []
         warn(f"ignoring {pin} for {question.routine.describe(question.problem)}: {reason}")
 
@@ -70,7 +81,8 @@ class Entrants:
         return [self._question.default(), *(entry.candidate for entry in near)]
 
     @cached_property
-    def _ranked(self) -> list[Candidate]:
+    def ranked(self) -> list[Candidate]:
+        """All of the pool that can run, the default first."""
         question = self._question
         subject = question.routine, question.device, question.problem
         pool = pooled(*subject, self._sources.entries)

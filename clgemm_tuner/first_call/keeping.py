@@ -1,9 +1,8 @@
 """Stores a race's winner, if it can be trusted and the database can be written."""
 
-from collections.abc import Sequence
-
 from clgemm_tuner.first_call.entrants import Entrants
 from clgemm_tuner.first_call.notices import LOG, warn
+from clgemm_tuner.first_call.race import Race
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry, entry_for
 from clgemm_tuner.model.errors import DatabaseError
@@ -13,11 +12,11 @@ from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.fallback import Question
 
 
-def keep(question: Question, winner: Trial, trials: Sequence[Trial]) -> bool:
+def keep(question: Question, winner: Trial, race: Race) -> bool:
     """Whether the database now has an exact entry."""
     device, database = question.device, Database()
-    title, statuses = question.routine.describe(question.problem), [x.status for x in trials]
-    if statuses.count(Status.OK) == 1 and Status.WRONG in statuses:
+    title = question.routine.describe(question.problem)
+    if not race.admitted[1:] and any(one.status is Status.WRONG for one in race.failures.values()):
         warn(
             f"no other kernel agrees with the default for {title}, so none is stored; "
             "tune that problem, which checks each against NumPy"

@@ -101,6 +101,7 @@ def _pinned(
     if valid := [config for config in configs if not space.violation(config)]:
         return valid
     if not len(listing := space.listing(values)):
-        reason = space.violation(configs[0]) if configs else "none is within its limits"
+        plainest = {name: its_values[0] for name, its_values in space.parameters.items()} | values
+        reason = space.violation(configs[0] if configs else plainest)
         raise UsageError(f"{device.name} can run no such {variant.name} kernel: {reason}")
     return [listing.config(n * len(listing) // _MOST_DRAWN) for n in range(_MOST_DRAWN)]

@@ -5,7 +5,7 @@ to rounding errors. They are timed on the caller's inputs. The caller's outputs 
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from clgemm_tuner.model.verification import first_mismatch, same_bytes
 
 _PERIOD = 65_521  # elements; a prime, so that it is in step with no tile
 _GUARD_BYTES = 4096
+_ALIGNMENT = 4096  # elements; more than any kernel asks for
 _CHUNK_BYTES = 1 << 24
 _POISON = np.uint8(0xFF)  # NaN in every floating-point type
 _ROUNDINGS = {2: 2, 4: 64, 8: 64}  # by the bytes of a real; sums that are exact need none
@@ -28,9 +29,20 @@ class Extent(NamedTuple):
 
     name: str
     dtype: np.dtype[Any]
-    size: int  # bytes, from the start of its buffer
+    start: int  # its elements lie from here in its buffer
+    end: int
     is_read: bool
     is_written: bool
+
+    @property
+    def shift(self) -> int:
+        """The elements before it that a stand-in leaves out. Its alignment stays as it is."""
+        return self.start // _ALIGNMENT * _ALIGNMENT
+
+    @property
+    def size(self) -> int:
+        """The bytes of a stand-in."""
+        return (self.end - self.shift) * self.dtype.itemsize
 
     @property
     def is_patterned(self) -> bool:
@@ -38,20 +50,26 @@ class Extent(NamedTuple):
         return self.is_read and (self.is_written or self.dtype != np.int32)
 
 
-class StandIns:
-    """`for_checks` and `for_timing` are in the order of the call's buffers."""
+class Placing(NamedTuple):
+    buffers: list[Any]  # in the order of the call's
+    shifts: dict[str, int]  # by how much the offsets of some are lower
 
+
+class StandIns:
     def __init__(self, queue: Any, extents: Sequence[Extent], buffers: Sequence[Any]) -> None:
-        self._queue, self._extents = queue, extents
-        self._contents = _patterns(queue, extents)
+        self._queue, self._contents = queue, _patterns(queue, extents)
         self._outputs = {
             one: cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, one.size + _GUARD_BYTES)
             for one in extents
             if one.is_written
         }
-        pairs = list(zip(extents, buffers, strict=True))
-        self.for_timing = [self._outputs.get(one, buffer) for one, buffer in pairs]
-        self.for_checks = [(self._contents | self._outputs).get(x, buffer) for x, buffer in pairs]
+
+        def placing(own: Mapping[Extent, Any]) -> Placing:
+            placed = [own.get(one, buffer) for one, buffer in zip(extents, buffers, strict=True)]
+            return Placing(placed, {one.name: one.shift for one in own})
+
+        self.for_timing = placing(self._outputs)
+        self.for_checks = placing(self._contents | self._outputs)
         self._expected: dict[Extent, NDArray[np.uint8]] = {}
 
     def restore(self) -> None:
@@ -94,11 +112,11 @@ def _mismatch(actual: Any, expected: Any, dtype: np.dtype[Any], start: int) -> s
 
 def _patterns(queue: Any, extents: Sequence[Extent]) -> dict[Extent, Any]:
     """Operands of one type lie at different places of one buffer, which spares memory."""
-    shift = max(_GUARD_BYTES, queue.device.mem_base_addr_align // 8)
+    gap = max(_GUARD_BYTES, queue.device.mem_base_addr_align // 8)
     contents: dict[Extent, Any] = {}
     for dtype in {one.dtype for one in extents if one.is_patterned}:
         alike = [one for one in extents if one.is_patterned and one.dtype == dtype]
-        size = max(number * shift + one.size for number, one in enumerate(alike))
+        size = max(number * gap + one.size for number, one in enumerate(alike))
         whole = cl.Buffer(queue.context, cl.mem_flags.READ_ONLY, size)
         period = _period(dtype)[:size]
         cl.enqueue_copy(queue, whole, period)
@@ -107,7 +125,7 @@ def _patterns(queue: Any, extents: Sequence[Extent]) -> dict[Extent, Any]:
             cl.enqueue_copy(queue, whole, whole, byte_count=count, dst_offset=filled)
             filled += count
         queue.finish()
-        contents |= {x: whole.get_sub_region(n * shift, x.size) for n, x in enumerate(alike)}
+        contents |= {x: whole.get_sub_region(n * gap, x.size) for n, x in enumerate(alike)}
     return contents
 
 

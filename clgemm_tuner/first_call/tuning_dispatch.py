@@ -23,6 +23,7 @@ from clgemm_tuner.runtime.dispatch import Dispatch
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.device_file import DeviceFile
 
+_MOST_WAITS = 4  # for a turn
 # What races gave that the database does not hold: a winner, or None if there was none.
 _UNSTORED: dict[tuple[Any, ...], Candidate | None] = {}
 
@@ -53,17 +54,17 @@ class TuningDispatch(Dispatch):
         """Blocks until the kernel is settled. It launches nothing on the caller's outputs."""
         if (stopgap := self._stopgap) and is_pending(stopgap[1]):
             return stopgap[0]
-        if unfinished := unfinished_work(queue, events):
+        if unfinished := unfinished_work(queue, events, is_patient=stopgap is None):
             LOG.info("not yet tuning %s: its operands are not ready", self._title)
             self._stopgap = stopgap = self._untimed(queue, Database().files()), unfinished
             return stopgap[0]
+        waits = 0
         while self._wants_race():  # again, if no pinned kernel works
             with turn_to_race(Database().folder, self.device, self._wants_race) as has_turn:
                 if has_turn:
                     self._race(queue, buffers, factors)
                 elif self._wants_race():
-                    warn(f"going on without tuning {self._title}: other races take too long")
-                    _UNSTORED[self._key(self._entrants())] = None
+                    self._stop_waiting(at_once=(waits := waits + 1) >= _MOST_WAITS)
         self.forget()
         return self.bound_plan(queue) or self._untimed(queue, Database().files())
 
@@ -78,7 +79,7 @@ class TuningDispatch(Dispatch):
         )
 
     def _settings(self) -> object:
-        return Database().folder, Pin.from_environment(self._routine), self._is_on
+        return Database().folder, Pin.from_environment(self._routine), self._is_on(None)
 
     def _choose(self, queue: Any, files: list[DeviceFile]) -> BoundPlan | None:
         if not self._wants_race(files):
@@ -87,10 +88,8 @@ class TuningDispatch(Dispatch):
                 return bound
         return None
 
-    @property
-    def _is_on(self) -> bool:
-        is_pinned = Pin.from_environment(self._routine) is not None
-        return is_switched_on(usually=is_pinned or self._routine.tunes_at_first_call)
+    def _is_on(self, pin: Pin | None) -> bool:
+        return is_switched_on(usually=pin is not None or self._routine.tunes_at_first_call)
 
     @property
     def _title(self) -> str:
@@ -103,15 +102,22 @@ class TuningDispatch(Dispatch):
         return Database().folder, self.device, self._problem, entrants.pin
 
     def _wants_race(self, files: list[DeviceFile] | None = None) -> bool:
-        if not (self._extents and self._is_on):
+        if not (self._extents and self._is_on(Pin.from_environment(self._routine))):
             return False
         entrants = self._entrants(files)
-        if self._key(entrants) in _UNSTORED:
+        if self._key(entrants) in _UNSTORED or not self._is_on(entrants.pin):
             return False
-        if pin := entrants.pin:
-            is_open = not pin.is_whole and len(entrants.pinned) > 1
-            return is_open and entrants.exact not in entrants.pinned
-        return entrants.exact is None
+        return entrants.exact not in entrants.pinned if entrants.pin else entrants.exact is None
+
+    def _stop_waiting(self, at_once: bool) -> None:
+        """Else the many ranks of one job, each with its own size, would all race in a row."""
+        if (entrants := self._entrants()).has_twin:
+            LOG.info("not tuning %s: others are racing, and a near winner serves", self._title)
+        elif at_once:
+            warn(f"going on without tuning {self._title}: other races take too long")
+        else:
+            return
+        _UNSTORED[self._key(entrants)] = None
 
     def _untimed(self, queue: Any, files: list[DeviceFile]) -> BoundPlan:
         """The best choice that takes no race."""
@@ -129,25 +135,30 @@ class TuningDispatch(Dispatch):
         return self._bind(queue, files)
 
     def _race(self, queue: Any, buffers: Sequence[Any], factors: tuple[Any, ...]) -> None:
-        began, entrants, question = time.monotonic(), self._entrants(), self.question()
+        began, entrants = time.monotonic(), self._entrants()
         LOG.info("tuning %s at its first call", self._title)
         try:
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             own = cl.CommandQueue(queue.context, queue.device, profiling)
-            self._bind(own, [])  # passes over a default that this driver cannot build
-            entrants, bind = self._entrants(), functools.partial(self.bind_candidate, own)
-            race = Race(own, bind, StandIns(own, self._extents, buffers), factors)
-            trials = race.run(question.default(), entrants.field, began)
+            bind = functools.partial(self.bind_candidate, own)
+            race = Race(own, bind, StandIns(own, self._extents, buffers), factors, began)
+            race.trust_first_of(entrants.ranked)
+            race.admit(entrants.field)
+            if not (race.admitted or entrants.pin):
+                race.admit(entrants.ranked)  # even what does not suit the device
+            is_timed = not entrants.pin or (race.admitted and entrants.field[1:])
+            winner = race.winner() if is_timed else None
         except (cl.Error, MemoryError, DeviceError) as error:
             _UNSTORED[self._key(entrants)] = None
             warn(f"going on without tuning {self._title}: {error}")
             return
-        winner = min(trials, key=lambda trial: trial.time_ms)
-        if not winner.ok:
-            entrants.refuse_pin(f"no such kernel works; the first is {winner.status}: {winner.log}")
+        if not race.admitted:
+            first = race.failures[entrants.field[0]]
+            entrants.refuse_pin(f"no such kernel works; the first is {first.status}: {first.log}")
             return
-        LOG.info("chose %s, in %.1f s", winner.candidate, time.monotonic() - began)
+        chosen = winner.candidate if winner else race.admitted[0]
+        LOG.info("chose %s, in %.1f s", chosen, time.monotonic() - began)
         if entrants.pin:  # an experiment must not outlast its pin
             LOG.info("not stored, under %s", entrants.pin)
-        if entrants.pin or not keep(question, winner, trials):
-            _UNSTORED[self._key(entrants)] = winner.candidate
+        if entrants.pin or not (winner and keep(self.question(), winner, race)):
+            _UNSTORED[self._key(entrants)] = chosen

@@ -12,12 +12,13 @@ import pyopencl as cl
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.store.file_names import fingerprint
 
-OPERANDS_PATIENCE_S, TURN_PATIENCE_S = 5.0, 30.0
+OPERANDS_PATIENCE_S, TURN_PATIENCE_S = 5.0, 8.0
+_GLANCE_S = 0.01
 _OPERANDS_POLL_S, _TURN_POLL_S = 0.001, 0.05
 _RACING = threading.Lock()  # where there is no folder to lock
 
 
-def unfinished_work(queue: Any, events: Sequence[Any]) -> Any:
+def unfinished_work(queue: Any, events: Sequence[Any], is_patient: bool) -> Any:
     """None once the events and all that was queued have ended. Else an event that has not.
 
     They may hang on a user event that the caller sets only after this call.
@@ -27,7 +28,7 @@ def unfinished_work(queue: Any, events: Sequence[Any]) -> Any:
             return event
     markers = [cl.enqueue_marker(queue), cl.enqueue_marker(queue, list(events))]
     queue.flush()
-    gives_up_at = time.monotonic() + OPERANDS_PATIENCE_S
+    gives_up_at = time.monotonic() + (OPERANDS_PATIENCE_S if is_patient else _GLANCE_S)
     while (marker := next(filter(is_pending, markers), None)) and time.monotonic() < gives_up_at:
         time.sleep(_OPERANDS_POLL_S)
     return marker

@@ -42,7 +42,8 @@ class Helmholtz(Operation):
         field = self.operands[0]
         shape = shapes[field]
         if len(shape) != 4 or len(set(shape[1:])) != 1:
-            raise ValueError(f"{field} has the shape {shape}; give (elements, lx, lx, lx)")
+            hint = ", or a tuple of three such fields" * (len(shape) == 5)
+            raise ValueError(f"{field} has the shape {shape}; give (elements, lx, lx, lx){hint}")
         elements, lx = shape[:2]
         wanted: dict[str, Shape] = {"ind": (elements,), **dict.fromkeys(_MATRICES, (lx, lx))}
         if self._form["compressed"]:

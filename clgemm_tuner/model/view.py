@@ -89,6 +89,12 @@ class View(NamedTuple):
         return abs(self.ld) < abs(self.inc)
 
     @property
+    def start(self) -> int:
+        """The place of the element that lies first."""
+        reaches = (min((n - 1) * step, 0) for n, step in zip(self.shape, self.strides, strict=True))
+        return self.offset + sum(reaches)
+
+    @property
     def end(self) -> int:
         """The least length of a buffer that holds it."""
         reaches = (max((n - 1) * step, 0) for n, step in zip(self.shape, self.strides, strict=True))

@@ -74,10 +74,15 @@ class Dispatch:
         sources = sources_for(self.device, Database().files() if files is None else files)
         return self.question().answer(sources if self._borrows else Sources(sources.own))
 
-    def bind_candidate(self, queue: Any, candidate: Candidate) -> BoundPlan:
+    def bind_candidate(
+        self, queue: Any, candidate: Candidate, shifts: Mapping[str, int] | None = None
+    ) -> BoundPlan:
+        """`shifts` lower the offsets of some operands."""
+        offsets = {f"{name}_offset": shift for name, shift in (shifts or {}).items()}
+        values = {name: value - offsets.get(name, 0) for name, value in self._values.items()}
         sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
         plan = catalog.shared_plan(self.device, sizeless, candidate)
-        return BoundPlan(queue, plan, self._values, self._signature)
+        return BoundPlan(queue, plan, values, self._signature)
 
     def _settings(self) -> object:
         """What the choice depends on, beside the database."""

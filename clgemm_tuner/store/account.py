@@ -63,7 +63,9 @@ def account(routine: LibraryRoutine, device: Device, answer: Answer, command: st
     else:
         lines.append("match:   default, a starting configuration for this device and size")
     if routine.tunes_at_first_call and answer.match != "exact":
-        lines.append("note:    a first call from Python races the pool, and stores the winner")
+        lines.append(
+            "note:    by default, a first call from Python races the pool and stores the winner"
+        )
     if is_from_another_driver(answer, device):
         lines.append(f"note:    it was tuned under another driver than the present {device.driver}")
     return [*map(printable, lines), f"kernel:  {answer.candidate}", f"tune it: {command}"]

@@ -155,10 +155,11 @@ class Database:
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(lock, timeout=_LOCK_PATIENCE_S):
                 yield self.path(device)
-        except OSError as error:
+        except (OSError, NotImplementedError) as error:  # the second, where files have no locks
+            cause = getattr(error, "strerror", None) or error
             raise DatabaseError(
-                f"cannot write the database in {self.folder}: {error.strerror or error}; "
-                "mend that, or name another folder with --database"
+                f"cannot write the database in {self.folder}: {cause}; "
+                "mend that, or name another folder with --database or CLGEMM_TUNER_DATABASE"
             ) from error
 
     def _forget_if_changed(self) -> None:

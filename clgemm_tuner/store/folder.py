@@ -50,7 +50,7 @@ def _stamps(folder: Path) -> list[tuple[str, _Stamp]]:
     except OSError as error:
         raise DatabaseError(
             f"cannot read the database in {folder}: {error.strerror}; "
-            "mend that, or name another folder with --database"
+            "mend that, or name another folder with --database or CLGEMM_TUNER_DATABASE"
         ) from error
     return sorted((name, (x.st_ino, x.st_ctime_ns, x.st_size)) for name, x in files.items())
 
