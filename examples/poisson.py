@@ -33,7 +33,7 @@ __kernel void assemble(__global const double* parts, __global const int* copies,
 def gauss_lobatto(lx):
     """The nodes on [-1, 1], their weights, and the derivative matrix."""
     legendre = Legendre.basis(lx - 1)
-    nodes = np.concatenate([[-1], legendre.deriv().roots(), [1]])
+    nodes = np.concatenate([[-1], np.sort(legendre.deriv().roots().real), [1]])
     values = legendre(nodes)
     derivative = np.outer(values, 1 / values) / (np.subtract.outer(nodes, nodes) + np.eye(lx))
     derivative -= np.diag(derivative.sum(axis=1))

@@ -314,6 +314,28 @@ def test_the_variable_does_so_for_a_gemm_with_beta(queue, attached, log, monkeyp
     assert len(log(" ms: ")) == 2 and blas.explain(blas.gemm, a, b).match == "exact"
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("attached", ["gpu"], indirect=True)
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [
+        (np.float16, {"activation": "gelu"}),
+        (bfloat16, {}),
+        (np.int8, {}),
+        (np.complex64, {"trans_a": "C"}),
+        (np.float32, {"compute_type": "split"}),
+    ],
+)
+def test_all_of_a_gpus_gemms_agree(queue, attached, log, monkeypatch, dtype, options):
+    monkeypatch.setattr(race, "BUILDING_S", 15)
+    a, b = (to_device(queue, one) for one in pattern(384, 264, 384, dtype))
+    expected = blas.gemm(a, b, **options).get().astype(complex)
+    with autotune():
+        result = blas.gemm(a, b, **options).get().astype(complex)
+    np.testing.assert_allclose(result, expected, atol=1e-2)
+    assert len(log(" ms: ")) >= 2 and not log("wrong") and not log("_error") and log("stored in")
+
+
 @pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.int32, np.float32, np.complex128])
 def test_stand_ins_forgive_a_rounding_and_nothing_more(queue, dtype):
     dtype, count = np.dtype(dtype), 70_000

@@ -1,6 +1,8 @@
 """`helmholtz.apply` as a user calls it. Its tuning is switched off here."""
 
 import sys
+import time
+import weakref
 
 import numpy as np
 import pyopencl as cl
@@ -141,6 +143,30 @@ def test_too_small_an_lx_is_refused(cpu, lx):
     field, matrix = cube(4, lx, lx, lx), cube(lx, lx)
     with pytest.raises(ValueError, match=f"lx cannot be {lx}"):
         helmholtz.apply(field, matrix, matrix, matrix, field, [field] * 6)
+
+
+def test_arrays_that_come_and_go_are_neither_kept_nor_confused(queue):
+    for elements in (3, 5, 4, 3):  # Python gives the new arrays the places of the old
+        named = operands(3, elements)
+        sent = on_device(queue, named)
+        for _ in range(3):
+            assert_array_equal(helmholtz.apply(**sent).get(), reference(**named))
+        field = weakref.ref(sent["u"])
+        del sent
+        assert field() is None
+
+
+def test_it_waits_for_the_pending_event_of_an_input(queue):
+    named = operands(3, 4)
+    sent, gate = on_device(queue, named), cl.UserEvent(queue.context)
+    sent["g"][4].add_event(gate)
+    try:
+        events = [helmholtz.apply(**sent).events[0] for _ in range(2)]
+        time.sleep(0.05)
+        assert all(one.command_execution_status > 0 for one in events)
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    queue.finish()
 
 
 def test_no_output_may_overlap_another_operand(queue):

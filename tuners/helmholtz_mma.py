@@ -52,7 +52,7 @@ class MatrixCores(HelmholtzVariant):
             return _turns(lx, elements, warps, tile) * tile // 8 * slots
 
         def fits_registers(elements: int, warps: int, tile: int, resident: int) -> bool:
-            least = 32 + 2 * form.fields * points(elements, warps, tile)
+            least = 16 + 3 * tile + 2 * form.fields * points(elements, warps, tile)
             return least <= _registers(warps, max(resident, 1))
 
         return Space(

@@ -16,6 +16,7 @@ from clgemm_tuner.blas.call import Call
 from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.blas.overlap import refuse_overlap
 from clgemm_tuner.blas.recorder import recorded
+from clgemm_tuner.blas.shortcuts import SameArrays, pending_events
 from clgemm_tuner.runtime.scratch import enqueue_with_scratch
 
 Launcher = Callable[..., Any]
@@ -26,17 +27,30 @@ _TEMPLATE = """\
   inputs, output, results = operands[: -len(outputs)], outputs[-1], ", ".join(outputs)
   def each(pattern, names):
       return "".join(pattern.replace("@", name) + ", " for name in names)
+  has_many = len(operands) > 6
   layout = "@.shape, @.strides, @.offset, @.dtype, @.context.int_ptr"
 %>
 def launch(${each("@", operands + factors + options)}queue, wait_for, checked=None):
     try:
-        key = (  # all that the checks and the layout depend on
-            ${each(layout, inputs)}
-            None if ${output} is None else (${each(layout, outputs)}),
+        settings = (
             ${each("type(@), type(@) is not Array and not @", factors)}${each("@", options)}
             (queue or ${operands[0]}.queue).int_ptr,
         )
-        prepared = known.get(key)
+% if has_many:
+        arrays = (${each("id(@)", operands)}settings)
+        prepared, _ = same_arrays.known.get(arrays, (None, None))
+        if prepared is None:
+% endif
+${"    " * has_many}        key = (  # all that the checks and the layout depend on
+                ${each(layout, inputs)}
+                None if ${output} is None else (${each(layout, outputs)}),
+                settings,
+            )
+${"    " * has_many}        prepared = known.get(key)
+% if has_many:
+            if prepared is not None and checked is None:
+                same_arrays.remember(arrays, prepared, (${each("@", operands)}))
+% endif
     except (AttributeError, TypeError, ValueError):  # NumPy operands, or a wrong call
         prepared = None
     if prepared is None:
@@ -65,7 +79,14 @@ def launch(${each("@", operands + factors + options)}queue, wait_for, checked=No
 % for name in outputs:
     ${name}_earlier = ${name}.events[:]
 % endfor
+% if has_many:
+    waits = [${each("*@.events", inputs)}]
+    if len(waits) > ${len(outputs)}:  # more than those of the fields, which are often new
+        waits = pending_events((${each("@", inputs)}))
+    waits += {${each("*@_earlier", outputs)}}
+% else:
     waits = ${" + ".join(f"{x}_earlier" if x in outputs else f"{x}.events" for x in operands)}
+% endif
     if wait_for is not None:
         waits = [*waits, *wait_for]
     queue, factors = prepared.queue, (${each("@", factors)})
@@ -129,6 +150,7 @@ def make_launcher(operation: Operation, check: Callable[..., Any]) -> Launcher:
         helper.__name__: helper
         for helper in (Array, Prepared, empty_like, enqueue_with_scratch, refuse_overlap)
     }
+    names |= {"pending_events": pending_events, "same_arrays": SameArrays()}
     names |= {"cl": cl, "operation": operation, "check": check, "known": {}, "most": _MOST_PREPARED}
     exec(compile(source, f"<the launcher of {operation.name}>", "exec"), names)
     launcher: Launcher = names["launch"]

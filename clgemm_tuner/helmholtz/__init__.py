@@ -9,6 +9,8 @@ from clgemm_tuner.blas.perform import launcher
 from clgemm_tuner.helmholtz.operation import GEOMETRY, Helmholtz
 
 __all__ = ["apply"]
+_GEOMETRY_IN_WORDS = f"({', '.join(GEOMETRY)})"
+_SEVERAL = (tuple, list)
 
 
 def apply(
@@ -37,25 +39,25 @@ def apply(
     """
     if (h2 is None) != (mass is None):
         raise ValueError("the mass term needs both h2 and mass; give both, or neither")
-    if is_vector := isinstance(u, tuple | list):
+    if is_vector := isinstance(u, _SEVERAL):
         fields = _several("u", u, 3, "three fields")
         outputs = (None,) * 3 if out is None else _several("out", out, 3, "three arrays, as u is")
     else:
         fields, outputs = (u,), (out,)
-    geometry = _several("g", g, len(GEOMETRY), f"({', '.join(GEOMETRY)})")
+    geometry = _several("g", g, len(GEOMETRY), _GEOMETRY_IN_WORDS)
     masses, indices = () if mass is None else (h2, mass), () if ind is None else (ind,)
     launch = _launcher(is_vector, ind is not None, mass is not None)
     return launch(*fields, dx, dy, dz, h1, *geometry, *masses, *indices, *outputs, queue, wait_for)
 
 
-def _several(name: str, given: Any, count: int, wanted: str) -> tuple[Any, ...]:
+def _several(name: str, given: Any, count: int, wanted: str) -> Sequence[Any]:
     """One array with a leading axis of that length will do too."""
-    if isinstance(given, tuple | list):
+    if isinstance(given, _SEVERAL):
         if len(given) != count:
             raise ValueError(f"{name} has {len(given)} parts; give {wanted}")
-        if all(part is not None for part in given):
-            return tuple(given)
-        raise TypeError(f"a part of {name} is None; give {wanted}")
+        if given[-1] is None:  # as an output, it would ask for new arrays
+            raise TypeError(f"a part of {name} is None; give {wanted}")
+        return given
     shape = getattr(given, "shape", None)
     if shape is None:
         raise TypeError(f"{name} is a {type(given).__name__}; give a tuple of {wanted}")
