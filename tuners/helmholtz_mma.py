@@ -52,6 +52,7 @@ class MatrixCores(HelmholtzVariant):
             return _turns(lx, elements, warps, tile) * tile // 8 * slots
 
         def fits_registers(elements: int, warps: int, tile: int, resident: int) -> bool:
+            """Below this the assembler refuses the instruction, or spills the fields."""
             least = 16 + 3 * tile + 2 * form.fields * points(elements, warps, tile)
             return least <= _registers(warps, max(resident, 1))
 
@@ -68,6 +69,7 @@ class MatrixCores(HelmholtzVariant):
                 "the groups fit local memory": lambda elements, tile, resident: (
                     max(resident, 1) * local_bytes(elements, tile) <= local_room(device)
                 ),
+                # A tile with no line of its own would contract the last line a second time.
                 "the warps share the tiles evenly": lambda elements, warps, tile: (
                     _over(elements * lx**2, tile) % warps == 0
                 ),
@@ -108,10 +110,8 @@ class MatrixCores(HelmholtzVariant):
         elements, warps, tile, resident = (
             int(config[name]) for name in ("elements", "warps", "tile", "resident")
         )
-        groups, looks_ahead = (
-            ceil_div(ELEMENTS, elements),
-            bool(resident) and config["fetch"] == "cached",
-        )
+        groups = ceil_div(ELEMENTS, elements)
+        looks_ahead = bool(resident) and config["fetch"] == "cached"
         options = (f"-cl-nv-maxrregcount={_registers(warps, resident)}",) if resident > 1 else ()
         own_arguments = counts(device.compute_units * resident) if looks_ahead else ()
         forms: dict[int, Condition] = {1: True}
