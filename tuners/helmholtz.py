@@ -61,7 +61,7 @@ class Helmholtz(BlasRoutine):
         return {}
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
-        """A last group of every filling, and the other forms that its winner may serve."""
+        """One element, and an odd number out of line; also in the furthest form that it serves."""
         many = _SPOT_POINTS // Form.of(problem).points * 2 + 3
         others = {name: 1 - int(problem.options[name]) for name in _NEAR_OPTIONS}
         awkward = {"offset": 3, "gap": 1, "inc": 2, "step": -2, "copies": 3, "lost": True}

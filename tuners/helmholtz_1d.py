@@ -11,7 +11,7 @@ from clgemm_tuner.model.trial import Config
 
 from .blas_call import element_of
 from .helmholtz_form import ELEMENTS, Form
-from .helmholtz_variant import HelmholtzVariant, element_counts
+from .helmholtz_variant import HelmholtzVariant, element_counts, steps_in
 from .ptx_features import local_room
 
 _GROUPS = (64, 128, 256, 512, 1024)
@@ -50,6 +50,6 @@ class Flat(HelmholtzVariant):
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         group, elements = int(config["group"]), int(config["elements"])
-        turns = -(-elements * Form.of(problem).points // group)
+        turns = steps_in(elements * Form.of(problem).points, group)
         groups = ceil_div(ELEMENTS, elements)
         return Plan((self.launch(device, problem, groups, group, **config, turns=turns),))

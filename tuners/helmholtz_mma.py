@@ -12,7 +12,7 @@ from clgemm_tuner.model.trial import Config
 
 from .blas_call import counts, place
 from .helmholtz_form import ELEMENTS, Form
-from .helmholtz_variant import WARP, HelmholtzVariant, element_counts, filling_count
+from .helmholtz_variant import WARP, HelmholtzVariant, element_counts, filling_count, steps_in
 from .ptx_features import local_room
 
 _FEWEST_LINES = 56  # of a start
@@ -41,12 +41,12 @@ class MatrixCores(HelmholtzVariant):
 
     def space(self, device: Device, problem: Problem) -> Space:
         form, can_prefetch = Form.of(problem), _BULK_PREFETCH in device.features
-        lx, slots = form.lx, _over(form.lx, 4)
+        lx, slots = form.lx, steps_in(form.lx, 4)
 
         def local_bytes(elements: int, tile: int) -> int:
             planes = 2 * form.fields * elements * lx
             pitch = max(_pitches(lx, width)[1] for width in (1, _width(lx, tile)))
-            return 8 * (6 * slots * _over(slots, 2) * WARP + planes * pitch)
+            return 8 * (6 * slots * steps_in(slots, 2) * WARP + planes * pitch)
 
         def points(elements: int, warps: int, tile: int) -> int:
             return _turns(lx, elements, warps, tile) * tile // 8 * slots
@@ -71,7 +71,7 @@ class MatrixCores(HelmholtzVariant):
                 ),
                 # A tile with no line of its own would contract the last line a second time.
                 "the warps share the tiles evenly": lambda elements, warps, tile: (
-                    _over(elements * lx**2, tile) % warps == 0
+                    steps_in(elements * lx**2, tile) % warps == 0
                 ),
                 "a lane has few points": lambda elements, warps, tile: (
                     points(elements, warps, tile) <= _MOST_POINTS_OF_A_LANE
@@ -91,7 +91,7 @@ class MatrixCores(HelmholtzVariant):
         form, starts = Form.of(problem), list[Config]()
         for tile in (16, 8):
             elements = 1 if form.lx > 8 else filling_count(form.lx**2, tile, _FEWEST_LINES)
-            warps = _over(elements * form.lx**2, tile)
+            warps = steps_in(elements * form.lx**2, tile)
             ways = [("early", 0), ("cached", 0)][:: -1 if form.compressed else 1]
             if form.lx > 8:
                 has_room = form.fields == 1 or _registers(warps, 2) >= _REGISTERS_FOR_THREE_FIELDS
@@ -121,7 +121,7 @@ class MatrixCores(HelmholtzVariant):
             forms = {2 if holds else 1: when for holds, when in either(is_aligned)}
         for width, when in forms.items():
             derived = dict(zip(("row_pitch", "plane_pitch"), _pitches(form.lx, width), strict=True))
-            derived |= {"width": width, "slots": _over(form.lx, 4), "looks_ahead": looks_ahead}
+            derived |= {"width": width, "slots": steps_in(form.lx, 4), "looks_ahead": looks_ahead}
             derived["turns"] = _turns(form.lx, elements, warps, tile)
             launch = self.launch(device, problem, groups, WARP * warps, **config, **derived)
             kernel = replace(launch.kernel, options=options)
@@ -130,13 +130,9 @@ class MatrixCores(HelmholtzVariant):
             )
 
 
-def _over(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
-
-
 def _turns(lx: int, elements: int, warps: int, tile: int) -> int:
     """The tiles of each warp."""
-    return _over(elements * lx**2, warps * tile)
+    return steps_in(elements * lx**2, warps * tile)
 
 
 def _width(lx: int, tile: int) -> int:
@@ -146,7 +142,9 @@ def _width(lx: int, tile: int) -> int:
 
 def _registers(warps: int, groups: int) -> int:
     """The most for each lane, if so many groups are to share a compute unit."""
-    return min(_MOST_REGISTERS, _REGISTERS_OF_A_LANE // _over(warps * groups, _SCHEDULERS) // 8 * 8)
+    return min(
+        _MOST_REGISTERS, _REGISTERS_OF_A_LANE // steps_in(warps * groups, _SCHEDULERS) // 8 * 8
+    )
 
 
 def _pitches(lx: int, width: int) -> tuple[int, int]:

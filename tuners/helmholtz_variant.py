@@ -32,6 +32,11 @@ class HelmholtzVariant(Variant):
         return Launch(kernel, (groups * items,), (items,), form.arguments)
 
 
+def steps_in(count: int, step: int) -> int:
+    """The last may be short."""
+    return -(-count // step)
+
+
 def element_counts(per_element: int, most: int) -> tuple[int, ...]:
     """Elements a group, if each takes so many of something, of which a group has `most`."""
     counts = (1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32, 48, 64, 128, 256)
@@ -42,7 +47,7 @@ def filling_count(per_element: int, step: int, wanted: int) -> int:
     """The fewest elements that take `wanted`, in steps, and leave little of the last step empty."""
 
     def fills(count: int) -> bool:
-        taken = -(-count * per_element // step) * step
+        taken = steps_in(count * per_element, step) * step
         return taken >= wanted and count * per_element >= _WELL_FILLED * taken
 
     return next(filter(fills, element_counts(per_element, 2 * wanted)), 1)

@@ -8,7 +8,6 @@ from typing import Self
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.expression import evaluate
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine, Variant
 from clgemm_tuner.model.trial import Candidate, Config
@@ -67,8 +66,7 @@ class Pin:
             able = [
                 one
                 for one in variants.values()
-                if one.runs_on(device)
-                and evaluate(one.applies(device, problem), question.values)
+                if not one.refusal(device, problem, question.values)
                 and given.keys() <= one.space(device, problem).parameters.keys()
             ]
             if not able:
@@ -77,10 +75,8 @@ class Pin:
             return
         if (variant := variants.get(self.variant.casefold())) is None:
             raise UsageError(f"there is no such variant; the variants are {', '.join(variants)}")
-        if not variant.runs_on(device):
-            raise UsageError(f"{device.name} lacks the feature {variant.needs}")
-        if not evaluate(variant.applies(device, problem), question.values):
-            raise UsageError(f"{variant.name} does not apply to this call")
+        if refusal := variant.refusal(device, problem, question.values):
+            raise UsageError(refusal)
         yield variant
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.case import Operand
 from clgemm_tuner.model.number_type import limits
 from clgemm_tuner.model.verification import first_mismatch, same_bytes
+from clgemm_tuner.runtime.repeating import repeat
 
 _PERIOD = 65_521  # elements; a prime, so that it is in step with no tile
 _GUARD_BYTES = 4096
@@ -120,10 +121,7 @@ def _patterns(queue: Any, extents: Sequence[Extent]) -> dict[Extent, Any]:
         whole = cl.Buffer(queue.context, cl.mem_flags.READ_ONLY, size)
         period = _period(dtype)[:size]
         cl.enqueue_copy(queue, whole, period)
-        filled = len(period)
-        while count := min(filled, size - filled):
-            cl.enqueue_copy(queue, whole, whole, byte_count=count, dst_offset=filled)
-            filled += count
+        repeat(queue, whole, len(period), size)
         queue.finish()
         contents |= {x: whole.get_sub_region(n * gap, x.size) for n, x in enumerate(alike)}
     return contents

@@ -31,6 +31,14 @@ class Variant(ABC):
         """Whether it gives the right result for a call, on a device that it runs on."""
         return True
 
+    def refusal(self, device: Device, problem: Problem, values: Mapping[str, Any]) -> str | None:
+        """Why no configuration of it can serve a call with these arguments, if none can."""
+        if not self.runs_on(device):
+            return f"this device or driver lacks the feature {self.needs}"
+        if not evaluate(self.applies(device, problem), values):
+            return f"{self.name} does not apply to this call"
+        return None
+
     def suits(self, device: Device, problem: Problem) -> bool:
         """Whether it could win here. One that could not is searched only when pinned."""
         return self.runs_on(device)
@@ -82,10 +90,8 @@ class Routine(ABC):
         variant = self.variants.get(candidate.variant)
         if variant is None:
             return f"{self.name} has no variant {candidate.variant!r}"
-        if not variant.runs_on(device):
-            return f"this device or driver lacks the feature {variant.needs}"
-        if not evaluate(variant.applies(device, problem), values):
-            return f"{variant.name} does not apply to this call"
+        if refusal := variant.refusal(device, problem, values):
+            return refusal
         return variant.space(device, problem).violation(candidate.parameters)
 
     def fit(self, device: Device, problem: Problem, candidate: Candidate) -> Condition:

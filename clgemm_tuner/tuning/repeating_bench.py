@@ -13,9 +13,9 @@ from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.verification import first_mismatch, mismatch
 from clgemm_tuner.runtime.programs import build
+from clgemm_tuner.runtime.repeating import repeat
 from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
 from clgemm_tuner.tuning.rig import Rig
-from clgemm_tuner.tuning.rotation import repeat
 
 _RUN_WORDS = 4096  # that a group compares at a time
 _GPU_ITEMS = 128

@@ -7,6 +7,8 @@ from typing import Any
 
 import pyopencl as cl
 
+from clgemm_tuner.runtime.repeating import repeat
+
 MOST_COPIES = 4096
 _SHARE_OF_MEMORY = 4
 
@@ -34,15 +36,6 @@ class Rotation:
                 for index in range(count)
             ]
         self.take = itertools.cycle(sets).__next__
-
-
-def repeat(queue: Any, buffer: Any, period: int, end: int) -> None:
-    """Fills a buffer up to `end` with its first `period` bytes, over and over."""
-    while period < end:
-        cl.enqueue_copy(
-            queue, buffer, buffer, byte_count=min(period, end - period), dst_offset=period
-        )
-        period *= 2
 
 
 @functools.lru_cache(maxsize=1)

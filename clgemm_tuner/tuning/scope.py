@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.expression import evaluate
 from clgemm_tuner.model.listing import Listing
 from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.trial import Candidate
@@ -49,8 +48,7 @@ def _named_variants(subject: Subject, name: str | None) -> list[Variant]:
         variant
         for variant in variants.values()
         if name in (None, variant.name)
-        and variant.runs_on(subject.device)
-        and evaluate(variant.applies(subject.device, subject.problem), values)
+        and not variant.refusal(subject.device, subject.problem, values)
     ]
     if not applying:
         raise UsageError(f"{name} does not apply to this problem or device; choose another variant")
