@@ -17,12 +17,13 @@ __all__ = [
     "autotune",
     "blas",
     "helmholtz",
+    "plugin",
     "tune",
     "tune_kernel",
 ]
 
 if TYPE_CHECKING:
-    from clgemm_tuner import blas, helmholtz
+    from clgemm_tuner import blas, helmholtz, plugin
     from clgemm_tuner.first_call.switch import autotune
     from clgemm_tuner.model.errors import TunerError
     from clgemm_tuner.store.database import Database
@@ -41,7 +42,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("blas", "helmholtz"):
+    if name in ("blas", "helmholtz", "plugin"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,4 +1,4 @@
-"""Finds the routines in `tuners/` by name."""
+"""Finds the routines in `tuners/` by name, with the variants that plugins add."""
 
 import functools
 import importlib
@@ -11,6 +11,7 @@ from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.plugin.discovery import add_plugins
 
 
 @functools.cache
@@ -24,7 +25,9 @@ def _modules() -> list[ModuleType]:
 
 @functools.cache
 def routines() -> dict[str, LibraryRoutine]:
-    return {one.name: one for module in _modules() for one in getattr(module, "ROUTINES", ())}
+    found = {one.name: one for module in _modules() for one in getattr(module, "ROUTINES", ())}
+    add_plugins(found)
+    return found
 
 
 def in_libraries(name: str) -> dict[str, LibraryRoutine]:

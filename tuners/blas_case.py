@@ -3,8 +3,8 @@
 import math
 import time
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ _SMALLEST_PRODUCT = 0.25
 _INT8_SCALE = 128
 _TF32_ROUNDOFF = 2**-10  # it may be cut rather than rounded
 _BETWEEN_OUTPUTS = -12345  # a stray update of NaN would stay NaN, and go unseen
+_ROUND_SIZE, _ROUND_PLACE = 256, 64
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class BlasCase(Case):
     step: int = 1  # from one element of a vector to the next
     inc: int = 1  # and from one row of a matrix to the next
     conjugated: str = ""  # the names of such inputs
+    special: str = ""  # "nan" or "inf", which one element of the first operand holds
 
     @property
     @abstractmethod
@@ -88,6 +90,10 @@ class BlasCase(Case):
         return values
 
     @property
+    def operand_names(self) -> list[str]:
+        return list(self.views)
+
+    @property
     def buffer_bytes(self) -> tuple[int, ...]:
         return tuple(view.end * self.dtype(name).itemsize for name, view in self.views.items())
 
@@ -95,7 +101,20 @@ class BlasCase(Case):
     def description(self) -> str:
         named = {**self.problem.to_json(), "alpha": self.alpha, "beta": self.beta}
         named |= {"offset": self.offset, "gap": self.gap, "step": self.step, "inc": self.inc}
+        named |= {x: getattr(self, x) for x in ("conjugated", "special") if getattr(self, x)}
         return " ".join(f"{name}={value}" for name, value in named.items())
+
+    def tamer(self, tuned: Problem) -> Iterator[Case]:
+        sizes = self.problem.sizes
+        rounded = {x: _round_up(size, _ROUND_SIZE) for x, size in sizes.items() if x != "batch"}
+        unbatched = dict.fromkeys(sizes, 1) | rounded
+        offset, gap = (_round_up(one, _ROUND_PLACE) for one in (self.offset, self.gap))
+        for other in (sizes, rounded, unbatched, tuned.sizes):
+            yield (case := replace(self, problem=self.problem.with_sizes(other)))
+            yield (case := replace(case, step=1, inc=1))
+            yield (case := replace(case, offset=offset, gap=gap))
+            yield (case := replace(case, offset=0, gap=0))
+            yield replace(case, conjugated="")
 
     @property
     def scale(self) -> int:
@@ -146,9 +165,14 @@ class BlasCase(Case):
         for array in list(arrays.values())[: None if self.reads_output else -1]:
             self._fill(array.T, random)
         self.adjust(arrays)
+        if self.special in ("nan", "inf"):
+            first = next(iter(arrays.values()))
+            # Lanes past the edge may repeat the last element, and infinity times 0 would show.
+            first.flat[-1 if self.special == "inf" else first.size // 2] = float(self.special)
         operands = {name: Operand(buffer, read_only=True) for name, buffer in buffers.items()}
         widened, began = {x: self._as_read(x, arrays[x]) for x in arrays}, time.perf_counter()
-        results, seconds = self.results(widened), time.perf_counter() - began
+        with np.errstate(invalid="ignore"):
+            results, seconds = self.results(widened), time.perf_counter() - began
         for name, result in results.items():
             initial = np.full_like(buffers[name], _BETWEEN_OUTPUTS)
             views[name].of(initial)[...] = arrays[name]
@@ -195,3 +219,7 @@ class BlasCase(Case):
             array["real"], array["imag"] = numbers.real, numbers.imag
         else:
             array[...] = numbers
+
+
+def _round_up(value: int, step: int) -> int:
+    return -(-value // step) * step

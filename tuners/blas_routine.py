@@ -2,7 +2,9 @@
 
 import dataclasses
 import itertools
+import math
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -29,6 +31,7 @@ TRANS_A, TRANS_B = (Flag(f"trans_{x}", "N", one_of("N", "T", "C"), "N, T or C") 
 ALPHA = Flag("alpha", 2.0, any_number, "factor of the input")
 BETA = Flag("beta", 2.0, any_number, "factor of the output")
 _OTHER_TRANSPOSE, _OTHER_CONJUGATION = 0.25, 0.01
+_LEAST_WITH_A_SPECIAL_VALUE = 1000  # the product of the sizes
 
 
 def size_flag(name: str, default: int, meaning: str, most: int = 1 << 30) -> Flag:
@@ -88,6 +91,25 @@ class BlasRoutine(LibraryRoutine):
         )
         alpha = 1 - 2j if element_of(problem).is_complex else -2
         return self.case_type(other, alpha, exact=True, **fields)
+
+    def special_checks(self, problem: Problem) -> Sequence[Case]:
+        """Small spot checks again, so that they need no other kernels."""
+        element, by_options = element_of(problem), defaultdict[object, list[BlasCase]](list)
+        if element.dtype.kind not in "fc" and element.a_type != "bfloat16":
+            return ()
+        # Where a product is made of several, infinity may rightly give NaN.
+        is_plain = not element.is_complex and element.compute_type != "split"
+        for case in sorted(self.spot_checks(problem), key=lambda one: sum(one.buffer_bytes)):
+            assert isinstance(case, BlasCase)
+            is_ample = math.prod(case.problem.sizes.values()) >= _LEAST_WITH_A_SPECIAL_VALUE
+            if case.exact and is_ample and "activation" not in case.problem.options:
+                by_options[case.problem.option_items].append(case)
+        return [
+            dataclasses.replace(case, special=special)
+            for cases in by_options.values()
+            for case in cases[:2]
+            for special in (("nan", "inf") if is_plain else ("nan",))
+        ]
 
     def rates(self, problem: Problem, time_ms: float) -> dict[str, float]:
         element, (moved, products) = element_of(problem), self.work(problem)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.expression import Condition, Expression, equal, is_multiple
 from clgemm_tuner.model.problem import Problem
 
@@ -26,6 +27,11 @@ def native_width(device: Device, problem: Problem) -> int:
 def widths(device: Device, problem: Problem, count: int) -> tuple[int, ...]:
     """The native width and those below it, at most so many."""
     return powers_of_two(1, native_width(device, problem))[-count:]
+
+
+def stream_elements(device: Device, precision: int) -> int:
+    """Of an operand that is too large for the caches. Half has single's, since NumPy is slow."""
+    return device.stream_bytes // max(ELEMENTS[precision].size, 4)
 
 
 def powers_of_two(least: int, most: int) -> tuple[int, ...]:

@@ -1,13 +1,16 @@
 """The calls on which a GEMM is checked."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.number_type import dtype_of, limits
+from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.view import View
 
 from .blas_call import element_of
@@ -68,6 +71,20 @@ class GemmCase(BlasCase):
             return super().relative_bound
         element = element_of(self.problem)
         return max(float(limits(element.output).eps), _GELU_ROUNDINGS * element.roundoff)
+
+    def tamer(self, tuned: Problem) -> Iterator[Case]:
+        """Also with less of its epilogue."""
+        yield from super().tamer(tuned)
+        bias, activation = self._epilogue.bias, self._epilogue.activation
+        for lesser in (
+            Epilogue(bias, "relu"),
+            Epilogue(bias),
+            Epilogue("", "gelu"),
+            Epilogue("", "relu"),
+        ):
+            if bias and activation:
+                other = replace(self, problem=lesser.given_to(self.problem))
+                yield from (other, *BlasCase.tamer(other, tuned))
 
     def results(self, arrays: Arrays) -> Arrays:
         (a_along_k, b_along_k), a, b = along_k(self.problem), arrays["a"], arrays["b"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from clgemm_tuner.model.call_terms import CallTerms, given
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Integer
 from clgemm_tuner.model.flag import Flag, one_of, read_flags, switch, whole_number
 from clgemm_tuner.model.plan import Kernel
@@ -14,6 +15,7 @@ from clgemm_tuner.model.workload import Shape
 from .blas_call import element_of
 from .blas_case import BlasCase
 from .blas_routine import BlasRoutine, size_flag
+from .device_fit import stream_elements
 from .helmholtz_1d import Flat
 from .helmholtz_case import USUAL_COPIES, HelmholtzCase
 from .helmholtz_form import COPIES, Form
@@ -25,6 +27,7 @@ from .ptx_features import PTX_COMPILER, probes
 _PRECISIONS = (32, 64)
 _NEAR_OPTIONS = ("compressed", "mass")  # they change what happens at a point, and nothing else
 _SPOT_POINTS = 4000
+_STREAMED_BY_AN_ELEMENT = 2048  # about half of its words, at lx 8
 
 
 class Helmholtz(BlasRoutine):
@@ -70,6 +73,14 @@ class Helmholtz(BlasRoutine):
             for options in ({}, others)
             for elements, fields in ((1, {}), (many, awkward))
         ]
+
+    def special_checks(self, problem: Problem) -> Sequence[Case]:
+        """A bad index has made an element NaN in the spot checks."""
+        return ()
+
+    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        """The usual form. Any other is tuned at its first call."""
+        return [{"elements": stream_elements(device, precision) // _STREAMED_BY_AN_ELEMENT}]
 
     def call_terms(self, problem: Problem) -> CallTerms:
         """With the fields of every form, so that each header has them."""

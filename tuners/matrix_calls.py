@@ -4,10 +4,12 @@ import itertools
 from typing import Any
 
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.problem import Problem
 
 from .blas_routine import LAYOUT, PRECISION, BlasRoutine, size_flag
+from .device_fit import stream_elements
 
 _SPOT_CHECKS: tuple[tuple[tuple[int, int], dict[str, int]], ...] = (
     ((4229, 263), {"offset": 3, "gap": 2}),  # ragged, and larger than most tiles
@@ -23,6 +25,13 @@ _SPOT_CHECKS: tuple[tuple[tuple[int, int], dict[str, int]], ...] = (
 def matrix_flags(size: int) -> tuple[Flag, ...]:
     sizes = size_flag("m", size, "rows of A"), size_flag("n", size, "columns of A")
     return (PRECISION, *sizes, LAYOUT)
+
+
+def streamed_matrix(device: Device, precision: int) -> dict[str, Any]:
+    """Too large for the caches, and square or twice as high as wide."""
+    elements = stream_elements(device, precision)
+    n = 1 << (elements.bit_length() - 1) // 2
+    return {"m": elements // n, "n": n}
 
 
 def matrix_spot_checks(

@@ -8,13 +8,14 @@ import numpy as np
 
 from clgemm_tuner.model.call_terms import CallTerms, given
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Expression, minimum
 from clgemm_tuner.model.problem import Problem
 
 from .blas_call import M, N
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BlasRoutine
-from .matrix_calls import matrix_flags, matrix_spot_checks
+from .matrix_calls import matrix_flags, matrix_spot_checks, streamed_matrix
 from .move_variants import BlockedTranspose, StripsCopy, TiledTranspose, TilesCopy
 from .operand_terms import matrix_terms
 
@@ -103,6 +104,9 @@ class Move(BlasRoutine):
             for back in directions
             for case in matrix_spot_checks(self, problem, {}, "a", back=back)
         ]
+
+    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        return [streamed_matrix(device, precision)]
 
 
 ROUTINES = (

@@ -1,6 +1,7 @@
 """The XY routine y += alpha x. Its winners also serve scal, copy and swap."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
@@ -13,14 +14,16 @@ from clgemm_tuner.model.trial import Config
 from .blas_call import N, factors, operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BlasRoutine
+from .device_fit import stream_elements
 from .operand_terms import vector_terms
 from .vector_walks import VECTOR_FLAGS, VECTOR_SPOT_CHECKS, Chunked, Interleaved, VectorWalk
 
 _OPERANDS = {"axpy": "xy", "scal": "x", "copy": "xy", "swap": "xy"}
+_IMPLIED: dict[str, int | str] = {"operation": "axpy"}
 
 
 def _operation(problem: Problem) -> str:
-    return str(problem.options.get("operation", "axpy"))
+    return str((_IMPLIED | problem.options)["operation"])
 
 
 class AxpyCase(BlasCase):
@@ -74,6 +77,7 @@ class Axpy(BlasRoutine):
     problem_flags = VECTOR_FLAGS
     scalar_flags = (ALPHA,)
     case_type = AxpyCase
+    implied_options = _IMPLIED
 
     def work(self, problem: Problem) -> tuple[int, int]:
         return 3 * problem.sizes["n"], 0
@@ -87,6 +91,9 @@ class Axpy(BlasRoutine):
             for operation in _OPERANDS
             for n, offset, step in VECTOR_SPOT_CHECKS
         ]
+
+    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        return [{"n": stream_elements(device, precision)}]
 
 
 ROUTINES = (Axpy(InterleavedAxpy(), ChunkedAxpy()),)

@@ -19,17 +19,19 @@ from clgemm_tuner.model.view import View
 from .blas_call import N, counts, element_of, input_operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import BlasRoutine
-from .device_fit import group_size, native_width
+from .device_fit import group_size, native_width, stream_elements
 from .operand_terms import vector_terms
 from .vector_walks import VECTOR_FLAGS, VECTOR_SPOT_CHECKS, Chunked, Interleaved, VectorWalk
 
 _OPERANDS = {"dot": "xy", "asum": "x", "nrm2": "x", "iamax": "x"}
+_IMPLIED: dict[str, int | str] = {"operation": "dot"}
 _PARTIAL_BYTES = 32  # four doubles
 _SMALL_SUM = 100
+_EXTREMES = {"huge": 1, "tiny": -1}
 
 
 def _operation(problem: Problem) -> str:
-    return str(problem.options.get("operation", "dot"))
+    return str((_IMPLIED | problem.options)["operation"])
 
 
 class DotCase(BlasCase):
@@ -66,6 +68,8 @@ class DotCase(BlasCase):
         operation, x = _operation(self.problem), arrays["x"]
         if operation == "iamax":  # two largest, far from the start
             x[len(x) * 2 // 3 :][:1], x[-1:] = 5, -5
+        elif self.special in _EXTREMES:
+            x *= self._magnitude
         elif operation == "asum":  # else it overflows half
             x *= 2**-10
         elif operation == "dot" and element_of(self.problem).is_narrowed:
@@ -81,10 +85,17 @@ class DotCase(BlasCase):
         if operation == "dot":
             return {"result": np.dot(x, arrays["y"])}
         if operation == "nrm2":
-            return {"result": np.asarray(np.linalg.norm(x.astype(complex)))}
+            scale = self._magnitude
+            return {"result": np.linalg.norm(np.abs(x.astype(complex)) / scale) * np.asarray(scale)}
         sizes = np.abs(x.real) + np.abs(x.imag)
-        first = sizes.argmax() if len(x) else 0
+        first = np.nanargmax(sizes) if len(x) else 0
         return {"result": np.asarray(first if operation == "iamax" else sizes.sum(dtype=float))}
+
+    @property
+    def _magnitude(self) -> float:
+        """Of x. For an extreme one, the squares are out of the type's range."""
+        exponent = np.finfo(self.dtype("x")).maxexp * 5 // 8
+        return float(2.0 ** (exponent * _EXTREMES.get(self.special, 0)))
 
 
 class _DotKernel(VectorWalk):
@@ -141,6 +152,7 @@ class Dot(BlasRoutine):
     summary = "the dot product, and with it nrm2, asum and iamax"
     problem_flags = VECTOR_FLAGS
     case_type = DotCase
+    implied_options = _IMPLIED
 
     def work(self, problem: Problem) -> tuple[int, int]:
         return 2 * problem.sizes["n"], 0
@@ -156,6 +168,14 @@ class Dot(BlasRoutine):
             for name in _OPERANDS
             for n, at, step in (*VECTOR_SPOT_CHECKS, (0, 0, 1))
         ]
+
+    def special_checks(self, problem: Problem) -> Sequence[Case]:
+        norm = {"operation": "nrm2"}
+        extremes = (self.spot_check(problem, [333], norm, special=one) for one in _EXTREMES)
+        return [*super().special_checks(problem), *extremes]
+
+    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        return [{"n": stream_elements(device, precision)}]
 
 
 ROUTINES = (Dot(InterleavedDot(), ChunkedDot()),)

@@ -7,6 +7,7 @@ from typing import Any
 
 from clgemm_tuner.model.call_terms import CallTerms, given
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import GEMM_ELEMENTS, Element, choose_element
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
@@ -43,6 +44,7 @@ from .operand_terms import matrix_terms
 from .ptx_features import PTX_COMPILER, probes
 
 _OTHER_OUTPUT, _OTHER_EPILOGUE = 0.5, 0.125
+_UNITS_OF_A_LARGE_GPU, _SKINNY = 32, 16
 
 
 class Gemm(BlasRoutine):
@@ -128,6 +130,14 @@ class Gemm(BlasRoutine):
 
     def work(self, problem: Problem) -> tuple[int, int]:
         return 0, math.prod(problem.sizes.values())
+
+    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        is_large = not device.is_cpu and device.compute_units >= _UNITS_OF_A_LARGE_GPU
+        large, small, *between = (4096, 256, 1024, 2048) if is_large else (1024, 128, 512)
+        long = 4096 if is_large else 2048
+        sizes = [(large,) * 3, (small,) * 3, (long, _SKINNY, long), (_SKINNY, long, long)]
+        sizes += [(edge,) * 3 for edge in between]
+        return [dict(zip("mnk", one, strict=True)) for one in sizes]
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         own, problem = Epilogue.of(problem), Epilogue().given_to(problem)

@@ -5,6 +5,7 @@ from typing import Any
 
 from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.view import View
 
@@ -12,7 +13,7 @@ from .blas_call import M, N
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BETA, TRANS_A, BlasRoutine, transposition
 from .gemv_variants import Columns, General, Rows
-from .matrix_calls import matrix_flags, matrix_spot_checks
+from .matrix_calls import matrix_flags, matrix_spot_checks, streamed_matrix
 from .operand_terms import matrix_terms, vector_terms
 
 
@@ -77,6 +78,9 @@ class Gemv(BlasRoutine):
         for letter, beta in (("N", 0), ("N", 3), ("T", 0), ("T", 3)):
             cases += matrix_spot_checks(self, problem, {"trans_a": letter}, "a", beta=beta)
         return cases
+
+    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        return [streamed_matrix(device, precision) | {"trans_a": letter} for letter in "NT"]
 
     def call_terms(self, problem: Problem) -> CallTerms:
         a = matrix_terms("a", M, N, conjugate=problem.options["trans_a"] == "C")

@@ -1,6 +1,7 @@
 """The AXY routine A += alpha x yᵀ."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from clgemm_tuner.model.trial import Config
 from .blas_call import M, N, counts, factors, input_operand, operand
 from .blas_case import Arrays, BlasCase
 from .blas_routine import ALPHA, BlasRoutine
-from .matrix_calls import matrix_flags, matrix_spot_checks
+from .matrix_calls import matrix_flags, matrix_spot_checks, streamed_matrix
 from .matrix_walks import MatrixWalk, Strips, Tiles
 from .operand_terms import matrix_terms, vector_terms
 
@@ -71,6 +72,9 @@ class Ger(BlasRoutine):
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         return matrix_spot_checks(self, problem, {}, "xy")
+
+    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        return [streamed_matrix(device, precision)]
 
 
 ROUTINES = (Ger(TilesGer(), StripsGer()),)

@@ -17,7 +17,7 @@ from clgemm_tuner.formats.files import replace_text
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.errors import DatabaseError, UsageError
-from clgemm_tuner.model.flag import Flag, one_of, read_flags
+from clgemm_tuner.model.flag import Flag, each, one_of, read_flags
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.merge import Merge
@@ -30,18 +30,10 @@ _MERGE_RULE = (
     "faster. So a merge can be repeated."
 )
 _SUFFIXES = {".h": "c", ".hpp": "c", ".json": "json", ".csv": "csv"}
-
-
-def _each(parse: Callable[[str], Any], commas: bool = True) -> Callable[[list[str]], list[Any]]:
-    return lambda given: [
-        parse(part.strip()) for one in given for part in (one.split(",") if commas else [one])
-    ]
-
-
 _NARROWING = (
-    Flag("device", None, _each(index_or_name, commas=False), "a device's name, or its index"),
-    Flag("routine", None, _each(one_of(*catalog.routines())), "a routine, such as xgemm"),
-    Flag("precision", None, _each(one_of(*ELEMENTS)), "a precision"),
+    Flag("device", None, each(index_or_name, commas=False), "a device's name, or its index"),
+    Flag("routine", None, each(one_of(*catalog.routines())), "a routine, such as xgemm"),
+    Flag("precision", None, each(one_of(*ELEMENTS)), "a precision"),
 )
 _OUTPUT = (
     Flag("format", None, one_of("c", "json", "csv"), "c, json or csv (default: by the suffix)"),

@@ -28,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(error.log.rstrip(), file=sys.stderr)
         return WRONG_CALL if isinstance(error, UsageError | DatabaseError) else FAILED
     except KeyboardInterrupt:
-        advice = "" if words[:1] == ["bench"] else " Run the same command again to resume."
+        resumes = words[:1] not in (["bench"], ["check"], ["report"])
+        advice = " Run the same command again to resume." * resumes
         print(f"Interrupted.{advice}", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:  # as under `| head`
@@ -47,7 +48,19 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def _run(words: list[str], began: float) -> int:
     # Imported here, so that a budget counts their time and Ctrl-C is met without a traceback.
-    from clgemm_tuner.cli import bench, db, devices, profile, query, replay, tune, workload
+    from clgemm_tuner.cli import (
+        bench,
+        bringup,
+        check,
+        db,
+        devices,
+        profile,
+        query,
+        replay,
+        report,
+        tune,
+        workload,
+    )
     from clgemm_tuner.cli.parsing import Parser
 
     if words[:1] == ["bench"]:
@@ -58,7 +71,19 @@ def _run(words: list[str], began: float) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     parser.set_defaults(began=began)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (tune, workload, bench, profile, devices, query, db, replay):
+    for module in (
+        tune,
+        workload,
+        bench,
+        profile,
+        devices,
+        query,
+        db,
+        replay,
+        bringup,
+        check,
+        report,
+    ):
         module.register(commands)
     parsed = parser.parse_args(words)
     finished = parsed.run(parsed)

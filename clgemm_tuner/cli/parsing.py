@@ -30,8 +30,12 @@ def add_flags(
     short: Mapping[str, str] | None = None,
     repeatable: Container[str] = _REPEATABLE,
     metavars: Mapping[str, str] = _METAVARS,
+    listed: Container[str] = (),
 ) -> None:
-    """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast."""
+    """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast.
+
+    One that is `listed` takes several values in a row, and may be repeated too.
+    """
     group = parser.add_argument_group(title)
     for flag in flags:
         settings: dict[str, Any] = {"dest": flag.name, "default": None}
@@ -40,7 +44,9 @@ def add_flags(
         else:
             settings["metavar"] = metavars.get(flag.name, flag.name.split("_")[0].upper())
             settings["action"] = "append" if flag.name in repeatable else "store"
-            if flag.alone:
+            if flag.name in listed:
+                settings |= {"nargs": "+", "action": "extend"}
+            elif flag.alone:
                 settings |= {"nargs": "?", "const": flag.alone}
         shown, dashed = flag.spelling, flag.spelling.lstrip("-")
         default = "" if flag.default is None or flag.default is False else f" [{flag.default}]"

@@ -1,13 +1,13 @@
 """`workload`: gives each shape of a file a winner of its own."""
 
 import argparse
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from clgemm_tuner.cli import output
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
+from clgemm_tuner.formats.files import require_writable
 from clgemm_tuner.model.errors import TuningError, UsageError
 from clgemm_tuner.model.flag import Flag, one_of, read_flags
 from clgemm_tuner.model.workload import STEPS, Workload
@@ -54,7 +54,7 @@ def run(parsed: argparse.Namespace) -> bool:
     if "bench" not in steps and not folder:
         raise UsageError("the logic step alone reads an earlier run's results; give its --output")
     if folder and "bench" in steps:
-        _require_writable(folder)
+        require_writable(folder)
     document = _tune(workload, options, folder, parsed) if "bench" in steps else {}
     has_results = "bench" not in steps or any(
         shape["problem"]["routine"] == "xgemm" for shape in document["shapes"]
@@ -97,12 +97,3 @@ def _tune(
         }
 
     return on_a_working_device(options, tune_on)
-
-
-def _require_writable(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot make {folder}: {error.strerror}; give another --output") from None
-    if not os.access(folder, os.W_OK):
-        raise UsageError(f"cannot write in {folder}; give another --output")

@@ -86,5 +86,14 @@ class Entrants:
         question = self._question
         subject = question.routine, question.device, question.problem
         pool = pooled(*subject, self._sources.entries)
-        fitting = (one for one in pool if not question.misfit(question.device, one))
+        fitting = (x for x in pool if not question.misfit(question.device, x) and self._trusts(x))
         return list(dict.fromkeys(self._favourites + likeliest_first(*subject, fitting)))
+
+    def _trusts(self, candidate: Candidate) -> bool:
+        """A race sees one call only, so a plugin's kernel must have passed the tuner's checks."""
+        routine, problem = self._question.routine, self._question.problem
+        won_at = (one.problem for one in self._sources.entries if one.candidate == candidate)
+        return not routine.variants[candidate.variant].is_foreign or any(
+            one.routine == routine.name and routine.unlikeness(problem, one) is not None
+            for one in won_at
+        )

@@ -63,7 +63,7 @@ def write_text(path: Path, text: str) -> None:
 
 def replace_text(path: Path, text: str) -> None:
     """In one step, so that no reader meets half a file. Its folder is made."""
-    try:
+    with writing(path):
         if path.exists() and not path.is_file():  # a pipe must stay a pipe
             path.write_bytes(text.encode())
             return
@@ -75,5 +75,21 @@ def replace_text(path: Path, text: str) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}; give another place") from error
+
+
+def require_writable(folder: Path) -> None:
+    """Makes an `--output` folder, or fails before the work that would fill it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make {folder}: {error.strerror}; give another --output") from None
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"cannot write in {folder}; give another --output")

@@ -2,11 +2,12 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from clgemm_tuner.formats.files import write_text
+from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Trial
 
 OWN_COLUMNS = ("variant", "status", "time_ms", "log")  # no parameter may take these names
@@ -21,10 +22,30 @@ def trial_frame(trials: Sequence[Trial]) -> Any:
 
 
 def write(path: Path, trials: Sequence[Trial]) -> None:
+    _write(path, _columns(trials), map(_row, trials))
+
+
+def write_all(path: Path, trials: Mapping[Problem, Sequence[Trial]]) -> None:
+    """Of many problems, so a kernel's parameters share one cell."""
+    rows = [
+        {"routine": problem.routine, "problem": _spelt(problem.size_items + problem.option_items)}
+        | _row(trial)
+        | {"parameters": _spelt(trial.candidate.items), "log": trial.log}
+        for problem, some in trials.items()
+        for trial in some
+    ]
+    _write(path, ["routine", "problem", "variant", "parameters", "status", "time_ms", "log"], rows)
+
+
+def _spelt(items: Iterable[tuple[str, object]]) -> str:
+    return " ".join(f"{name}={value}" for name, value in items)
+
+
+def _write(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
     text = io.StringIO()
-    table = csv.DictWriter(text, _columns(trials), lineterminator="\n")
+    table = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
     table.writeheader()
-    table.writerows({name: inert(cell) for name, cell in _row(one).items()} for one in trials)
+    table.writerows({name: inert(cell) for name, cell in row.items()} for row in rows)
     write_text(path, text.getvalue())
 
 

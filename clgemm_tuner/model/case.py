@@ -1,7 +1,7 @@
 """A call with known right results, on which candidates are checked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,10 @@ class Case(ABC):
     def operands(self) -> dict[str, Operand]: ...
 
     @property
+    def operand_names(self) -> list[str]:
+        return list(self.operands())
+
+    @property
     def reference(self) -> Plan | None:
         """A trusted plan, for the operands that are marked `from_reference`."""
         return None
@@ -58,6 +62,10 @@ class Case(ABC):
     def description(self) -> str:
         """Names the case in the log of a wrong result."""
         return "the given arguments"
+
+    def tamer(self, tuned: Problem) -> Iterator["Case"]:
+        """Ever more regular calls that test the same, and last at the sizes of `tuned`."""
+        return iter(())
 
 
 class RepeatingCase(Case):

@@ -6,6 +6,7 @@ from typing import Any, Self
 from clgemm_tuner.model.naming import model_key, platform_key
 
 _CPU_BIT, _GPU_BIT = 1 << 1, 1 << 2  # of cl_device_type
+_FEW_UNITS = 8
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class Device:
     @property
     def is_cpu(self) -> bool:
         return self.kind == "cpu"
+
+    @property
+    def stream_bytes(self) -> int:
+        """Of an operand that the caches will not hold. Drivers understate their sizes."""
+        return (32 if self.compute_units <= _FEW_UNITS else 128) << 20
 
     def holds_group(self, *shape: int) -> bool:
         """Whether a work-group of this shape is within the device's limits."""

@@ -97,6 +97,13 @@ def switch(name: str, meaning: str) -> Flag:
     return Flag(name, 0, parse, meaning, alone="1")
 
 
+def each(parse: Callable[[str], Any], commas: bool = True) -> Callable[[list[str]], list[Any]]:
+    """For a flag that is given several times."""
+    return lambda given: [
+        parse(part.strip()) for one in given for part in (one.split(",") if commas else [one])
+    ]
+
+
 def one_of(*choices: int | str) -> Callable[[Any], Any]:
     def parse(given: Any) -> Any:
         for choice in choices:

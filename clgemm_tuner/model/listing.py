@@ -38,6 +38,12 @@ class Listing:
         valid: Indices = found[inside][self._cells[found[inside]] == cells[inside]]
         return valid
 
+    def steps_from(self, index: int) -> Indices:
+        """The configurations in which one parameter has its next or its previous value."""
+        unit = np.eye(len(self._shape), dtype=np.int64)
+        moved = self.ranks(np.array([index])) + np.concatenate([unit, -unit])
+        return self.find(moved[((moved >= 0) & (moved < self._shape)).all(axis=1)])
+
     def config(self, index: int) -> dict[str, Value]:
         ranks = self.ranks(np.array([index]))[0]
         return {

@@ -32,6 +32,12 @@ class Problem:
     def sizeless(self) -> Problem:
         return Problem(self.routine, (), self.option_items)
 
+    def with_options(self, options: Mapping[str, int | str]) -> Problem:
+        return Problem.of(self.routine, self.sizes, {**self.options, **options})
+
+    def with_sizes(self, sizes: Mapping[str, int]) -> Problem:
+        return Problem.of(self.routine, {**self.sizes, **sizes}, self.options)
+
     def order(self) -> tuple[object, ...]:
         """A key to sort by. An option may be a number in one and text in another."""
         return self.routine, self.size_items, repr(self.option_items)

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from clgemm_tuner.model.call_terms import CallTerms
@@ -23,6 +24,7 @@ class Variant(ABC):
     name: str
     needs: str | None = None  # a feature of the device
     uses_tensor_cores = False
+    is_foreign = False  # a plugin's, which no test of this package has seen
 
     def runs_on(self, device: Device) -> bool:
         return self.needs in (None, *device.features)
@@ -61,7 +63,7 @@ class Variant(ABC):
             yield self.is_default(device, problem, start), start
 
     def rough_cost(self, device: Device, problem: Problem, config: Config) -> float:
-        """In a unit that the routine's variants share. It only decides what is tried first."""
+        """In a unit that the routine's variants share, or 0 if unknown. It orders the trials."""
         return 1.0
 
     @abstractmethod
@@ -77,6 +79,10 @@ class Routine(ABC):
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         """Other calls that a winner will serve, and must pass before it is stored."""
+        return ()
+
+    def special_checks(self, problem: Problem) -> Sequence[Case]:
+        """More of them, on NaN, infinity and the like, which a young compiler may get wrong."""
         return ()
 
     def rates(self, problem: Problem, time_ms: float) -> dict[str, float]:
@@ -117,6 +123,8 @@ class LibraryRoutine(Routine):
     probed_with: str | None = None  # the extension without which no probe is built
     furthest_neighbour: float = 6  # doublings of the sizes, added up
     tunes_at_first_call = False  # unless the environment says otherwise
+    # Of a problem that lacks them. Calls that borrow its winner, as scal does, give others.
+    implied_options: Mapping[str, int | str] = MappingProxyType({})
 
     @abstractmethod
     def problem(self, **flags: Any) -> Problem:
@@ -145,6 +153,10 @@ class LibraryRoutine(Routine):
     @abstractmethod
     def usual_problems(self) -> list[Problem]:
         """One in each type that a host library may ask for, tuned or not."""
+
+    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        """The flags of those that a bring-up tunes, the one that matters most first."""
+        return [{}]
 
     @abstractmethod
     def spellings(self, problem: Problem) -> Iterator[dict[str, int | str]]:

@@ -1,4 +1,4 @@
-"""Renders the Mako templates in `kernels/`."""
+"""Renders Mako templates: those in `kernels/`, and plugins'."""
 
 import functools
 from pathlib import Path
@@ -13,12 +13,12 @@ def package_folder(name: str) -> Path:
 
 
 @functools.cache
-def _lookup() -> Any:
+def _lookup(folder: Path | None = None) -> Any:
     # Imported late: a database look-up renders nothing.
     from mako.lookup import TemplateLookup
 
     # Without strict_undefined, a misspelt name in `% if` silently takes the other branch.
-    return TemplateLookup([str(package_folder("kernels"))], strict_undefined=True)
+    return TemplateLookup([str(folder or package_folder("kernels"))], strict_undefined=True)
 
 
 def render(template: str, **names: Any) -> str:
@@ -26,6 +26,11 @@ def render(template: str, **names: Any) -> str:
     return _rendered(
         template, **{x: tuple(y) if isinstance(y, list) else y for x, y in names.items()}
     )
+
+
+def render_from(path: Path, /, **names: Any) -> str:
+    """It may include the files beside it."""
+    return str(_lookup(path.parent).get_template(path.name).render(**names))
 
 
 @functools.lru_cache(maxsize=512, typed=True)

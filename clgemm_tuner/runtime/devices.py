@@ -13,7 +13,7 @@ from clgemm_tuner.model.errors import DeviceError, UsageError
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.runtime.programs import build
 
-_PROBE = Kernel("probe", "__kernel void probe(__global int* x) { x[0] = 42; }")
+ONE_LINE_KERNEL = Kernel("probe", "__kernel void probe(__global int* x) { x[0] = 42; }")
 _KINDS_BEST_FIRST = ("gpu", "accelerator", "cpu")
 
 
@@ -65,7 +65,7 @@ def _listed(ask: Callable[[], Any]) -> list[Any]:
 def probe(queue: Any) -> None:
     """Builds and runs a one-line kernel. Raises `pyopencl.Error` if the driver cannot."""
     target = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
-    kernel = cl.Kernel(build(queue.context, queue.device, _PROBE), _PROBE.name)
+    kernel = cl.Kernel(build(queue.context, queue.device, ONE_LINE_KERNEL), ONE_LINE_KERNEL.name)
     kernel.set_arg(0, target)
     cl.enqueue_nd_range_kernel(queue, kernel, (1,), (1,)).wait()
 

@@ -29,7 +29,7 @@ _GIVING_UP = threading.Lock()
 class Dispatch:
     """The kernel for calls of one problem with one layout, on one device of one context.
 
-    `form` holds options that change the plan but not the entry, as when scal runs axpy's winner.
+    `form` is as for a `Question`.
     """
 
     switches = 0  # changes of the process's settings, which every choice must see at once
@@ -68,7 +68,8 @@ class Dispatch:
         self._chosen_under, self._recheck_at = None, 0.0
 
     def question(self) -> Question:
-        return Question(self._routine, self.device, self._problem, self._values, self._unbuildable)
+        call = self._problem, self._values, self._unbuildable, self._form
+        return Question(self._routine, self.device, *call)
 
     def answer(self, files: list[DeviceFile] | None = None) -> Answer:
         sources = sources_for(self.device, Database().files() if files is None else files)
@@ -80,7 +81,7 @@ class Dispatch:
         """`shifts` lower the offsets of some operands."""
         offsets = {f"{name}_offset": shift for name, shift in (shifts or {}).items()}
         values = {name: value - offsets.get(name, 0) for name, value in self._values.items()}
-        sizeless = Problem.of(self._problem.routine, {}, {**self._problem.options, **self._form})
+        sizeless = self._problem.sizeless.with_options(self._form)
         plan = catalog.shared_plan(self.device, sizeless, candidate)
         return BoundPlan(queue, plan, values, self._signature)
 

@@ -6,7 +6,7 @@ import os
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -128,6 +128,16 @@ class Database:
     def store(self, device: Device, *entries: Entry) -> None:
         """Adds each entry, in the place of any for the same problem."""
         self.revise(device, lambda _: (device, entries))
+
+    def withdraw(self, device: Device, problems: Container[Problem]) -> None:
+        """Takes the entries for these problems out of the device's own file."""
+        with self._writing(device) as path:
+            if path.exists():
+                present = device_file.read(path)
+                kept = [one for one in present.records if one.problem not in problems]
+                device_file.write(path, DeviceFile(present.device, kept))
+                folder.forget(path)
+        Database.writes += 1
 
     def revise(
         self, device: Device, change: Callable[[DeviceFile], tuple[Device, Iterable[Entry]]]

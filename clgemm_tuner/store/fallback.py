@@ -17,7 +17,10 @@ from clgemm_tuner.store.neighbours import near
 
 
 class Question:
-    """A call with these `values`. The variants named in `unbuildable` are passed over."""
+    """A call with these `values`. The variants named in `unbuildable` are passed over.
+
+    `form` holds options that change the plan but not the entry, as when scal runs axpy's winner.
+    """
 
     def __init__(
         self,
@@ -26,9 +29,11 @@ class Question:
         problem: Problem,
         values: Mapping[str, Any],
         unbuildable: Container[str] = (),
+        form: Mapping[str, int | str] | None = None,
     ) -> None:
         self.routine, self.device, self.problem = routine, device, problem
         self.values, self._unbuildable = values, unbuildable
+        self._planned = problem.with_options(form) if form else problem
 
     def answer(self, sources: Sources) -> Answer:
         skipped: list[Attempt] = []
@@ -72,7 +77,7 @@ class Question:
     def misfit(self, device: Device, candidate: Candidate) -> str | None:
         if candidate.variant in self._unbuildable:
             return f"this driver cannot build {candidate.variant}"
-        return self.routine.misfit(device, self.problem, candidate, self.values)
+        return self.routine.misfit(device, self._planned, candidate, self.values)
 
 
 @functools.lru_cache(maxsize=256)

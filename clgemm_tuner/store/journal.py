@@ -8,27 +8,33 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from clgemm_tuner.model.errors import DatabaseError
+from clgemm_tuner.model.survey import Survey
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 
 FORMAT_VERSION = 1
 FILE_NAME = "journal.sqlite"
-_LOCK_PATIENCE_S = 60
+LOCK_PATIENCE_S = 60
 
 _TABLES = (
-    """CREATE TABLE settings (
+    """CREATE TABLE IF NOT EXISTS settings (
         setting TEXT PRIMARY KEY, device TEXT NOT NULL, driver TEXT NOT NULL, problem TEXT NOT NULL
     )""",
-    """CREATE TABLE trials (
+    """CREATE TABLE IF NOT EXISTS trials (
         setting TEXT NOT NULL, variant TEXT NOT NULL, parameters TEXT NOT NULL, plan TEXT NOT NULL,
         status TEXT NOT NULL, samples_ms TEXT NOT NULL, log TEXT NOT NULL,
         runs INTEGER NOT NULL, timeout_s REAL NOT NULL, finished TEXT NOT NULL,
         PRIMARY KEY (setting, variant, parameters, plan)
     )""",
-    """CREATE TABLE paths (
+    """CREATE TABLE IF NOT EXISTS paths (
         setting TEXT NOT NULL, search TEXT NOT NULL,
         variant TEXT NOT NULL, parameters TEXT NOT NULL,
         UNIQUE (setting, search, variant, parameters)
+    )""",
+    """CREATE TABLE IF NOT EXISTS surveys (
+        setting TEXT PRIMARY KEY, survey TEXT NOT NULL, finished TEXT NOT NULL
     )""",
 )
 
@@ -59,7 +65,7 @@ class Journal:
         self._key = setting.key
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)
-            self._sql = sqlite3.connect(self.path, _LOCK_PATIENCE_S, isolation_level="IMMEDIATE")
+            self._sql = sqlite3.connect(self.path, LOCK_PATIENCE_S, isolation_level="IMMEDIATE")
         try:
             self._open(setting)
         except BaseException:
@@ -69,16 +75,7 @@ class Journal:
     def _open(self, setting: Setting) -> None:
         with self._explained(), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
-            (version,) = self._sql.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise DatabaseError(
-                    f"{self.path} has format version {version}, newer than this release's "
-                    f"{FORMAT_VERSION}; upgrade clgemm_tuner"
-                )
-            if version == 0:
-                for table in _TABLES:
-                    self._sql.execute(table)
-                self._sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            make_tables(self._sql, self.path)
             self._sql.execute(
                 "INSERT OR REPLACE INTO settings VALUES (?, ?, ?, ?)",
                 (setting.key, setting.device, setting.driver, setting.problem),
@@ -101,13 +98,23 @@ class Journal:
 
     def record(self, trial: Trial, plan_key: str, effort: Effort) -> None:
         outcome = (trial.status.value, json.dumps(trial.samples_ms), trial.log)
-        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         given = (effort.runs, effort.timeout_s)
         with self._explained(), self._sql:
             self._sql.execute(
                 "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (self._key, *_columns(trial.candidate), plan_key, *outcome, *given, now),
+                (self._key, *_columns(trial.candidate), plan_key, *outcome, *given, _now()),
             )
+
+    def survey(self) -> Survey | None:
+        with self._explained():
+            query = "SELECT survey FROM surveys WHERE setting = ?"
+            row = self._sql.execute(query, (self._key,)).fetchone()
+            return msgspec.json.decode(row[0], type=Survey) if row else None
+
+    def record_survey(self, survey: Survey) -> None:
+        row = (self._key, msgspec.json.encode(survey).decode(), _now())
+        with self._explained(), self._sql:
+            self._sql.execute("INSERT OR REPLACE INTO surveys VALUES (?, ?, ?)", row)
 
     def candidates(self, most: int) -> list[Candidate]:
         """Those tried last in this setting, under whatever plan."""
@@ -140,19 +147,45 @@ class Journal:
             rows = self._sql.execute(query, (self._key, argument)).fetchall()
             return [Candidate.of(variant, json.loads(parameters)) for variant, parameters in rows]
 
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.OperationalError) as error:
-            raise DatabaseError(
-                f"cannot write the journal {self.path}: {error}; "
-                "mend that, or name another folder with --database"
-            ) from error
-        except (sqlite3.DatabaseError, ValueError) as error:
-            raise DatabaseError(
-                f"the journal {self.path} is damaged ({error}); move it away, which loses no winner"
-            ) from error
+    def _explained(self) -> contextlib.AbstractContextManager[None]:
+        return explained(self.path, "write")
+
+
+def version_of(sql: sqlite3.Connection, path: Path) -> int:
+    """0 for a new journal. Raises DatabaseError for one of a later release."""
+    (version,) = sql.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT_VERSION:
+        raise DatabaseError(
+            f"{path} has format version {version}, newer than this release's "
+            f"{FORMAT_VERSION}; upgrade clgemm_tuner"
+        )
+    return int(version)
+
+
+def make_tables(sql: sqlite3.Connection, path: Path) -> None:
+    if not version_of(sql, path):
+        sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    for table in _TABLES:
+        sql.execute(table)
+
+
+@contextlib.contextmanager
+def explained(path: Path, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        raise DatabaseError(
+            f"cannot {verb} the journal {path}: {error}; "
+            "mend that, or name another folder with --database"
+        ) from error
+    except (sqlite3.DatabaseError, ValueError) as error:
+        raise DatabaseError(
+            f"the journal {path} is damaged ({error}); move it away, which loses no winner"
+        ) from error
+
+
+def _now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
 def _columns(candidate: Candidate) -> tuple[str, str]:

@@ -1,7 +1,9 @@
 """Whether an entry from a stranger is one that this release could have stored."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
@@ -11,13 +13,18 @@ from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.problem import Problem
 
 
-def is_known(problem: Problem) -> bool:
-    """Whether it is what its own flags give."""
+def problem_from(named: Mapping[str, Any]) -> Problem | None:
+    """The inverse of `Problem.to_json`, for those that a routine's flags give."""
     try:
-        routine = catalog.routine(problem.routine)
-        return routine.problem(**read_flags(routine.problem_flags, problem.to_json())) == problem
+        routine = catalog.routine(named["routine"])
+        problem = routine.problem(**read_flags(routine.problem_flags, named))
     except UsageError:
-        return False
+        return None
+    return problem if problem.to_json() == named else None
+
+
+def is_known(problem: Problem) -> bool:
+    return problem_from(problem.to_json()) == problem
 
 
 def can_serve(problem: Problem) -> bool:

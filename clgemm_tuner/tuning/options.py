@@ -73,6 +73,10 @@ TUNING_FLAGS = (
 )
 
 
+def tuning_flag(name: str) -> Flag:
+    return next(flag for flag in TUNING_FLAGS if flag.name == name)
+
+
 @dataclass(frozen=True)
 class Options:
     """The values of `TUNING_FLAGS`."""

@@ -21,9 +21,16 @@ def rate_text(rate: float) -> str:
     return f"{rate:,.{0 if rate >= 100 else 1}f}"
 
 
+def rates_text(rates: Mapping[str, float], most: int | None = None) -> str:
+    return ", ".join([f"{rate_text(x)} {_RATE_UNITS[unit]}" for unit, x in rates.items()][:most])
+
+
+def clock_text(seconds: float) -> str:
+    return "{}:{:02}".format(*divmod(round(seconds), 60))
+
+
 def speed_text(time_ms: float, rates: Mapping[str, float]) -> str:
-    shown = [f"{rate_text(rate)} {_RATE_UNITS[unit]}" for unit, rate in rates.items()]
-    return ", ".join([f"{ms_text(time_ms)} ms", *shown])
+    return ", ".join(filter(None, [f"{ms_text(time_ms)} ms", rates_text(rates)]))
 
 
 class Progress:
@@ -92,5 +99,4 @@ class Progress:
         best = "none yet"
         if self._best_ms < float("inf"):
             best = speed_text(self._best_ms, self._rates(self._best_ms))
-        minutes, seconds = divmod(round(left), 60)
-        return spent / (spent + left), f"{tried} tried, best {best}, {minutes}:{seconds:02} left"
+        return spent / (spent + left), f"{tried} tried, best {best}, {clock_text(left)} left"

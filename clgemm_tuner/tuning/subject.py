@@ -1,6 +1,7 @@
 """What is being tuned: a routine's problem on a device, with the calls that check it."""
 
 import functools
+import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.runtime.programs import outside_options
 from clgemm_tuner.store.journal import Setting
 from clgemm_tuner.tuning.guarded_buffer import GUARD_BYTES
+
+_DEAR_BYTES, _MOST_DEAR = 32 << 20, 3  # a tamer call this large is added only to a small group
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Request:
         return {launch.kernel for some in launches for launch in some}
 
 
+def setting_of(attached: Attached, problem: Problem, cases: Sequence[Case] = ()) -> Setting:
+    device = attached.device
+    # PoCL derives its memory sizes from what is free, so they are left out.
+    hardware = (device.identity, device.version, device.max_group_size, device.local_bytes)
+    software = (device.driver, attached.handle.platform.version, outside_options())
+    key = digest(hardware, software, problem, [case.key for case in cases])
+    return Setting(key, device.name, device.driver, json.dumps(problem.to_json()))
+
+
 class Subject:
     def __init__(
         self, routine: Routine, attached: Attached, problem: Problem, cases: Sequence[Case]
@@ -41,17 +53,17 @@ class Subject:
 
     @property
     def setting(self) -> Setting:
-        device, inputs = self.device, [case.key for case in self.cases]
-        # PoCL derives its memory sizes from what is free, so they are left out.
-        hardware = (device.identity, device.version, device.max_group_size, device.local_bytes)
-        software = (device.driver, self.attached.handle.platform.version, outside_options())
-        key = digest(hardware, software, self.problem, inputs)
-        return Setting(key, device.name, device.driver, json.dumps(self.problem.to_json()))
+        return setting_of(self.attached, self.problem, self.cases)
 
     @property
     def footprint(self) -> int:
         """The bytes of device memory that a worker needs. The last operand is kept twice."""
         return sum(sum(case.buffer_bytes) + case.buffer_bytes[-1] for case in self.cases)
+
+    @functools.cached_property
+    def other_calls(self) -> Sequence[Case]:
+        """Which a winner must pass."""
+        return self.routine.spot_checks(self.problem)
 
     def rates(self, time_ms: float) -> dict[str, float]:
         return self.routine.rates(self.problem, time_ms)
@@ -74,12 +86,22 @@ class Subject:
         except CandidateFailure as failure:
             return digest(failure.log)
 
+    def kernels_of(self, candidate: Candidate) -> set[Kernel]:
+        """None if it has no plan, which its trial will then say."""
+        try:
+            return self.request(candidate).kernels
+        except CandidateFailure:
+            return set()
+
     def spot_requests(self, candidate: Candidate) -> list[Request]:
         """One for each plan, since a plan follows a problem's options but not its sizes."""
         groups: dict[object, list[Case]] = {}
-        for case in self.routine.spot_checks(self.problem):
-            if not self.routine.misfit(self.device, case.problem, candidate, case.values):
-                groups.setdefault(case.problem.option_items, []).append(case)
+        for check in self.other_calls:
+            if case := self._as_taken(check, candidate):
+                group = groups.setdefault(case.problem.option_items, [])
+                is_dear = case is not check and sum(case.buffer_bytes) > _DEAR_BYTES
+                if case not in group and not (is_dear and group[_MOST_DEAR - 1 :]):
+                    group.append(case)
         return [
             Request(candidate, self._plan(cases[0].problem, candidate), cases)
             for cases in groups.values()
@@ -89,6 +111,15 @@ class Subject:
         """How many kernels the candidate's spot checks build that its trial has not."""
         spotted = [request.kernels for request in self.spot_requests(candidate)]
         return len(set().union(*spotted) - self.request(candidate).kernels)
+
+    def _as_taken(self, check: Case, candidate: Candidate) -> Case | None:
+        """A plugin that takes only round sizes must still meet offsets, strides and factors."""
+        variant = self.routine.variants.get(candidate.variant)
+        tamer = check.tamer(self.problem) if variant and variant.is_foreign else ()
+        for case in itertools.chain([check], tamer):
+            if not self.routine.misfit(self.device, case.problem, candidate, case.values):
+                return case
+        return None
 
     def _request(self, candidate: Candidate) -> Request:
         """Raises CandidateFailure if the candidate has no plan."""

@@ -58,6 +58,10 @@ class Crew:
         """Builds into slot 0 of a worker, which the caller must `release`."""
         return self._threads.submit(self._prepare, request, check, patience, self._era)
 
+    def examine(self, request: Request, patience: Patience) -> Future[None]:
+        """Checks one case at a time, so that even a hang's log names the call."""
+        return self._threads.submit(self._examine, request, patience, self._era)
+
     def compile(self, kernel: Kernel, patience: Patience) -> Future[None]:
         """Fills the driver's cache."""
         return self._threads.submit(self._compile, kernel, patience, self._era)
@@ -110,6 +114,20 @@ class Crew:
             raise
         self._build_seconds.append(time.monotonic() - started)
         return worker
+
+    def _examine(self, request: Request, patience: Patience, era: int) -> None:
+        worker = self._hire(era, new=request.plan.needs_new_process)
+        worker.builds += 1
+        try:
+            for case in request.cases:
+                with worker.holding(case, patience.timeout_s):
+                    worker.call("build", 0, request.plan, [case.key], patience=patience)
+                    worker.call("check", 0, patience=patience)
+        except CandidateFailure as failure:
+            named = "" if case.description in failure.log else f"\nwith {case.description}"
+            raise CandidateFailure(failure.status, failure.log + named) from None
+        finally:
+            self.release(worker)
 
     def _compile(self, kernel: Kernel, patience: Patience, era: int) -> None:
         worker = self._hire(era)

@@ -75,6 +75,9 @@ class Station:
             else:
                 self._benches[key] = Bench(self._queue, case)
 
+    def drop(self, key: str) -> None:
+        del self._benches[key]
+
     def unload(self) -> None:
         self._benches, self._slots = {}, {}
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from clgemm_tuner.model.case import Case
@@ -92,6 +92,16 @@ class Worker:
                 )
                 raise TuningError(message, log=failure.log) from None
             self._loaded.add(case.key)
+
+    @contextlib.contextmanager
+    def holding(self, case: Case, timeout_s: float) -> Iterator[None]:
+        """As `load`, for a while: the small cases of many routines add up to gigabytes."""
+        is_guest = case.key not in self._loaded
+        self.load([case], timeout_s)
+        yield
+        if is_guest:
+            self._loaded.remove(case.key)
+            self.call("drop", case.key, patience=Patience(_START_LIMIT_S))
 
     def unload(self) -> None:
         """Frees the operands, and the slots."""

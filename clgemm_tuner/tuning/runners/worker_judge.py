@@ -21,9 +21,9 @@ def check_requests(crew: Crew, requests: Sequence[Request], timeout_s: float) ->
     failed, patience = None, Patience(timeout_s)
     while requests and not failed:
         batch, requests = requests[: crew.jobs], requests[crew.jobs :]
-        for future in [crew.prepare(request, True, patience) for request in batch]:
+        for future in [crew.examine(request, patience) for request in batch]:
             try:
-                crew.release(future.result())
+                future.result()
             except CandidateFailure as failure:
                 failed = failure.trial(batch[0].candidate)
     return failed

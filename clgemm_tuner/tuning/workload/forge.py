@@ -29,6 +29,9 @@ class Forge:
                 self._orders[kernel] = self._crew.compile(kernel, self._patience)
         return [self._orders[kernel] for kernel in kernels]
 
+    def forget_the_unfinished(self) -> None:
+        self._orders = {kernel: one for kernel, one in self._orders.items() if one.done()}
+
 
 def are_done(orders: Orders) -> bool:
     return all(one.done() for one in orders)

@@ -56,7 +56,8 @@ class Lineup:
         likely = [entry.candidate for entry in self._near]
         likely.insert(1, subject.default)
         rest = sorted(self.pool, key=subject.rough_cost)
-        bound = subject.rough_cost(rest[0]) * _LIKELY_COST if only_likely else math.inf
+        least = next(filter(None, map(subject.rough_cost, rest)), math.inf)
+        bound = least * _LIKELY_COST if only_likely else math.inf
         return list(dict.fromkeys(likely + [x for x in rest if subject.rough_cost(x) < bound]))
 
 

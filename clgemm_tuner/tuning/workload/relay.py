@@ -14,11 +14,13 @@ _NEEDS_NO_WARM_UP_MS = 20
 
 
 class Relay(Runner):
-    """With `seconds_each`, the shape's iterations are scaled down to about that."""
+    """The shape's iterations are scaled down to about `seconds_each`, but not below `least_s`."""
 
-    def __init__(self, subject: ShapeSubject, workshop: Workshop, seconds_each: float) -> None:
+    def __init__(
+        self, subject: ShapeSubject, workshop: Workshop, seconds_each: float, least_s: float
+    ) -> None:
         self._subject, self._workshop = subject, workshop
-        self._seconds_each = seconds_each
+        self._seconds_each, self._least_s = seconds_each, least_s
         self._in_hand: dict[Candidate, Orders] = {}
 
     def wanted(self) -> int:
@@ -29,9 +31,7 @@ class Relay(Runner):
         return max(self._workshop.forge.jobs - len(self._in_hand), 0)
 
     def submit(self, candidate: Candidate) -> None:
-        self._in_hand[candidate] = self._workshop.forge.order(
-            self._subject.request(candidate).kernels
-        )
+        self._in_hand[candidate] = self._workshop.forge.order(self._subject.kernels_of(candidate))
 
     def collect(self, deadline: float, slow_ms: float) -> Trial | None:
         # Until one has worked they keep their order, which has the likeliest first.
@@ -63,11 +63,12 @@ class Relay(Runner):
         if self._seconds_each == math.inf:
             return burst(0, timing)[0]
         first, host_ms = burst(0, replace(timing, cold=0, timed=1))
-        calls = min(self._seconds_each, deadline - time.monotonic()) * 1e3 / host_ms
+        seconds = max(min(self._seconds_each, deadline - time.monotonic()), self._least_s)
+        calls = seconds * 1e3 / host_ms
         is_slow = first[0] > slow_ms
         if first[0] >= _NEEDS_NO_WARM_UP_MS and (calls < 2 or is_slow):
             return first
-        share = 0 if is_slow else min(max(calls / (timing.cold + timing.timed), 0), 1)
+        share = 0 if is_slow else min(calls / (timing.cold + timing.timed), 1)
         scaled = replace(
             timing, cold=int(timing.cold * share), timed=max(int(timing.timed * share), 1)
         )

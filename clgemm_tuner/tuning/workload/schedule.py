@@ -2,14 +2,13 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from clgemm_tuner.model.errors import TunerError, TuningError, UsageError
-from clgemm_tuner.tuning.progress import Progress
+from clgemm_tuner.tuning.progress import Progress, clock_text
 from clgemm_tuner.tuning.workload.estimate import Estimate
-from clgemm_tuner.tuning.workload.forge import Orders, are_done
+from clgemm_tuner.tuning.workload.finals_queue import FinalsQueue
 from clgemm_tuner.tuning.workload.shape_tuning import Setup, ShapeTuning
 
 # Shares of the time that is left.
@@ -35,7 +34,7 @@ class Schedule:
         # Those with no entry come first, so that a run that was too short can be run again.
         self._tunings = sorted(tunings, key=lambda one: (one.was_tuned, -_load(one)))
         self.failures: dict[ShapeTuning, TunerError] = {}
-        self._unsettled: deque[tuple[ShapeTuning, Orders, float]] = deque()
+        self._finals = FinalsQueue(setup.spot_checks, self._settle)
         self._searched: dict[ShapeTuning, float] = dict.fromkeys(tunings, 0.0)  # in turns
         self.estimate = Estimate(setup.shelf.device)
 
@@ -71,8 +70,8 @@ class Schedule:
                     deadline = time.monotonic() + seconds * _BEFORE_THE_FINALS
                     tuning.race(deadline)
                     self._enter_finals(tuning, seconds * (1 - _BEFORE_THE_FINALS))
-                self._settle_those(are_done)
-        self._settle_those(lambda _: True)
+                self._finals.settle_the_ready()
+        self._finals.settle_all()
 
     def _search_some(self) -> bool:
         """Turns go by the shapes' times. One shape's turn counts for its neighbours too, in part,
@@ -95,8 +94,8 @@ class Schedule:
                 if not tuning.search(time.monotonic() + seconds):
                     del self._searched[tuning]
                 self._enter_finals(tuning, seconds * (1 - _BEFORE_THE_FINALS))
-            self._settle_those(are_done)
-        self._settle_those(lambda _: True)
+            self._finals.settle_the_ready()
+        self._finals.settle_all()
         return has_searched
 
     @property
@@ -112,32 +111,18 @@ class Schedule:
                 self._searched[other] += 0 if distance is None else 2**-distance
 
     def _enter_finals(self, tuning: ShapeTuning, seconds: float) -> None:
-        """On a GPU, other shapes race while the leader's spot checks compile."""
-        subject, leader = tuning.subject, tuning.leader
-        if leader:
-            self.estimate.learn(subject, leader.time_ms)
-        if not tuning.is_open or any(tuning is one for one, *_ in self._unsettled):
-            return
-        orders: Orders = ()
-        if leader and not subject.device.is_cpu:
-            orders = self._setup.spot_checks.foresee(subject, leader.candidate)
-        if are_done(orders):
-            self._settle(tuning, seconds)
-        else:
-            self._unsettled.append((tuning, orders, seconds))
-
-    def _settle_those(self, is_due: Callable[[Orders], bool]) -> None:
-        while self._unsettled and is_due(self._unsettled[0][1]):
-            tuning, _, seconds = self._unsettled.popleft()
-            if tuning not in self.failures and (self._left > 0 or not tuning.winner):
-                with self._minding(tuning):
-                    self._settle(tuning, seconds)
+        if leader := tuning.leader:
+            self.estimate.learn(tuning.subject, leader.time_ms)
+        self._finals.enter(tuning, seconds)
 
     def _settle(self, tuning: ShapeTuning, seconds: float) -> None:
+        if tuning in self.failures or (self._left <= 0 and tuning.winner):
+            return
         lacking = sum(not (one.winner or one in self.failures) for one in self._tunings)
         is_hurried = self._left < self._owed * min(1 + lacking, 4)
-        tuning.settle(min(time.monotonic() + seconds, self._ends_at), is_hurried)
-        self._settled(tuning)
+        with self._minding(tuning):
+            tuning.settle(min(time.monotonic() + seconds, self._ends_at), is_hurried)
+            self._settled(tuning)
 
     @contextmanager
     def _minding(self, tuning: ShapeTuning) -> Iterator[None]:
@@ -153,9 +138,8 @@ class Schedule:
         text = f"{done}/{self._count} shapes tuned, {trials:,} trials"
         if self._ends_at == math.inf:
             return done / self._count, text
-        minutes, seconds = divmod(round(max(self._ends_at - now, 0)), 60)
         share = (now - self._began) / max(self._ends_at - self._began, now - self._began)
-        return share, f"{text}, {minutes}:{seconds:02} left"
+        return share, f"{text}, {clock_text(max(self._ends_at - now, 0))} left"
 
 
 def _load(tuning: ShapeTuning) -> float:

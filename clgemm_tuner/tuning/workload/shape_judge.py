@@ -7,9 +7,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from clgemm_tuner.model.trial import Candidate, Status, Trial
+from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.runtime.timing import interleave
-from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
 from clgemm_tuner.tuning.runners.runner import DeviceJudge, Enough
 from clgemm_tuner.tuning.runners.worker_judge import check_requests
 from clgemm_tuner.tuning.subject import Request
@@ -21,8 +20,8 @@ _SAMPLE_MS, _MOST_CALLS = 0.5, 5  # a quick call's sample is the median of a bur
 
 
 class SpotChecks:
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
+    def __init__(self, workshop: Workshop, timeout_s: float) -> None:
+        self._workshop, self._timeout_s = workshop, timeout_s
         self._passed: set[tuple[Candidate, str]] = set()
         self._verdicts: dict[object, Trial | None] = {}
         self.usual_seconds = 0.0
@@ -37,17 +36,23 @@ class SpotChecks:
 
     def failure(self, subject: ShapeSubject, candidate: Candidate) -> Trial | None:
         if (kind := _kind(subject, candidate)) not in self._verdicts:
-            began, workshop = time.monotonic(), self._workshop
-            wait_for(self.foresee(subject, candidate))
-            owed, timeout_s = (
-                self._owed(subject, candidate),
-                max(workshop.timeout_s, USUAL_TIMEOUT_S),
+            began, owed = time.monotonic(), self._owed(subject, candidate)
+            self._verdicts[kind] = self._build_failure(subject, candidate) or check_requests(
+                self._workshop.crew, owed, self._timeout_s
             )
-            self._verdicts[kind] = check_requests(workshop.crew, owed, timeout_s)
             if self._verdicts[kind] is None:
                 self._passed |= {(candidate, case.key) for one in owed for case in one.cases}
             self.usual_seconds = (time.monotonic() - began + self.usual_seconds) / 2
         return self._verdicts[kind]
+
+    def _build_failure(self, subject: ShapeSubject, candidate: Candidate) -> Trial | None:
+        """The forge's verdict stands, unless it had less patience than a spot check has."""
+        wait_for(orders := self.foresee(subject, candidate))
+        if self._workshop.timeout_s >= self._timeout_s:
+            for order in orders:
+                if isinstance(failure := order.exception(), CandidateFailure):
+                    return failure.trial(candidate)
+        return None
 
     def _owed(self, subject: ShapeSubject, candidate: Candidate) -> list[Request]:
         if _kind(subject, candidate) in self._verdicts:

@@ -96,7 +96,8 @@ class ShapeSubject(Subject):
         """The default among the variants that are plain OpenCL."""
         for condition, candidate in self.routine.defaults(self.device, self.problem):
             is_plain = not self.routine.variants[candidate.variant].needs
-            if is_plain and evaluate(condition, self.values) and self.fits(candidate):
+            applies = is_plain and evaluate(condition, self.values) and self.fits(candidate)
+            if applies and self.kernels_of(candidate):
                 return self.request(candidate).plan
         return None
 

@@ -5,7 +5,7 @@ import functools
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from clgemm_tuner.model.entry import Answer
@@ -16,7 +16,7 @@ from clgemm_tuner.tuning.loop import Deadlines, explore
 from clgemm_tuner.tuning.outcome import nothing_worked
 from clgemm_tuner.tuning.runners.journaled import Journaled
 from clgemm_tuner.tuning.searches.given import Given
-from clgemm_tuner.tuning.searches.search import Search, locate
+from clgemm_tuner.tuning.searches.search import Listings, Search, locate
 from clgemm_tuner.tuning.workload.lineup import Lineup
 from clgemm_tuner.tuning.workload.relay import Relay
 from clgemm_tuner.tuning.workload.shape_judge import ShapeJudge, SpotChecks
@@ -39,6 +39,7 @@ class Setup:
     has_budget: bool
     fresh: bool
     seed: int
+    least_timing_s: float = 0  # of a candidate, however short the time
 
 
 class ShapeTuning:
@@ -71,16 +72,20 @@ class ShapeTuning:
             self.leader and self.leader.candidate != self.winner.candidate
         )
 
+    def untried(self, only_likely: bool) -> list[Candidate]:
+        """Of the pool, the likeliest first."""
+        lineup = Lineup(self.subject, self._setup.shelf.sources()).selected(only_likely)
+        return [one for one in lineup if one not in self.trials]
+
     def race(self, deadline: float) -> None:
         """Those of the pool that it has not tried, for as long as there is time."""
         setup, is_first = self._setup, not self.trials
-        lineup = Lineup(self.subject, setup.shelf.sources()).selected(only_likely=setup.has_budget)
-        untried = [one for one in lineup if one not in self.trials]
+        untried = self.untried(only_likely=setup.has_budget)
         if untried and (is_first or time.monotonic() < deadline):
             with self._runner(deadline, len(untried)) as runner:
                 if is_first and setup.has_budget:  # what an earlier run's search found
-                    found = runner.recall(self._could_be_searched)
-                    self.trials |= {trial.candidate: trial for trial in found}
+                    for trial in runner.recall(self._could_be_searched):
+                        self._note(trial)
                 self._explore(Given(untried), runner, deadline)
 
     def search(self, deadline: float) -> bool:
@@ -103,25 +108,34 @@ class ShapeTuning:
                 x for x in field if x.ok and setup.spot_checks.has_passed(subject, x.candidate)
             ]
             field = checked or field
+        if not self._hold_finals(field, deadline):
+            if not (is_hurried or self._find_one_that_works()):
+                raise nothing_worked(list(self.trials.values()))
+            self.settle(deadline, is_hurried=False)
+
+    def _hold_finals(self, field: list[Trial], deadline: float) -> bool:
+        """Whether they had a winner."""
+        setup, subject = self._setup, self.subject
         judge = ShapeJudge(subject, setup.workshop, setup.spot_checks, self.trials)
         with self._runner(deadline, 1) as runner:
 
             def correct(trial: Trial) -> None:
-                self.trials[trial.candidate] = trial
                 runner.record(trial)
+                self._note(trial)
 
             verdict = Finals(judge, self._terms(deadline), correct).decide(field)
-        if not verdict.winner and (is_hurried or self._find_one_that_works()):
-            return self.settle(deadline, is_hurried=False)
         if not verdict.winner:
-            raise nothing_worked(list(self.trials.values()))
+            return False
         if (before := verdict.raced.get(self.before.candidate)) is not None:
             self.before_ms = before.time_ms if before.ok else None
         self.winner, self.finalists = verdict.winner, dict(verdict.raced)
         self.trials.setdefault(verdict.winner.candidate, verdict.winner)
         self._losers = (self._losers | verdict.raced.keys()) - {verdict.winner.candidate}
         setup.shelf.keep(subject.problem, verdict.winner)
-        return None
+        return True
+
+    def _note(self, trial: Trial) -> None:
+        self.trials[trial.candidate] = trial
 
     @property
     def _field(self) -> list[Trial]:
@@ -133,18 +147,21 @@ class ShapeTuning:
 
     def _find_one_that_works(self) -> bool:
         """In the rest of the pool, whatever the time. Variants that have not failed come first."""
-        lineup = Lineup(self.subject, self._setup.shelf.sources()).selected()
-        while rest := [one for one in lineup if one not in self.trials]:
-            failures = Counter(x.variant for x, trial in self.trials.items() if not trial.ok)
-            candidate = min(rest, key=lambda one: failures[one.variant])
-            with self._runner(
-                time.monotonic() if self._setup.has_budget else math.inf, 1
-            ) as runner:
-                for trial in explore(Given([candidate]), runner):
-                    self.trials[candidate] = trial
-            if self.trials[candidate].ok:
+        while rest := self.untried(only_likely=False):
+            if self._try(self._least_blamed(rest)).ok:
                 return True
         return False
+
+    def _least_blamed(self, candidates: list[Candidate]) -> Candidate:
+        failures = Counter(x.variant for x, trial in self.trials.items() if not trial.ok)
+        return min(candidates, key=lambda one: failures[one.variant])
+
+    def _try(self, candidate: Candidate) -> Trial:
+        """Whatever the time."""
+        with self._runner(time.monotonic() if self._setup.has_budget else math.inf, 1) as runner:
+            (trial,) = explore(Given([candidate]), runner)
+        self._note(trial)
+        return trial
 
     def _could_be_searched(self, candidate: Candidate) -> bool:
         splits = self.subject.shape.selection.splits
@@ -166,16 +183,19 @@ class ShapeTuning:
     def _make_search(self) -> Search:
         from clgemm_tuner.tuning.searches.guided import Guided  # SciPy is slow to import
 
-        subject, reach = self.subject, self._best_ms * _VARIANT_IN_REACH
+        reach = self._best_ms * _VARIANT_IN_REACH
         names = {one.candidate.variant for one in self.trials.values() if one.time_ms <= reach}
+        return Guided(self._listings(names), (), None, self._setup.seed)
+
+    def _listings(self, names: Iterable[str]) -> Listings:
+        subject, listings = self.subject, {}
         splits = subject.shape.selection.splits
-        listings = {}
         for name in sorted(names):
             space = subject.routine.variants[name].space(subject.device, subject.problem)
             if 0 not in splits and "split_k" in space.parameters:
                 space = space.with_parameter("split_k", space.parameters["split_k"], splits)
             listings[name] = space.listing()
-        return Guided(listings, (), None, self._setup.seed)
+        return listings
 
     @property
     def _best_ms(self) -> float:
@@ -183,13 +203,13 @@ class ShapeTuning:
 
     def _explore(self, search: Search, runner: Journaled, deadline: float) -> None:
         for trial in explore(search, runner, lambda: Deadlines(deadline, deadline), self._best_ms):
-            self.trials[trial.candidate] = trial
+            self._note(trial)
 
     @contextlib.contextmanager
     def _runner(self, deadline: float, candidates: int) -> Iterator[Journaled]:
         setup, subject = self._setup, self.subject
         seconds_each = (deadline - time.monotonic()) / candidates / 2
-        relay = Relay(subject, setup.workshop, seconds_each)
+        relay = Relay(subject, setup.workshop, seconds_each, setup.least_timing_s)
         runs = 1 if setup.has_budget else subject.shape.timing.timed
         effort = Effort(runs, setup.workshop.timeout_s)
         journal = Journal(setup.shelf.folder, subject.setting)

@@ -40,6 +40,10 @@ class Shelf:
         if time.monotonic() >= self._store_at:
             self.store()
 
+    def withdraw(self, problem: Problem) -> None:
+        self._unstored.pop(problem, None)
+        self._database.withdraw(self.device, [problem])
+
     def store(self) -> None:
         began = time.monotonic()
         if self._unstored:

@@ -15,7 +15,7 @@ from clgemm_tuner.model.workload import Shape, Unrunnable
 from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.tuning.budget import LIKELY_TRIALS_A_SECOND, ends_at
-from clgemm_tuner.tuning.options import Options
+from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S, Options
 from clgemm_tuner.tuning.progress import Progress
 from clgemm_tuner.tuning.workload.lineup import Lineup
 from clgemm_tuner.tuning.workload.schedule import Schedule
@@ -66,9 +66,9 @@ def tune_shapes(
         workshop = Workshop(attached, trials, options.timeout, options.jobs, budget)
         stack.callback(workshop.close)
         stack.callback(shelf.store)
-        setup = Setup(
-            workshop, SpotChecks(workshop), shelf, bool(options.budget), options.fresh, options.seed
-        )
+        # A short timeout is for the search, and must not unseat a stored entry.
+        checks = SpotChecks(workshop, max(options.timeout, USUAL_TIMEOUT_S))
+        setup = Setup(workshop, checks, shelf, bool(options.budget), options.fresh, options.seed)
         tunings = {}
         for shape in shapes:
             try:

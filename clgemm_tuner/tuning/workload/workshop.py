@@ -27,6 +27,13 @@ class Workshop:
         self.forge = Forge(self.crew, Patience(timeout_s, budget_s))
         self.timekeeper, self.lock = Timekeeper(timeout_s), DeviceLock(attached)
 
+    def restart(self) -> None:
+        """Ends the work in progress, which then counts as never begun. The next workers are new."""
+        self.forge.forget_the_unfinished()
+        self.timekeeper.close()
+        self.crew.abandon()
+        self.crew.dismiss(keep=0)
+
     def close(self) -> None:
         self.timekeeper.close()
         self.crew.close()

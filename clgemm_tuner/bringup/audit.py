@@ -1,0 +1,56 @@
+"""Checks the entries as the database's file has them, in workers that took no part in tuning."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from clgemm_tuner.checking.duties import WarySubject, duties_of
+from clgemm_tuner.checking.findings import Finding, carry_out
+from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.tuning.workload.workshop import Workshop
+
+_FIRST_GUESS_S = 1.5  # for an entry, in one worker
+_MARGIN = 1.2
+_MOST_AT_ONCE = 4  # in effect, since their operands go through one memory
+
+
+class Audit:
+    """Entries that differ only in their sizes have the same awkward calls, and share a verdict."""
+
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop = workshop
+        self._passed: set[tuple[Problem, Candidate]] = set()
+        self._seconds_each = _FIRST_GUESS_S / min(workshop.crew.jobs, _MOST_AT_ONCE)
+        self.findings: list[Finding] = []  # the failures
+
+    def has_passed(self, problem: Problem, candidate: Candidate) -> bool:
+        return (problem.sizeless, candidate) in self._passed
+
+    def seconds_for(self, winners: Sequence[tuple[Problem, Candidate]]) -> float:
+        owed = {(problem.sizeless, candidate) for problem, candidate in winners} - self._passed
+        return (len(owed) + 2) * self._seconds_each * _MARGIN
+
+    def run(
+        self,
+        entries: Sequence[tuple[WarySubject, Entry]],
+        told: Callable[[Entry, Finding | None, float], None],
+    ) -> None:
+        """`told` gets each entry, its failure if any, and the share of the work that is done."""
+        began, kinds = time.monotonic(), dict[tuple[Problem, Candidate], list[Entry]]()
+        duties = {}
+        for subject, entry in entries:
+            if (kind := (entry.problem.sizeless, entry.candidate)) not in self._passed:
+                kinds.setdefault(kind, []).append(entry)
+                duties[kind] = duties.get(kind) or duties_of(subject, entry.candidate)
+        if not kinds:
+            return
+        self._workshop.restart()
+        findings = carry_out(self._workshop, [duty for some in duties.values() for duty in some])
+        for done, (kind, some) in enumerate(duties.items(), 1):
+            failed = [finding for _ in some if (finding := next(findings)).trial]
+            self.findings += failed
+            self._passed |= set() if failed else {kind}
+            for entry in kinds[kind]:
+                told(entry, next(iter(failed), None), done / len(kinds))
+        self._seconds_each = (time.monotonic() - began) / (len(kinds) + 1)

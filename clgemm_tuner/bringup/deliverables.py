@@ -1,0 +1,47 @@
+"""Fills a bring-up's output folder. It is a database too, so `check` and `report` can read it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from clgemm_tuner.checking.findings import Finding
+from clgemm_tuner.checking.reproducers import Reproducers
+from clgemm_tuner.formats import trial_table
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.report.dossier import Dossier, dossier_of
+from clgemm_tuner.report.page import FILE_NAME, write_page
+from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.history import copy_history, history_of
+
+_TRIALS = "trials.csv"
+
+
+@dataclass(frozen=True)
+class Delivered:
+    dossier: Dossier
+    device_file: Path | None
+    trials: Path
+    report: Path
+    reproducers: dict[str, Path]  # by fault
+
+
+def deliver(
+    database: Database,
+    device: Device,
+    output: Path,
+    reproducers: Reproducers,
+    findings: Sequence[Finding],
+) -> Delivered:
+    """What matters most comes first."""
+    copy, entries = Database(output), database.own_entries(device)
+    history = history_of(database.folder, device.name, device.driver)
+    if output.resolve() != database.folder.resolve():
+        copy.withdraw(device, history.trials)  # an earlier run's may have failed since
+        copy.store(device, *reversed(entries))
+        copy_history(database.folder, output, device.name)
+    trial_table.write_all(output / _TRIALS, history.trials)
+    dossier = dossier_of(device, device.driver, entries, history)
+    folders = reproducers.write(output, dossier.faults, findings)
+    write_page(output / FILE_NAME, [dossier], folders)
+    path = copy.path(device) if entries else None
+    return Delivered(dossier, path, output / _TRIALS, output / FILE_NAME, folders)

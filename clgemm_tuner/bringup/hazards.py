@@ -1,0 +1,73 @@
+"""What one shape's failures teach the others, so that no hang is paid for twice."""
+
+import math
+from collections import Counter
+
+from clgemm_tuner.checking.duties import WarySubject
+from clgemm_tuner.model.element import element_from
+from clgemm_tuner.model.plan import Kernel
+from clgemm_tuner.model.survey import Survey
+from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
+from clgemm_tuner.tuning.subject import Request, Subject
+
+_HANGS_OF_A_SHUNNED_VARIANT = 2
+
+
+class Hazards:
+    def __init__(self, survey: Survey) -> None:
+        group = survey.limits.get("group")
+        self._most_items = group.worked if group and group.worked and not group.holds else math.inf
+        self._deadly: set[frozenset[Kernel]] = set()
+        self._wrong: set[object] = set()
+        self._outcomes = Counter[tuple[str, str, Status]]()
+
+    def note(self, subject: Subject, trial: Trial) -> None:
+        self._outcomes[subject.routine.name, trial.candidate.variant, trial.status] += 1
+        if trial.status is Status.WRONG:
+            self._wrong.add(_kind(subject, trial.candidate))
+        elif trial.status in (Status.TIMEOUT, Status.CRASH):
+            self._deadly.add(frozenset(subject.kernels_of(trial.candidate)))
+
+    def was_wrong(self, subject: Subject, candidate: Candidate) -> bool:
+        """At any size, since a winner serves its neighbours."""
+        return _kind(subject, candidate) in self._wrong
+
+    def is_shunned(self, subject: Subject, variant: str) -> bool:
+        """Whether it hangs so often that it is tried only where nothing else works."""
+        hangs, sound = (
+            self._outcomes[subject.routine.name, variant, x] for x in (Status.TIMEOUT, Status.OK)
+        )
+        return hangs >= max(_HANGS_OF_A_SHUNNED_VARIANT, sound / 4)
+
+    def blame(self, subject: Subject, variant: str) -> float:
+        """The share of its trials that failed, taken with caution."""
+        counts = {x: self._outcomes[subject.routine.name, variant, x] for x in Status}
+        return 1 - (counts[Status.OK] + 1) / (sum(counts.values()) + 2)
+
+    def objection(self, subject: Subject, request: Request) -> str | None:
+        if self.was_wrong(subject, request.candidate):
+            return "it was wrong on another problem"
+        if frozenset(request.kernels) in self._deadly:
+            return "its kernels hung or crashed on another problem"
+        groups = (
+            one.local_size or () for one in request.plan.for_call(request.cases[0].values).launches
+        )
+        if any(math.prod(map(int, group)) > self._most_items for group in groups):
+            return f"its groups are over the {self._most_items} items that the probe could launch"
+        return None
+
+
+class ShieldedSubject(WarySubject):
+    """Rejects what is known to fail, unless it has tried it itself."""
+
+    hazards: Hazards
+
+    def _request(self, candidate: Candidate) -> Request:
+        request = super()._request(candidate)
+        if objection := self.hazards.objection(self, request):
+            raise CandidateFailure(Status.REJECTED, objection)
+        return request
+
+
+def _kind(subject: Subject, candidate: Candidate) -> object:
+    return subject.routine.name, element_from(subject.problem.options), candidate

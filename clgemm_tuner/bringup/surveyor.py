@@ -1,0 +1,167 @@
+"""Runs the probes in workers, since any of them may hang or crash a young driver."""
+
+import contextlib
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from clgemm_tuner.checking import probes
+from clgemm_tuner.checking.findings import failed, try_the_compiler
+from clgemm_tuner.checking.probes import Probe
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.errors import TuningError
+from clgemm_tuner.model.survey import Limit, Survey
+from clgemm_tuner.model.trial import CandidateFailure, Status, Trial
+from clgemm_tuner.model.workload import Timing
+from clgemm_tuner.tuning.runners.patience import Patience
+from clgemm_tuner.tuning.workload.forge import wait_for
+from clgemm_tuner.tuning.workload.workshop import Workshop
+
+_MOST_HALVINGS = 8
+_LOCAL_SLACK, _BUFFER_SLACK = 128, 64 << 10  # for the driver's own use, and for the guards
+_CPU_BUFFER, _GPU_BUFFER = 1 << 30, 8 << 30  # the most that is tried; the second passes 32 bits
+_USUAL_GROUP, _ITEMS_OF_A_UNIT, _TASKS_OF_A_CORE = 256, 4096, 16
+_FIRST_TURNS, _PEAK_MS = 64, 20
+_FEW, _MANY = Timing(cold=2, timed=7), Timing(cold=20, timed=100)
+
+
+class Surveyor:
+    """`survey` is sound after each step, so `run` may be cut short."""
+
+    def __init__(self, device: Device, workshop: Workshop) -> None:
+        self._device, self._workshop = device, workshop
+        self._patience = Patience(workshop.timeout_s)
+        listed = (code for code, x in ELEMENTS.items() if x.extension in (None, *device.extensions))
+        self.survey = Survey(device, precisions=tuple(listed))
+
+    def run(self, announce: Callable[[str], None]) -> None:
+        announce("the compiler")
+        if trial := try_the_compiler(self._workshop).trial:
+            self._found(compiler_works=False, precisions=(), failures=(trial,))
+            return
+        for subject, step in (
+            ("work-groups", self._groups),
+            ("arithmetic", self._arithmetic),
+            ("half precision", self._half),
+            ("the copy rate", self._copy_rate),
+            ("the launch cost", self._launch_cost),
+            ("memory", self._memory),
+        ):
+            announce(subject)
+            step()
+        self._found(is_whole=True)
+
+    def _groups(self) -> None:
+        across, down = self._device.max_group_shape[:2]
+        reported = self._device.max_group_size
+        tried = min(reported, across * down)
+        self._limit(reported, tried, lambda x: probes.Group(min(x, across), max(x // across, 1)))
+
+    def _memory(self) -> None:
+        device = self._device
+        if (local := device.local_bytes) > _LOCAL_SLACK:
+            self._limit(local, local - _LOCAL_SLACK, probes.LocalMemory)
+        most = min(_CPU_BUFFER if device.is_cpu else _GPU_BUFFER, device.global_bytes // 4)
+        largest = device.max_buffer_bytes
+        self._limit(largest, min(largest - _BUFFER_SLACK, most), probes.LargeBuffer)
+
+    def _limit(self, reported: int, tried: int, probe_at: Callable[[int], Probe]) -> None:
+        """Only the first failure is a fault. The others are the same one."""
+        worked, before = 0, self.survey.failures
+        for size in filter(None, (tried >> halvings for halvings in range(_MOST_HALVINGS + 1))):
+            if self._time(probe_at(size)) is not None:
+                worked = size
+                break
+            if self.survey.failures[-1].status is Status.TIMEOUT:
+                break
+        limits = self.survey.limits | {probe_at(tried).name: Limit(reported, tried, worked)}
+        self._found(limits=limits, failures=self.survey.failures[: len(before) + 1])
+
+    def _arithmetic(self) -> None:
+        for real, size in (("float", 4), ("double", 8)):
+            if real == "double" and 64 not in self.survey.precisions:
+                return
+            rates = [self._gflops(one) for one in self._compiled(list(self._peaks(real, size)))]
+            if best := max(rates):
+                self._found(peak_gflops=self.survey.peak_gflops | {real: best})
+            elif real == "double":
+                self._rule_out(64, 6464)
+
+    def _peaks(self, real: str, size: int) -> Iterator[probes.Peak]:
+        device, group = self._device, self._group
+        if device.is_cpu:
+            items, group = device.compute_units * _TASKS_OF_A_CORE, 1
+            widths = {1, min(max(device.vector_bytes // size, 1), 16)}
+        else:
+            items, widths = device.compute_units * _ITEMS_OF_A_UNIT, {1, 2}
+        for width in sorted(widths):
+            yield probes.Peak(real, items, group, width, chains=12, turns=_FIRST_TURNS)
+
+    def _gflops(self, probe: probes.Peak) -> float:
+        for _ in range(2):  # the first run is mostly its launch
+            if not (times := self._time(probe, Timing(cold=1, timed=1))):
+                return 0
+            turns = int(probe.turns * _PEAK_MS / times[0][0])
+            probe = replace(probe, turns=min(max(turns, 1), probe.most_turns))
+        times = self._time(probe, _FEW)
+        return probe.flops / min(times[0]) / 1e6 if times else 0
+
+    def _half(self) -> None:
+        if all(self._time(probes.Half(width)) is None for width in (1, 4)):
+            self._rule_out(16)
+
+    def _copy_rate(self) -> None:
+        size, group = self._device.stream_bytes, self._group
+        ways = [probes.Copy(size, group, width, run=1) for width in (1, 4)]
+        ways += [probes.Copy(size, 1, width=16, run=1024)] if self._device.is_cpu else []
+        for times in filter(None, (self._time(one, _FEW) for one in self._compiled(ways))):
+            gbps = 2 * size / statistics.median(times[0]) / 1e6
+            self._found(copy_gbps=max(gbps, self.survey.copy_gbps))
+
+    def _launch_cost(self) -> None:
+        if times := self._time(probes.OneLine(), _MANY, by_the_device=False):
+            device_ms, host_ms = times
+            # The host's mean stands in for a timer that does not work.
+            self._found(launch_us=host_ms * 1e3, timer_works=set(device_ms) != {host_ms})
+        if times := self._time(probes.OneLine(), _MANY):
+            self._found(empty_us=statistics.median(times[0]) * 1e3)
+
+    @property
+    def _group(self) -> int:
+        most = self.survey.limits["group"].worked or 1
+        return min(_USUAL_GROUP, 1 << min(most, self._device.max_group_shape[0]).bit_length() - 1)
+
+    def _compiled(self, some: Sequence[Any]) -> Sequence[Any]:
+        """Side by side, and before any is timed."""
+        wait_for(self._workshop.forge.order(x for one in some for x in one.request.kernels))
+        return some
+
+    def _time(
+        self, probe: Probe, timing: Timing | None = None, by_the_device: bool = True
+    ) -> tuple[list[float], float] | None:
+        """As `time_burst`, once its result is checked. None if it failed."""
+        crew, request = self._workshop.crew, probe.request
+        try:
+            for order in self._workshop.forge.order(request.kernels):
+                order.result()
+            worker = crew.prepare(request, True, self._patience).result()
+            with contextlib.ExitStack() as stack:
+                stack.callback(crew.release, worker)
+                arguments = (0, timing or Timing(cold=0, timed=0), by_the_device)
+                samples, host_ms = worker.call("burst", *arguments, patience=self._patience)
+                worker.unload()
+        except (CandidateFailure, TuningError) as error:
+            self._blame(failed(request.candidate, error))
+            return None
+        return samples, host_ms
+
+    def _blame(self, trial: Trial) -> None:
+        self._found(failures=(*self.survey.failures, trial))
+
+    def _rule_out(self, *codes: int) -> None:
+        self._found(precisions=tuple(x for x in self.survey.precisions if x not in codes))
+
+    def _found(self, **findings: Any) -> None:
+        self.survey = replace(self.survey, **findings)

@@ -1,0 +1,1 @@
+"""Tests a driver: what the runtime would launch, probes, and reproducers of what fails."""

@@ -1,0 +1,63 @@
+"""Which calls `check`'s flags ask for."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from clgemm_tuner import catalog
+from clgemm_tuner.checking.brief import Brief
+from clgemm_tuner.cli import narrowing
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.flag import Flag, read_flags
+from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.workload import Shape
+from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.selection import Selection
+
+
+def _flags_of(routine: LibraryRoutine) -> dict[str, Flag]:
+    flags = (*routine.problem_flags, *routine.scalar_flags)
+    return {flag.name: flag for flag in flags if flag.name != narrowing.PRECISIONS.name}
+
+
+def problem_flags() -> list[Flag]:
+    """Of all the routines, each of which has its own defaults."""
+    routines = sorted(catalog.routines().values(), key=lambda one: -len(one.problem_flags))
+    flags: dict[str, Flag] = {}
+    for name, flag in (item for routine in routines for item in _flags_of(routine).items()):
+        flags.setdefault(name, replace(flag, default=None))
+    return list(flags.values())
+
+
+def brief_of(
+    selection: Selection, given: Mapping[str, Any], database: Database, device: Device
+) -> Brief:
+    """`given` has the text of those problem flags that were given."""
+    routines = [catalog.routine(one) for one in selection.routines or catalog.routines()]
+    if given:
+        shapes = _shapes(
+            [x for x in routines if given.keys() <= _flags_of(x).keys()], selection, given
+        )
+        return Brief([one.problem for one in shapes], (), shapes)
+    usual = [x for one in routines for x in one.usual_problems() if selection.holds(x)]
+    if not usual:
+        raise UsageError("none of those routines has those precisions; leave out --precision")
+    # The user's entry hides a shipped one.
+    entries = {one.problem: one for one in reversed(database.entries(device))}
+    return Brief(usual, [one for one in reversed(entries.values()) if selection.holds(one.problem)])
+
+
+def _shapes(
+    routines: list[LibraryRoutine], selection: Selection, given: Mapping[str, Any]
+) -> list[Shape]:
+    if not routines:
+        raise UsageError(f"none of those routines takes {' and '.join(given)}; leave one out")
+    shapes = []
+    for routine in routines:
+        for precision in selection.precisions or [None]:
+            flags = read_flags(routine.problem_flags, {**given, "precision": precision})
+            scalars = read_flags(routine.scalar_flags, given)
+            factors = {name: x for name, x in scalars.items() if name in ("alpha", "beta")}
+            shapes.append(Shape(routine.problem(**flags), **factors))
+    return shapes

@@ -1,0 +1,43 @@
+"""Test results as JUnit XML, in the form that Jenkins and GitLab read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+from clgemm_tuner.model.naming import printable
+
+
+@dataclass(frozen=True)
+class Test:
+    group: str
+    name: str
+    verdict: str = ""  # "failure" or "skipped"; empty if it passed
+    message: str = ""
+    details: str = ""
+
+
+def render(suite: str, properties: Mapping[str, str], tests: Sequence[Test], seconds: float) -> str:
+    totals = {
+        "tests": str(len(tests)),
+        "failures": str(sum(one.verdict == "failure" for one in tests)),
+        "errors": "0",
+        "time": f"{seconds:.3f}",
+    }
+    skipped = str(sum(one.verdict == "skipped" for one in tests))
+    root = ElementTree.Element("testsuites", totals)
+    parent = _child(root, "testsuite", name=suite, skipped=skipped, **totals)
+    listed = _child(parent, "properties")
+    for name, value in properties.items():
+        _child(listed, "property", name=name, value=value)
+    for test in tests:
+        case = _child(parent, "testcase", classname=test.group, name=test.name)
+        if test.verdict:
+            details = "\n".join(map(printable, test.details.splitlines()))
+            _child(case, test.verdict, message=test.message).text = details
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "utf-8", xml_declaration=True).decode() + "\n"
+
+
+def _child(parent: ElementTree.Element, tag: str, /, **attributes: str) -> ElementTree.Element:
+    """XML cannot hold control characters, even escaped."""
+    return ElementTree.SubElement(parent, tag, {x: printable(y) for x, y in attributes.items()})

@@ -1,0 +1,1 @@
+"""One HTML page about a device, from the database and the journal."""

@@ -1,0 +1,149 @@
+"""The report's figures, as SVG for the page to hold. This needs the `report` extra."""
+
+import io
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib import ticker
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.report.dossier import Dossier, Standing, label_of, type_name
+
+MOST_BARS = 24
+_TUNED, _DEFAULT, _ROOF = "#1f66c1", "#b9c0ca", "#c2410c"
+_TYPES = ("#1f66c1", "#c2410c", "#15803d", "#7e22ce", "#a16207", "#0e7490")
+_WIDTH, _ROW, _ABOVE, _BELOW, _LABELS = 5.4, 0.25, 0.3, 0.3, 2.35  # inches
+_PANELS_IN_A_ROW, _MOST_CURVES = 5, 40
+_STYLE: Any = {
+    "svg.fonttype": "none",  # words stay words
+    "text.parse_math": False,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.size": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#8a93a0",
+    "axes.axisbelow": True,
+    "grid.color": "#e6e9ee",
+    "legend.frameon": False,
+}
+_PERCENT = "{x:.0%}"
+_drawings = itertools.count()
+
+
+@matplotlib.rc_context(_STYLE)
+def shares(standings: Sequence[Standing]) -> str:
+    shown = standings[:MOST_BARS]
+    bars = {"default": [one.default_share for one in shown], "tuned": [x.share for x in shown]}
+    return _paired_bars([label_of(one.problem) for one in shown], bars)
+
+
+@matplotlib.rc_context(_STYLE)
+def shares_of_two(by_routine: Mapping[str, Sequence[float | None]]) -> str:
+    sides = {name: [both[at] for both in by_routine.values()] for at, name in enumerate("AB")}
+    return _paired_bars(list(by_routine), sides)
+
+
+def _paired_bars(labels: Sequence[str], bars: Mapping[str, Sequence[float | None]]) -> str:
+    height = _ROW * len(labels) + _ABOVE + _BELOW
+    figure, left = Figure((_WIDTH, height)), _LABELS / _WIDTH
+    axes = figure.add_axes((left, _BELOW / height, 0.97 - left, _ROW * len(labels) / height))
+    for (name, lengths), colour, shift in zip(
+        bars.items(), (_DEFAULT, _TUNED), (-0.2, 0.2), strict=True
+    ):
+        rows = [row + shift for row in range(len(labels))]
+        axes.barh(rows, [one or 0 for one in lengths], 0.38, color=colour, label=name)
+    axes.axvline(1, color=_ROOF, linestyle="--", linewidth=1, label="roofline")
+    longest = max(one or 0 for lengths in bars.values() for one in lengths)
+    axes.set(xlim=(0, max(longest, 1) * 1.05), ylim=(len(labels) - 0.5, -0.5))
+    axes.set_yticks(range(len(labels)), labels)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set(
+        major_formatter=_PERCENT, major_locator=ticker.MaxNLocator(5, steps=[1, 2.5, 5, 10])
+    )
+    axes.grid(axis="x")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderpad=0, columnspacing=1)
+    return _svg(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def roofline(dossier: Dossier) -> str:
+    """Empty if no problem counts its arithmetic."""
+    counted = [one for one in dossier.standings if one.demand.flops]
+    if not counted:
+        return ""
+    figure = Figure((_WIDTH, 3.9))
+    axes, roof = (
+        figure.add_axes((0.12, 0.12, 0.85, 0.78), xscale="log", yscale="log"),
+        dossier.roofline,
+    )
+    intensities = [one.demand.flops / one.demand.bytes for one in counted]
+    ends, legend = (min(intensities) / 3, max(intensities) * 2), []
+    types = dict.fromkeys(one.demand.element for one in counted)
+    for element, colour in zip(types, _TYPES, strict=False):
+        own = [one for one in counted if one.demand.element == element]
+        peak = roof.gflops(element)
+        corners = sorted({*ends, min(max(peak / roof.gbps, ends[0]), ends[1])})
+        axes.plot(corners, [min(peak, x * roof.gbps) for x in corners], color=colour, linewidth=1)
+        for times, face in (
+            ([x.default_ms for x in own], "white"),
+            ([x.time_ms for x in own], colour),
+        ):
+            timed = [(x.demand, ms) for x, ms in zip(own, times, strict=True) if ms]
+            points = [x.flops / x.bytes for x, _ in timed], [x.flops / ms / 1e6 for x, ms in timed]
+            axes.plot(*points, "o", color=colour, markerfacecolor=face, markersize=4.5)
+        name = (
+            type_name(element)
+            if element in ELEMENTS.values()
+            else f"{element.a_type}, {element.compute_type}"
+        )
+        legend.append(Line2D([], [], color=colour, marker="o", markersize=4.5, label=name))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set(major_formatter=lambda x, _: f"{x:,.10g}", minor_locator=ticker.NullLocator())
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+    axes.set(xlabel="flops a byte", ylabel="GFLOPS", xlim=ends)
+    axes.grid()
+    figure.legend(handles=legend, loc="upper right", ncols=3 if legend[4:] else 4, columnspacing=1)
+    return _svg(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def convergence(curves: Mapping[str, Sequence[Sequence[float]]]) -> str:
+    rows = math.ceil(len(curves) / _PANELS_IN_A_ROW)
+    figure, margin = Figure((2 * _WIDTH, 1.9 * rows)), 0.2 / rows
+    spacing = {
+        "left": 0.05,
+        "right": 0.99,
+        "bottom": margin,
+        "top": 1 - margin * 0.7,
+        "hspace": 0.6,
+    }
+    grid = figure.add_gridspec(rows, _PANELS_IN_A_ROW, wspace=0.1, **spacing)
+    for place, (routine, some) in enumerate(curves.items()):
+        axes = figure.add_subplot(grid[place])
+        for curve in sorted(some, key=len)[-_MOST_CURVES:]:
+            axes.step(
+                range(1, len(curve) + 1), curve, where="post", color=_TUNED, alpha=0.5, linewidth=1
+            )
+        axes.set(ylim=(0, 1.05), xlim=(1, None), yticks=(0, 0.5, 1))
+        axes.set_title(routine, y=1, fontsize=9, loc="left")
+        axes.set_xlabel("trials", labelpad=1)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
+        axes.yaxis.set_major_formatter("" if place % _PANELS_IN_A_ROW else _PERCENT)
+        axes.grid(axis="y")
+    return _svg(figure)
+
+
+def _svg(figure: Figure) -> str:
+    """Without what a page has no use for, or may hold only once."""
+    text, metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    with matplotlib.rc_context({"svg.hashsalt": str(next(_drawings))}):
+        figure.savefig(text, format="svg", metadata=metadata)
+    drawing = text.getvalue()
+    return re.sub(r'(?<=<g) id="[^"]*"', "", drawing[drawing.index("<svg") :])

@@ -1,0 +1,72 @@
+"""A device in words: what its driver says, and what the probes found."""
+
+from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.survey import Limit, Survey
+from clgemm_tuner.report.dossier import Dossier, type_name
+from clgemm_tuner.tuning.progress import rate_text
+
+_PEAKS = {"float": "single", "double": "double"}
+
+
+def headline(survey: Survey) -> str:
+    if not survey.compiler_works:
+        return "Its driver cannot build and run a one-line kernel."
+    parts = [f"copy {rate_text(survey.copy_gbps)} GB/s"] if survey.copy_gbps else []
+    parts += [f"{_PEAKS[x]} {rate_text(peak)} GFLOPS" for x, peak in survey.peak_gflops.items()]
+    parts += [f"launch {survey.launch_us:.1f} µs"] if survey.launch_us else []
+    parts += [f"{name} limit too high" for name, one in survey.limits.items() if not one.holds]
+    parts += [] if survey.is_whole else ["no time for the rest"]
+    return f"Probed: {', '.join(parts)}"
+
+
+def facts_of(dossier: Dossier) -> dict[str, str]:
+    """Those that are not known are left out."""
+    device, survey = dossier.device, dossier.history.survey
+    facts = {"Device": device.name, "Driver": dossier.driver}
+    if device.kind:
+        limits = survey.limits if survey else {}
+        facts |= {
+            "Vendor": device.vendor,
+            "Platform": device.platform,
+            "OpenCL": device.version,
+            "Compute units": f"{device.compute_units} ({device.kind.upper()})",
+            "Memory": _bytes_text(device.global_bytes),
+            "Work-group": _limit_text(device.max_group_size, limits.get("group"), is_bytes=False),
+            "Local memory": _limit_text(device.local_bytes, limits.get("local")),
+            "Largest buffer": _limit_text(device.max_buffer_bytes, limits.get("buffer")),
+            "Features": ", ".join(device.features),
+        }
+    return {
+        name: text for name, text in (facts | (_probed(survey) if survey else {})).items() if text
+    }
+
+
+def _probed(survey: Survey) -> dict[str, str]:
+    facts = {
+        "Compiler": "works" if survey.compiler_works else "cannot build and run a one-line kernel",
+        "Precisions": ", ".join(type_name(ELEMENTS[one]) for one in survey.precisions),
+    }
+    if survey.copy_gbps:
+        facts["Copy rate"] = f"{rate_text(survey.copy_gbps)} GB/s, read and written"
+    for real, peak in survey.peak_gflops.items():
+        facts[f"Peak in {_PEAKS[real]}"] = f"{rate_text(peak)} GFLOPS"
+    if survey.launch_us:
+        facts["Launch cost"] = f"{survey.launch_us:.1f} µs"
+        facts["Event timer"] = "works" if survey.timer_works else "fails; the host's clock stood in"
+    return facts
+
+
+def _limit_text(reported: int, limit: Limit | None, is_bytes: bool = True) -> str:
+    spelt = _bytes_text if is_bytes else "{:,} items".format
+    if limit is None:
+        return spelt(reported)
+    if not limit.holds:
+        worked = f"only {spelt(limit.worked)} worked" if limit.worked else "its probe failed"
+        return f"{spelt(reported)} reported, but {worked}"
+    is_in_full = limit.tried > limit.reported * 0.99
+    return f"{spelt(reported)}, confirmed" + ("" if is_in_full else f" up to {spelt(limit.tried)}")
+
+
+def _bytes_text(size: int) -> str:
+    shift, unit = (30, "GiB") if size >> 30 else (20, "MiB") if size >> 20 else (10, "KiB")
+    return f"{round(size / (1 << shift), 1):g} {unit}"

@@ -1,0 +1,100 @@
+"""The journal as a whole, for reading: every device's trials and surveys."""
+
+import contextlib
+import functools
+import json
+import sqlite3
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from clgemm_tuner.model.fault import Failure
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.survey import PROBING, Survey
+from clgemm_tuner.model.trial import Candidate, Status, Trial
+from clgemm_tuner.store import journal
+from clgemm_tuner.store.vetting import problem_from
+
+_TRIALS = """SELECT device, driver, problem, variant, parameters, status, samples_ms, log, finished
+    FROM trials JOIN settings USING (setting) ORDER BY finished, trials.rowid"""
+_SURVEYS = """SELECT device, driver, survey, finished
+    FROM surveys JOIN settings USING (setting) ORDER BY finished"""
+
+
+@dataclass
+class History:
+    """Of one device under one driver. Trials of users' own kernels are left out."""
+
+    device: str
+    driver: str
+    trials: dict[Problem, list[Trial]] = field(default_factory=dict)  # as they finished
+    survey: Survey | None = None
+    latest: str = ""  # ISO 8601
+
+    @property
+    def failures(self) -> list[Failure]:
+        """Only a candidate's latest trial counts."""
+        probes = {PROBING: self.survey.failures} if self.survey else {}
+        return [
+            Failure(problem, trial)
+            for problem, trials in {**probes, **self.trials}.items()
+            for trial in {one.candidate: one for one in trials}.values()
+            if not trial.ok
+        ]
+
+
+def histories(folder: Path) -> list[History]:
+    """The latest first. A missing journal is an empty one."""
+    path, found = folder / journal.FILE_NAME, dict[tuple[str, str], History]()
+    problem_of = functools.cache(lambda text: problem_from(json.loads(text)))
+
+    def history_of(device: str, driver: str, finished: str) -> History:
+        history = found.setdefault((device, driver), History(device, driver))
+        history.latest = max(history.latest, finished)
+        return history
+
+    if not path.exists():
+        return []
+    with journal.explained(path, "read"), contextlib.closing(_opened(path)) as sql:
+        journal.version_of(sql, path)
+        tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
+        for row in sql.execute(_TRIALS) if "trials" in tables else ():
+            device, driver, spelt, variant, parameters, status, samples, log, finished = row
+            if problem := problem_of(spelt):
+                candidate = Candidate.of(variant, json.loads(parameters))
+                trial = Trial(candidate, Status(status), tuple(json.loads(samples)), log)
+                history_of(device, driver, finished).trials.setdefault(problem, []).append(trial)
+        for device, driver, text, finished in sql.execute(_SURVEYS) if "surveys" in tables else ():
+            history_of(device, driver, finished).survey = msgspec.json.decode(text, type=Survey)
+    return sorted(found.values(), key=lambda one: one.latest, reverse=True)
+
+
+def history_of(folder: Path, device: str, driver: str) -> History:
+    own = (one for one in histories(folder) if (one.device, one.driver) == (device, driver))
+    return next(own, History(device, driver))
+
+
+def copy_history(source: Path, target: Path, device: str) -> None:
+    """Adds a device's part of one folder's journal to another's."""
+    path = target / journal.FILE_NAME
+    with journal.explained(path, "write"), contextlib.closing(sqlite3.connect(path)) as sql:
+        journal.make_tables(sql, path)
+        sql.execute("ATTACH DATABASE ? AS source", (str(source / journal.FILE_NAME),))
+        settings = sql.execute(
+            "SELECT setting, problem FROM source.settings WHERE device = ?", (device,)
+        )
+        own = [
+            (setting,)
+            for setting, spelt in settings.fetchall()
+            if (named := json.loads(spelt)) == PROBING.to_json() or problem_from(named)
+        ]
+        with sql:
+            for table in ("settings", "trials", "surveys"):
+                rows = f"SELECT * FROM source.{table} WHERE setting = ? ORDER BY rowid"
+                sql.executemany(f"INSERT OR REPLACE INTO main.{table} {rows}", own)
+
+
+def _opened(path: Path) -> sqlite3.Connection:
+    """Never creates it. It may write, to roll back what a killed run has left."""
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", journal.LOCK_PATIENCE_S, uri=True)
