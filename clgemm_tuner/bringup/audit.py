@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from clgemm_tuner.checking.duties import WarySubject, duties_of
+from clgemm_tuner.checking.duties import Duty, WarySubject, duties_of
 from clgemm_tuner.checking.findings import Finding, carry_out
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
@@ -38,7 +38,7 @@ class Audit:
     ) -> None:
         """`told` gets each entry, its failure if any, and the share of the work that is done."""
         began, kinds = time.monotonic(), dict[tuple[Problem, Candidate], list[Entry]]()
-        duties = {}
+        duties: dict[tuple[Problem, Candidate], list[Duty]] = {}
         for subject, entry in entries:
             if (kind := (entry.problem.sizeless, entry.candidate)) not in self._passed:
                 kinds.setdefault(kind, []).append(entry)

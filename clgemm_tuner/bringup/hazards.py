@@ -5,6 +5,7 @@ from collections import Counter
 
 from clgemm_tuner.checking.duties import WarySubject
 from clgemm_tuner.model.element import element_from
+from clgemm_tuner.model.expression import evaluator
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.survey import Survey
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
@@ -49,10 +50,9 @@ class Hazards:
             return "it was wrong on another problem"
         if frozenset(request.kernels) in self._deadly:
             return "its kernels hung or crashed on another problem"
-        groups = (
-            one.local_size or () for one in request.plan.for_call(request.cases[0].values).launches
-        )
-        if any(math.prod(map(int, group)) > self._most_items for group in groups):
+        value, launches = evaluator(request.cases[0].values), request.plan.launches
+        groups = (one.local_size or () for one in launches if value(one.when))
+        if any(math.prod(map(value, group)) > self._most_items for group in groups):
             return f"its groups are over the {self._most_items} items that the probe could launch"
         return None
 

@@ -54,7 +54,7 @@ def answers_to_awkward_calls(device: Device, problem: Problem, sources: Sources)
 
 
 def duties_of(subject: WarySubject, candidate: Candidate) -> list[Duty]:
-    """A winner serves other sizes than its own, so it must pass every awkward call that it takes."""
+    """A winner serves other sizes too, so it must pass every awkward call that it takes."""
     return [Duty(subject.problem, one) for one in subject.spot_requests(candidate)]
 
 

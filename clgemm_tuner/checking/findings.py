@@ -20,7 +20,7 @@ class Finding:
 
     @property
     def failure(self) -> Failure | None:
-        return self.trial and Failure(self.duty.problem, self.trial)
+        return Failure(self.duty.problem, self.trial) if self.trial else None
 
 
 def carry_out(workshop: Workshop, duties: Sequence[Duty]) -> Iterator[Finding]:

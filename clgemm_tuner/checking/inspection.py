@@ -97,8 +97,8 @@ class Inspection:
         for shape in brief.shapes:
             subject = WarySubject.for_timing(self._attached, shape, verify=True)
             answer = subject.question.answer(self._sources)
-            entry = answer.entry if answer.match == "exact" else None
-            calls.append(_WholeCall(subject, answer.candidate, entry))
+            exact = answer.entry if answer.match == "exact" else None
+            calls.append(_WholeCall(subject, answer.candidate, exact))
         return calls
 
     def _at_its_own_size(self, call: _WholeCall, with_speed: bool) -> Finding:

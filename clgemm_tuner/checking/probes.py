@@ -179,11 +179,12 @@ def probe_of(candidate: Candidate) -> Probe:
     return probe
 
 
-def _of_a_limit(limit: str, **names: Any) -> Kernel:
-    return Kernel(f"probe_{limit}", render("probe_limits.mako", limit=limit, **names))
+def _of_a_limit(limit: str, words: int = 0) -> Kernel:
+    return Kernel(f"probe_{limit}", render("probe_limits.mako", limit=limit, words=words))
 
 
 def _of_a_rate(rate: str, **names: Any) -> Kernel:
+    names = dict.fromkeys(("run", "real", "chains", "steps")) | names  # the template reads all
     return Kernel(f"probe_{rate}", render("probe_rates.mako", rate=rate, **names))
 
 

@@ -89,7 +89,7 @@ def _buffers(plan: Plan, case: Case, operands: dict[str, Operand]) -> dict[str, 
     """Their guards hold what the tuner's do. Without data, the operands are zeros."""
     sizes = dict(zip(case.operand_names, case.buffer_bytes, strict=True))
     scratch = {one.name: one.size for one in plan.scratch if one.size}
-    buffers = {}
+    buffers: dict[str, dict[str, Any]] = {}
     for number, (name, size) in enumerate({**sizes, **scratch}.items()):
         operand = operands.get(name)
         read_only = bool(operand and operand.read_only)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _SUMMARY = "probe a new device, tune every routine, check the entries, and write a report"
 _EPILOG = "Run it again to go on where it stopped."
 _SHORTEST_TIMEOUT_S, _TIMEOUTS_IN_A_BUDGET = 10, 20
-_FOR_THE_FILES_S, _MOST_FOR_THE_FILES = 6, 0.15
+_FOR_THE_FILES_S, _MOST_FOR_THE_FILES = 2, 0.15  # and a hundredth of the budget
 _WHAT = (
     replace(narrowing.PRECISIONS, help=f"{narrowing.PRECISIONS.help} (default: all that work)"),
     narrowing.ROUTINES,
@@ -107,7 +107,7 @@ def _orders(flags: dict[str, Any], device: Device, workload: Workload, began: fl
     offered = {x.options.get("precision") for one in routines for x in one.usual_problems()}
     if precisions and not offered & {*precisions}:
         raise UsageError("none of those routines has those precisions; leave out --precision")
-    ends_at = began + budget_s - min(_FOR_THE_FILES_S, budget_s * _MOST_FOR_THE_FILES)
+    ends_at = began + budget_s - min(_FOR_THE_FILES_S + budget_s / 100, budget_s * _MOST_FOR_THE_FILES)
     return Orders(
         routines, precisions, workload.shapes, budget_s, ends_at, flags["fresh"], flags["seed"]
     )

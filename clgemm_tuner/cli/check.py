@@ -88,7 +88,7 @@ def run(parsed: argparse.Namespace) -> None:
         reproducers = Reproducers(chosen, workshop, files)
         folders = reproducers.write(folder, [*faults, *known], results.findings)
     report = CheckReport(device, results, faults, known, folders)
-    replace_text(junit, report.junit(time.monotonic() - parsed.began))
+    replace_text(junit, report.as_junit(time.monotonic() - parsed.began))
     output.console(parsed.json).print(
         "\n".join(map(printable, [*report.lines(), f"Wrote {junit}"]))
     )

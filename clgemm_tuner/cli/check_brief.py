@@ -15,6 +15,8 @@ from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.selection import Selection
 
+_USUAL_PRECISION = 32
+
 
 def _flags_of(routine: LibraryRoutine) -> dict[str, Flag]:
     flags = (*routine.problem_flags, *routine.scalar_flags)
@@ -55,7 +57,7 @@ def _shapes(
         raise UsageError(f"none of those routines takes {' and '.join(given)}; leave one out")
     shapes = []
     for routine in routines:
-        for precision in selection.precisions or [None]:
+        for precision in selection.precisions or [_USUAL_PRECISION]:
             flags = read_flags(routine.problem_flags, {**given, "precision": precision})
             scalars = read_flags(routine.scalar_flags, given)
             factors = {name: x for name, x in scalars.items() if name in ("alpha", "beta")}

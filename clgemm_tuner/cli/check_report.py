@@ -91,7 +91,7 @@ class CheckReport:
             "faults_in_tuning": fault_report.records(self.faults_in_tuning, self.reproducers),
         }
 
-    def junit(self, seconds: float) -> str:
+    def as_junit(self, seconds: float) -> str:
         """A test for each routine and type, so that their names outlast a new tuning."""
         tests = [self._test(*group, findings) for group, findings in self._groups().items()]
         for one in self.results.speeds:

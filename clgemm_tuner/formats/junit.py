@@ -35,7 +35,7 @@ def render(suite: str, properties: Mapping[str, str], tests: Sequence[Test], sec
             details = "\n".join(map(printable, test.details.splitlines()))
             _child(case, test.verdict, message=test.message).text = details
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 def _child(parent: ElementTree.Element, tag: str, /, **attributes: str) -> ElementTree.Element:

@@ -101,7 +101,7 @@ class PluginVariant(Variant):
             bound = {name: self._with(rule, given) for name, rule in rules.items()}
             return Space(formulation.parameters, bound)
 
-    def _with(self, rule: Callable[..., Any], given: Mapping[str, Any]) -> Callable[..., Any]:
+    def _with(self, rule: Callable[..., Any], given: Mapping[str, Any]) -> Any:
         wanted = given.keys() & inspect.signature(rule).parameters.keys()
         return self._blamed()(functools.partial(rule, **{name: given[name] for name in wanted}))
 

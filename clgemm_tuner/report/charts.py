@@ -40,8 +40,8 @@ _drawings = itertools.count()
 @matplotlib.rc_context(_STYLE)
 def shares(standings: Sequence[Standing]) -> str:
     shown = standings[:MOST_BARS]
-    bars = {"default": [one.default_share for one in shown], "tuned": [x.share for x in shown]}
-    return _paired_bars([label_of(one.problem) for one in shown], bars)
+    defaults, tuned = [one.default_share for one in shown], [one.share for one in shown]
+    return _paired_bars([label_of(x.problem) for x in shown], {"default": defaults, "tuned": tuned})
 
 
 @matplotlib.rc_context(_STYLE)
