@@ -1,0 +1,109 @@
+"""A vendor's own formulation, from a folder or a package, in each part of the product."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from c_support import STRICT, compile_with, compiler
+from hypothesis import given
+from hypothesis import strategies as st
+from process_support import IMPORT_PATH, ROOT, report, run
+
+from clgemm_tuner.model.expression import Expression, evaluate
+from clgemm_tuner.plugin.number import Number
+
+EXAMPLE = ROOT / "examples" / "vendor_kernel"
+SHAPE = ("-m", 128, "-n", 6, "-k", 96)
+TUNE = ("xgemm", *SHAPE, "--variant", "acme_strips", "--trials", 1)
+MULTIPLY = """
+import numpy as np
+from clgemm_tuner import blas
+for m in (128, 127):
+    a, b = (np.asfortranarray(np.random.rand(*x), "f4") for x in ((m, 96), (96, 6)))
+    c = np.zeros((m, 6), "f4", order="F")
+    assert np.allclose(blas.gemm(a, b, c), a @ b, rtol=1e-4)
+    print("acme_strips" in str(blas.explain(blas.gemm, a, b, c)).partition("skipped")[0])
+"""
+
+
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    """A copy of the example, which the environment names."""
+    monkeypatch.setenv("CLGEMM_TUNER_PLUGINS", str(shutil.copytree(EXAMPLE, tmp_path / "acme")))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "acme"
+
+
+def change(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_it_is_tuned_checked_launched_and_exported(attached, plugin, tmp_path, monkeypatch):
+    trial = [compiler("cc"), "-xc", "-", "-lOpenCL", "-o", tmp_path / "trial"]
+    if subprocess.run(trial, input=b"#include <CL/cl.h>\nint main(void) {}").returncode:
+        pytest.skip("needs OpenCL's headers")
+    assert report(*TUNE)["best"]["variant"] == "acme_strips"
+    checks = report("check", "--routine", "xgemm", *SHAPE)["checks"]
+    assert sum(one["calls"] for one in checks if one["variant"] == "acme_strips") > 3
+    assert run("-c", MULTIPLY, command=[sys.executable]).stdout.split() == ["True", "False"]
+
+    report("db", "export", "--routine", "xgemm", "--precision", 32, "--output", "clgemm_tuner.h")
+    source = ROOT / "examples" / "gemm_in_c.c"
+    compile_with("cc", "-std=c99", *STRICT, "-I.", source, "-lOpenCL", "-lm", "-o", "gemm")
+    said = run(32, 128, 6, 96, attached.device.name, command=["./gemm"]).stdout
+    assert "exact: acme_strips" in said and "0 of 768 checked elements are wrong" in said
+
+    monkeypatch.delenv("CLGEMM_TUNER_PLUGINS")
+    answer = report("query", "xgemm", *SHAPE)
+    assert answer["match"] == "default" and "no variant" in answer["skipped"][0]["reason"]
+
+
+def test_one_that_ignores_an_offset_is_never_stored(cpu, plugin, folder):
+    change(plugin / "strips.mako", "b += b_offset + matrix", "b += matrix")
+    finished = run(*TUNE)
+    assert finished.returncode == 1 and "wrong" in finished.stderr
+    assert not list(folder.glob("*.json"))
+
+
+def test_an_installed_package_needs_no_variable(tmp_path):
+    shutil.copytree(EXAMPLE, tmp_path / "acme_kernels")
+    (info := tmp_path / "acme_kernels-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: acme-kernels\nVersion: 1.0\n")
+    points = "[clgemm_tuner.formulations]\nacme = acme_kernels.formulations\n"
+    (info / "entry_points.txt").write_text(points)
+    script = "import json, clgemm_tuner.catalog as c; print(json.dumps([*c.routine('xgemm').variants]))"
+    path = os.pathsep.join([str(tmp_path), IMPORT_PATH])
+    assert "acme_strips" in json.loads(run("-c", script, command=[sys.executable], PYTHONPATH=path).stdout)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"acme_strips"', '"direct"', "which xgemm already has"),
+        ('"trans_a": ["N"]', '"transa": ["N"]', "has the option 'transa'"),
+        ("FORMULATIONS =", "OTHERS =", "end it with FORMULATIONS"),
+        ("call.m % 64 == 0", "call.m > 1 and call.n > 1", "formulations.py, line"),
+        ("call.a_ld", "call.lda", "it has m"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_points_at_it(cpu, plugin, old, new, words):
+    change(plugin / "formulations.py", old, new)
+    finished = run(*TUNE)
+    assert finished.returncode == 2 and "Traceback" not in finished.stderr
+    assert words in finished.stderr.splitlines()[-1]
+
+
+@given(st.integers(0, 1000), st.integers(1, 50))
+def test_a_size_computes_as_an_int_does(size, other):
+    formulas = [
+        lambda x: (x + other - 1) // other * other,
+        lambda x: (2000 - x) % other + other // (x + 1),
+        lambda x: (x > other) & (x != 7) | (x <= 3),
+        lambda x: (other >= x) | (x == 999) | (x < 2) & (x >= 1),
+    ]
+    for formula in formulas:
+        assert evaluate(formula(Number(Expression("m"))).term, {"m": size}) == formula(size)
