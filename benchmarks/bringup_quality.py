@@ -1,4 +1,4 @@
-"""A bring-up from cold caches and with the shipped entries hidden, and then its winners beside them.
+"""A bring-up from cold caches with the shipped entries hidden, and then its winners beside them.
 
 python benchmarks/bringup_quality.py --budget 480
 """
@@ -64,7 +64,9 @@ def compare(output: Path) -> None:
             answer = ShapeSubject.for_tuning(attached, Shape(own.problem)).question.answer(shipped)
             if answer.entry and answer.match in ("exact", "nearest"):
                 ratios.append(speed_against(attached, workshop, own, answer.entry))
-                print(f"{ratios[-1]:5.2f}x the {answer.match} shipped one: {described(own.problem)}")
+                print(
+                    f"{ratios[-1]:5.2f}x the {answer.match} shipped one: {described(own.problem)}"
+                )
     if ratios:
         print(f"{sum(x >= 1 / 1.1 for x in ratios)} of {len(ratios)} are within 10%")
     else:

@@ -38,7 +38,10 @@ def skips_a_ragged_end(pattern):
 
 
 def environment(*faults):
-    return {"PYTHONPATH": os.pathsep.join([FOLDER, IMPORT_PATH]), "DRIVER_FAULTS": json.dumps(faults)}
+    return {
+        "PYTHONPATH": os.pathsep.join([FOLDER, IMPORT_PATH]),
+        "DRIVER_FAULTS": json.dumps(faults),
+    }
 
 
 def reproduce(folder, *faults):

@@ -64,7 +64,7 @@ def stored(folder):
 
 def test_it_keeps_its_budget_and_fills_the_output_folder(sound, cpu):
     (entry,) = sound.document["entries"]
-    assert sound.seconds < BUDGET_S * 1.1
+    assert BUDGET_S * 0.85 < sound.seconds < BUDGET_S * 1.1
     assert entry["checked"] and entry["default_ms"] > 0 and not sound.document["faults"]
     answer = Database(sound.output).lookup(cpu.handle, "xaxpy", n=entry["problem"]["n"])
     assert (answer.match, answer.parameters) == ("exact", entry["parameters"])
@@ -89,7 +89,18 @@ def test_a_faulty_driver_gets_no_wrong_entry_and_a_report_of_each_fault(probed, 
         faults.hangs(r"void dot_\w+.*PREFETCH\(x"),
         faults.refuses(r"void ger"),
     )
-    flags = ("--routine", "xger", "xaxpy", "xdot", "--precision", 32, "--timeout", 4, "--budget", 36)
+    flags = (
+        "--routine",
+        "xger",
+        "xaxpy",
+        "xdot",
+        "--precision",
+        32,
+        "--timeout",
+        4,
+        "--budget",
+        36,
+    )
     began, output = time.monotonic(), tmp_path / "output"
     finished = run("bringup", *flags, "--output", output, "--json", **faults.environment(*planted))
     document, page = json.loads(finished.stdout), (output / "report.html").read_text()
@@ -108,7 +119,7 @@ def test_a_faulty_driver_gets_no_wrong_entry_and_a_report_of_each_fault(probed, 
 
 
 def test_a_second_run_checks_the_first_ones_entries_and_withdraws_a_wrong_one(tuned, tmp_path):
-    before, flags = stored(tuned), ("--budget", 8, "--output", tmp_path / "output", "--json")
+    before, flags = stored(tuned), ("--budget", 10, "--output", tmp_path / "output", "--json")
     environment = faults.environment(faults.skips_a_ragged_end("swap_vectors"))
     finished = run("bringup", *AXPY, *flags, **environment)
     assert finished.returncode == 1 and before

@@ -78,7 +78,7 @@ def test_it_trusts_no_journal_and_flags_a_slower_entry_only_if_asked(cpu, folder
     (earlier,) = document["faults_in_tuning"]
     assert "The call is right" in faults.reproduce(earlier["reproducer"]).stdout
     planted[0][2] = planted[0][2].replace("for", "if (m == 64 && n == 64) for")
-    document = failing(*GER, "--speed", planted=planted)
+    document = failing(*narrow, "--speed", planted=planted)
     assert [one["slower"] for one in document["speeds"]] == [True] and not document["faults"]
     assert "speed of xger 64x64" in suite().find("testcase[failure]").get("name")
     assert path.read_bytes() == before

@@ -75,9 +75,13 @@ def test_an_installed_package_needs_no_variable(tmp_path):
     (info / "METADATA").write_text("Name: acme-kernels\nVersion: 1.0\n")
     points = "[clgemm_tuner.formulations]\nacme = acme_kernels.formulations\n"
     (info / "entry_points.txt").write_text(points)
-    script = "import json, clgemm_tuner.catalog as c; print(json.dumps([*c.routine('xgemm').variants]))"
+    script = (
+        "import json, clgemm_tuner.catalog as c; print(json.dumps([*c.routine('xgemm').variants]))"
+    )
     path = os.pathsep.join([str(tmp_path), IMPORT_PATH])
-    assert "acme_strips" in json.loads(run("-c", script, command=[sys.executable], PYTHONPATH=path).stdout)
+    assert "acme_strips" in json.loads(
+        run("-c", script, command=[sys.executable], PYTHONPATH=path).stdout
+    )
 
 
 @pytest.mark.parametrize(

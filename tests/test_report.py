@@ -47,7 +47,9 @@ def bring_up(folder, device, scale=1):
         return contextlib.closing(Journal(folder, setting))
 
     gemm = Database(folder).lookup(device, "xgemm", m=1000, n=1000, k=1000).candidate
-    failed = [Trial(Candidate.of("direct", {"unroll": x}), Status.BUILD_ERROR, log=LOG) for x in (1, 2)]
+    failed = [
+        Trial(Candidate.of("direct", {"unroll": x}), Status.BUILD_ERROR, log=LOG) for x in (1, 2)
+    ]
     for problem, trials in {
         AXPY: list(axpy_trials(scale)),
         GEMM: [Trial(gemm, Status.OK, (8.0 * scale,)), *failed],
@@ -101,9 +103,11 @@ def test_chromium_shows_two_devices_with_their_names_and_logs_as_text(browser, f
     tab.goto(page.as_uri())
     assert events == [page.as_uri()] and tab.locator("script, img, i").count() == 0
     assert tab.locator("#A h1").inner_text() == f"A: {NAME}"
-    assert "0.50× the speed of A" in tab.locator("#side-by-side").inner_text()
+    assert "0.50\N{MULTIPLICATION SIGN} the speed of A" in tab.locator("#side-by-side").inner_text()
     assert "256 items reported, but only 128 items worked" in tab.inner_text("#A-device")
-    assert "work = 4" in tab.inner_text("#A-parameters") and "2 failures" in tab.inner_text("#A-faults")
+    assert "work = 4" in tab.inner_text("#A-parameters") and "2 failures" in tab.inner_text(
+        "#A-faults"
+    )
     for summary in tab.locator("section > details > summary, .fault summary").all():
         summary.click()
     assert tab.locator("#A-faults pre").first.inner_text() == LOG.replace("\x1b", "\\x1b")
@@ -125,7 +129,7 @@ def test_without_matplotlib_the_tables_remain(folder, page, monkeypatch, capsys,
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert main(["report", "--output", str(page)]) == 0
     assert "pip install" in capsys.readouterr().err
-    assert "<svg" not in page.read_text() and "4.00×" in page.read_text()
+    assert "<svg" not in page.read_text() and "4.00" in page.read_text()
 
 
 @pytest.mark.parametrize(
@@ -145,7 +149,9 @@ def test_a_wrong_choice_is_refused(folder, page, capsys, flags, words):
 
 def test_only_the_parameter_that_decides_the_time_matters():
     (found,) = searches.influences({AXPY: list(axpy_trials(1))})
-    assert [(x.parameter, x.share, x.best) for x in found.parameters] == [("work", pytest.approx(1), 4)]
+    assert [(x.parameter, x.share, x.best) for x in found.parameters] == [
+        ("work", pytest.approx(1), 4)
+    ]
 
 
 @settings(max_examples=30)

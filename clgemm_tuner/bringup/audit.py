@@ -29,7 +29,7 @@ class Audit:
 
     def seconds_for(self, winners: Sequence[tuple[Problem, Candidate]]) -> float:
         owed = {(problem.sizeless, candidate) for problem, candidate in winners} - self._passed
-        return (len(owed) + 2) * self._seconds_each * _MARGIN
+        return (len(owed) + bool(owed)) * self._seconds_each * _MARGIN  # one for the start
 
     def run(
         self,

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from clgemm_tuner.bringup.alarm import cut_off
@@ -119,6 +119,9 @@ class BringUp:
                 self._outcome.failed[target.shape.problem] = error
         for tuning in campaign.tunings:
             tuning.adopt()
+        earlier = set(self._to_check())
+        campaign.give_each_an_entry()
+        self._check_the_stored(earlier.__contains__)  # while there is time to replace them
         while True:
             campaign.give_each_an_entry()
             has_more = campaign.improve()
@@ -126,7 +129,7 @@ class BringUp:
             self._check_the_stored()
             has_more |= len(self._audit.findings) > failures
             left = self._tuning_ends_at() - time.monotonic()
-            if not has_more or left < max(orders.budget_s * _WORTH_ANOTHER_ROUND, 1.5):
+            if not has_more or left < max(orders.budget_s * _WORTH_ANOTHER_ROUND, 1):
                 return
 
     def _tuning_of(self, shape: Shape, rank: Rank) -> TargetTuning:
@@ -162,7 +165,7 @@ class BringUp:
             if not objection(device, entry)
         ]
 
-    def _check_the_stored(self) -> None:
+    def _check_the_stored(self, is_due: Callable[[Entry], bool] = lambda _: True) -> None:
         def told(entry: Entry, finding: Finding | None, share: float) -> None:
             self._display.checking(share)
             if finding and finding.trial:
@@ -174,7 +177,9 @@ class BringUp:
             for entry in (one for one in self._to_check() if one.problem not in self._tunings):
                 with contextlib.suppress(UsageError):
                     self._tuning_of(Shape(entry.problem), Rank.RARE_SIZE)
-            known = (one for one in self._to_check() if one.problem in self._tunings)
+            known = (
+                one for one in self._to_check() if one.problem in self._tunings and is_due(one)
+            )
             self._audit.run([(self._tunings[one.problem].subject, one) for one in known], told)
 
     def _completed(self) -> Outcome:

@@ -20,6 +20,7 @@ _FIRST_RACES, _WASTE_OF_A_RANK, _GRACE = 0.2, 0.05, 0.03
 _TURNS_IN_A_BUDGET, _SHORTEST_TURN_S, _LONGEST_TURN_S = 60, 3.0, 30.0
 _FOR_THE_FINALS = 0.2  # of a turn
 _RACE_OF_A_RARE_ONE = 0.25
+_WITH_THE_AUDIT, _TO_START_S = 1.5, 1.0
 
 
 class Campaign:
@@ -99,7 +100,8 @@ class Campaign:
         return self._ends_at() - time.monotonic()
 
     def _owed_s(self, tuning: TargetTuning) -> float:
-        return self._checking_s[tuning.subject.routine.name]
+        """What a new winner would take, in its finals and in the audit."""
+        return self._checking_s[tuning.subject.routine.name] * _WITH_THE_AUDIT + _TO_START_S
 
     def _can_finish(self, tuning: TargetTuning) -> bool:
         return self._left > _SHORTEST_TURN_S / 2 + self._owed_s(tuning)

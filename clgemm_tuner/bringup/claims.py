@@ -9,10 +9,10 @@ from clgemm_tuner.bringup.targets import Rank
 from clgemm_tuner.model.roofline import Roofline, demand_of
 from clgemm_tuner.model.survey import Survey
 
-_LEAST_DISTANCE = 0.05
+_LEAST_DISTANCE = 0.1
 _FROM_ITS_OWN_PEAK = math.log(1.3)  # where kernels set the peak, more may lie beyond it
-_WITH_AN_UNTRIED_POOL = 4
-_AFTER_A_FRUITLESS_TURN, _IF_RARE = 0.5, 0.25
+_WITH_AN_UNTRIED_POOL = 8  # which is quick to race, and the likeliest to gain
+_AFTER_A_FRUITLESS_TURN, _IF_RARE = 0.5, 0.5
 _FRUITFUL = 0.97  # times the time before
 
 
@@ -45,9 +45,10 @@ class Claims:
     def note_turn(self, tuning: TargetTuning, before_ms: float) -> None:
         best_ms = min((one.time_ms for one in (tuning.winner, tuning.leader) if one), default=0)
         is_fruitful = best_ms < before_ms * _FRUITFUL
-        self._fruitless[tuning] = (
-            self._fruitless[tuning] // 2 if is_fruitful else self._fruitless[tuning] + 1
-        )
+        if is_fruitful:
+            self._fruitless[tuning] //= 2
+        elif tuning in self._has_raced or tuning.untried(only_likely=True):
+            self._fruitless[tuning] += 1
         self.note_race(tuning)
 
     def note_race(self, tuning: TargetTuning) -> None:

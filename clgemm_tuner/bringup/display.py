@@ -23,7 +23,7 @@ class Display:
         self._failures += trial.status not in (Status.OK, Status.REJECTED)
         failed = f" ({self._failures:,} failed)" * bool(self._failures)
         self._show(
-            f"{entries}/{targets} entries, {self._trials:,} trials{failed}, {problem.routine}"
+            f"{entries}/{targets} entries, {self._trials:,} tried{failed}, {problem.routine}"
         )
 
     def checking(self, share: float) -> None:

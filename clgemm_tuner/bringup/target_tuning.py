@@ -79,9 +79,11 @@ class TargetTuning(ShapeTuning):
             self.is_exhausted = not self.search(deadline)
 
     def improve(self, deadline: float) -> None:
-        self.race(deadline)
-        self._measure_the_default()
-        if time.monotonic() < deadline:
+        """A turn at the likely of its pool, or of guided search once none of those is left."""
+        if self.untried(only_likely=True):
+            self.race(deadline)
+            self._measure_the_default()
+        else:
             self._guided = None  # a new one opens around the new best
             self.is_exhausted = not self.search(deadline)
 

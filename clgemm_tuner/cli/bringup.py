@@ -107,7 +107,9 @@ def _orders(flags: dict[str, Any], device: Device, workload: Workload, began: fl
     offered = {x.options.get("precision") for one in routines for x in one.usual_problems()}
     if precisions and not offered & {*precisions}:
         raise UsageError("none of those routines has those precisions; leave out --precision")
-    ends_at = began + budget_s - min(_FOR_THE_FILES_S + budget_s / 100, budget_s * _MOST_FOR_THE_FILES)
+    ends_at = (
+        began + budget_s - min(_FOR_THE_FILES_S + budget_s / 100, budget_s * _MOST_FOR_THE_FILES)
+    )
     return Orders(
         routines, precisions, workload.shapes, budget_s, ends_at, flags["fresh"], flags["seed"]
     )

@@ -74,7 +74,7 @@ def run(parsed: argparse.Namespace) -> None:
         chosen = with_features(attached(flags["platform"], flags["device"]))
         device, brief = chosen.device, brief_of(selection, problem, database, chosen.device)
         workshop = Workshop(
-            chosen, _BUILDS_OF_A_TYPE * len(brief.usual), flags["timeout"], flags["jobs"]
+            chosen, _BUILDS_OF_A_TYPE * (len(brief.usual) + 2), flags["timeout"], flags["jobs"]
         )
         stack.callback(workshop.close)
         progress = stack.enter_context(Progress(shown=True))

@@ -41,7 +41,7 @@ def brief_of(
         shapes = _shapes(
             [x for x in routines if given.keys() <= _flags_of(x).keys()], selection, given
         )
-        return Brief([one.problem for one in shapes], (), shapes)
+        return Brief((), (), shapes)
     usual = [x for one in routines for x in one.usual_problems() if selection.holds(x)]
     if not usual:
         raise UsageError("none of those routines has those precisions; leave out --precision")

@@ -68,7 +68,7 @@ class Device:
     @property
     def stream_bytes(self) -> int:
         """Of an operand that the caches will not hold. Drivers understate their sizes."""
-        return (32 if self.compute_units <= _FEW_UNITS else 128) << 20
+        return (64 if self.compute_units <= _FEW_UNITS else 128) << 20
 
     def holds_group(self, *shape: int) -> bool:
         """Whether a work-group of this shape is within the device's limits."""

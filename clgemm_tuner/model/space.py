@@ -162,6 +162,8 @@ def _holds(
         rows = itertools.compress(itertools.product(*columns), alive.tobytes())
         result = alive.copy()
         result[alive] = np.fromiter(itertools.starmap(rule.by_position, rows), dtype=bool)
+    except UsageError:
+        raise
     except Exception as error:
         raise UsageError(f"{rule.label} raised {error!r}; mend it") from error
     return result

@@ -17,9 +17,10 @@ from clgemm_tuner.report.dossier import Dossier, Standing, label_of, type_name
 
 MOST_BARS = 24
 _TUNED, _DEFAULT, _ROOF = "#1f66c1", "#b9c0ca", "#c2410c"
-_TYPES = ("#1f66c1", "#c2410c", "#15803d", "#7e22ce", "#a16207", "#0e7490")
+_INK = "#1c2430"
+_TYPES = ("#1f66c1", "#c2410c", "#15803d", "#7e22ce", "#d4a106", "#0e7490")
 _WIDTH, _ROW, _ABOVE, _BELOW, _LABELS = 5.4, 0.25, 0.3, 0.3, 2.35  # inches
-_PANELS_IN_A_ROW, _MOST_CURVES = 5, 40
+_PANELS_IN_A_ROW, _MOST_CURVES, _LONGEST_LINEAR = 5, 40, 100
 _STYLE: Any = {
     "svg.fonttype": "none",  # words stay words
     "text.parse_math": False,
@@ -86,11 +87,11 @@ def roofline(dossier: Dossier) -> str:
     intensities = [one.demand.flops / one.demand.bytes for one in counted]
     ends, legend = (min(intensities) / 3, max(intensities) * 2), []
     types = dict.fromkeys(one.demand.element for one in counted)
+    for peak in {roof.gflops(element) for element in types}:
+        corners = sorted({*ends, min(max(peak / roof.gbps, ends[0]), ends[1])})
+        axes.plot(corners, [min(peak, x * roof.gbps) for x in corners], color=_INK, linewidth=1)
     for element, colour in zip(types, _TYPES, strict=False):
         own = [one for one in counted if one.demand.element == element]
-        peak = roof.gflops(element)
-        corners = sorted({*ends, min(max(peak / roof.gbps, ends[0]), ends[1])})
-        axes.plot(corners, [min(peak, x * roof.gbps) for x in corners], color=colour, linewidth=1)
         for times, face in (
             ([x.default_ms for x in own], "white"),
             ([x.time_ms for x in own], colour),
@@ -103,7 +104,9 @@ def roofline(dossier: Dossier) -> str:
             if element in ELEMENTS.values()
             else f"{element.a_type}, {element.compute_type}"
         )
-        legend.append(Line2D([], [], color=colour, marker="o", markersize=4.5, label=name))
+        legend.append(
+            Line2D([], [], color=colour, linewidth=0, marker="o", markersize=4.5, label=name)
+        )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set(major_formatter=lambda x, _: f"{x:,.10g}", minor_locator=ticker.NullLocator())
         axis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
@@ -134,7 +137,11 @@ def convergence(curves: Mapping[str, Sequence[Sequence[float]]]) -> str:
         axes.set(ylim=(0, 1.05), xlim=(1, None), yticks=(0, 0.5, 1))
         axes.set_title(routine, y=1, fontsize=9, loc="left")
         axes.set_xlabel("trials", labelpad=1)
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
+        if max(map(len, some)) > _LONGEST_LINEAR:
+            axes.set_xscale("log")
+            axes.xaxis.set(major_formatter="{x:,.0f}", minor_locator=ticker.NullLocator())
+        else:
+            axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
         axes.yaxis.set_major_formatter("" if place % _PANELS_IN_A_ROW else _PERCENT)
         axes.grid(axis="y")
     return _svg(figure)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.element import GEMM_ELEMENTS, Element, element_from
+from clgemm_tuner.model.element import ELEMENTS, GEMM_ELEMENTS, Element, element_from
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.model.fault import Fault, faults_among
@@ -18,6 +18,7 @@ from clgemm_tuner.store.history import History
 from clgemm_tuner.store.vetting import described, is_known
 
 _TYPE_NAMES = {32: "single", 64: "double", 16: "half", 3232: "complex", 6464: "double complex"}
+_TYPES_IN_ORDER = [*(ELEMENTS[one] for one in _TYPE_NAMES), *GEMM_ELEMENTS]
 
 
 @dataclass(frozen=True)
@@ -84,22 +85,9 @@ def label_of(problem: Problem) -> str:
 
 
 def in_reading_order(problem: Problem) -> tuple[object, ...]:
-    """By type, and then GEMM before the other routines."""
-    element, codes = element_from(problem.options), list(_TYPE_NAMES)
-    place = (
-        codes.index(element.precision)
-        if element.precision
-        else len(codes) + GEMM_ELEMENTS.index(element)
-    )
-    sizes = problem.sizes.values()
-    return (
-        place,
-        -len(sizes),
-        not problem.routine.startswith("x"),
-        problem.routine,
-        -min(sizes),
-        *problem.order(),
-    )
+    """By type, and then those with the most sizes first: GEMM."""
+    place = _TYPES_IN_ORDER.index(element_from(problem.options))
+    return place, -len(problem.size_items), *problem.order()
 
 
 def dossier_of(device: Device, driver: str, entries: Sequence[Entry], history: History) -> Dossier:

@@ -55,7 +55,8 @@ ${body(dossier) | n}
 <% return "" %>
 % endif
 <p class="note">The roofline is the least time for a call's bytes at the copy rate, or for its arithmetic at the peak, and one launch.
-A kernel that only reads, or whose operands stay in a cache, can pass it.
+A kernel can pass it if it only reads, writes where it has just read, or has its operands in a cache.
+A default's time is from the search, so a small gain over it may be noise.
 % if not (dossier.history.survey and dossier.history.survey.copy_gbps):
 The copy rate was not probed, so the best rate of these entries stands in: ${rate_text(dossier.roofline.gbps)} GB/s.
 % endif
@@ -145,7 +146,7 @@ Reproducer: <code>${reproducers[fault.name]}</code>
 A search favours fast kernels and changes several parameters at once, so the shares are a guide, and need not add up to 100%.</p>
 <div class="cards">
 % for one in found:
-<div><h3>${one.routine} ${one.variant} <span class="note">${f"{one.trials:,}"} trials</span></h3>
+<div><h3>${one.routine} ${one.variant} <span class="note whole">${f"{one.trials:,}"} trials</span></h3>
 <table>
 %   for influence in one.parameters[:MOST_PARAMETERS]:
 <tr><td>${influence.parameter} = ${influence.best}</td><td class="bar"><div style="width: ${f"{influence.share:.0%}"}"></div></td><td class="number">${f"{influence.share:.0%}"}</td></tr>
