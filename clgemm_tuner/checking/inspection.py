@@ -29,7 +29,7 @@ from clgemm_tuner.tuning.workload.workshop import Workshop
 @dataclass
 class Results:
     findings: list[Finding] = field(default_factory=list)
-    speeds: list[Speed] = field(default_factory=list)
+    speeds: dict[Entry, Speed] = field(default_factory=dict)
     skipped: list[tuple[Problem, str]] = field(default_factory=list)  # with the reason
 
     @property
@@ -38,7 +38,7 @@ class Results:
 
     @property
     def slower(self) -> list[Speed]:
-        return [one for one in self.speeds if one.is_slower]
+        return [one for one in self.speeds.values() if one.is_slower]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,17 @@ class Inspection:
         for call in whole_calls:
             with self._workshop.lock.held():
                 self._note(self._at_its_own_size(call, with_speed), count)
+        self._time_the_slower_again(whole_calls)
         return results
+
+    def _time_the_slower_again(self, calls: list[_WholeCall]) -> None:
+        """Later and in a new process, since a busy neighbour or unlucky memory may be the cause."""
+        self._workshop.restart()
+        for call in calls:
+            if call.entry in [one.entry for one in self._results.slower]:
+                with self._workshop.lock.held():
+                    finding = self._at_its_own_size(call, with_speed=True)
+                self._results.findings += [finding] if finding.trial else []
 
     def _answers(self, problem: Problem) -> list[Duty]:
         device = self._attached.device
@@ -107,7 +117,7 @@ class Inspection:
         try:
             timekeeper.enter(subject, 0, duty.request)
             if with_speed and call.entry:
-                self._results.speeds.append(speed_of(timekeeper, subject.device, call.entry))
+                self._results.speeds[call.entry] = speed_of(timekeeper, subject.device, call.entry)
         except (CandidateFailure, TuningError) as error:
             return Finding(duty, failed(call.candidate, error))
         return Finding(duty)

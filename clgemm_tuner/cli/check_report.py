@@ -39,6 +39,7 @@ class CheckReport:
 
     def lines(self) -> list[str]:
         results, rows = self.results, [("routine", "type", "kernels", "calls", "result")]
+        slower = {_group(one.entry.problem) for one in results.slower}
         for (routine, kind), findings in self._groups().items():
             kernels = {x for one in findings for x in one.duty.request.kernels}
             calls = sum(len(one.duty.request.cases) for one in findings)
@@ -84,7 +85,7 @@ class CheckReport:
                     "time_ms": one.time_ms,
                     "slower": one.is_slower,
                 }
-                for one in self.results.speeds
+                for one in self.results.speeds.values()
             ],
             "skipped": [{"problem": x.to_json(), "reason": y} for x, y in self.results.skipped],
             "faults": fault_report.records(self.faults, self.reproducers),
@@ -94,7 +95,7 @@ class CheckReport:
     def as_junit(self, seconds: float) -> str:
         """A test for each routine and type, so that their names outlast a new tuning."""
         tests = [self._test(*group, findings) for group, findings in self._groups().items()]
-        for one in self.results.speeds:
+        for one in self.results.speeds.values():
             problem, verdict = one.entry.problem, "failure" * one.is_slower
             tests.append(
                 junit.Test(problem.routine, f"speed of {described(problem)}", verdict, _times(one))
