@@ -45,9 +45,7 @@ class CheckReport:
             calls = sum(len(one.duty.request.cases) for one in findings)
             statuses = dict.fromkeys(one.trial.status for one in findings if one.trial)
             result = f"FAILED: {', '.join(statuses)}" if statuses else "ok"
-            if not statuses and (routine, kind) in {
-                _group(x.entry.problem) for x in results.slower
-            }:
+            if not statuses and (routine, kind) in slower:
                 result = "SLOWER"
             rows.append((routine, kind, f"{len(kernels):,}", f"{calls:,}", result))
         said = ["", *aligned(rows, "<<>><").split("\n")]
