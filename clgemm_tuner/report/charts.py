@@ -4,6 +4,7 @@ import io
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,17 @@ from clgemm_tuner.report.dossier import Dossier, Standing, label_of, type_name
 MOST_BARS = 24
 _TUNED, _DEFAULT, _ROOF = "#1f66c1", "#b9c0ca", "#c2410c"
 _INK = "#1c2430"
-_TYPES = ("#1f66c1", "#c2410c", "#15803d", "#7e22ce", "#d4a106", "#0e7490")
+_TYPES = (
+    "#1f66c1",
+    "#c2410c",
+    "#15803d",
+    "#7e22ce",
+    "#d4a106",
+    "#0e7490",
+    "#db2777",
+    "#6b7280",
+    "#84cc16",
+)
 _WIDTH, _ROW, _ABOVE, _BELOW, _LABELS = 5.4, 0.25, 0.3, 0.3, 2.35  # inches
 _PANELS_IN_A_ROW, _MOST_CURVES, _LONGEST_LINEAR = 5, 40, 100
 _STYLE: Any = {
@@ -40,7 +51,13 @@ _drawings = itertools.count()
 
 @matplotlib.rc_context(_STYLE)
 def shares(standings: Sequence[Standing]) -> str:
-    shown = standings[:MOST_BARS]
+    """Of too many, each routine's longest calls."""
+    seen, places = Counter[str](), {}
+    for one in sorted(standings, key=lambda one: -one.time_ms):
+        seen[one.problem.routine] += 1
+        places[one.problem] = seen[one.problem.routine]
+    kept = set(sorted(places, key=places.__getitem__)[:MOST_BARS])
+    shown = [one for one in standings if one.problem in kept]
     defaults, tuned = [one.default_share for one in shown], [one.share for one in shown]
     return _paired_bars([label_of(x.problem) for x in shown], {"default": defaults, "tuned": tuned})
 
@@ -58,8 +75,9 @@ def _paired_bars(labels: Sequence[str], bars: Mapping[str, Sequence[float | None
     for (name, lengths), colour, shift in zip(
         bars.items(), (_DEFAULT, _TUNED), (-0.2, 0.2), strict=True
     ):
-        rows = [row + shift for row in range(len(labels))]
-        axes.barh(rows, [one or 0 for one in lengths], 0.38, color=colour, label=name)
+        if any(lengths):
+            rows = [row + shift for row in range(len(labels))]
+            axes.barh(rows, [one or 0 for one in lengths], 0.38, color=colour, label=name)
     axes.axvline(1, color=_ROOF, linestyle="--", linewidth=1, label="roofline")
     longest = max(one or 0 for lengths in bars.values() for one in lengths)
     axes.set(xlim=(0, max(longest, 1) * 1.05), ylim=(len(labels) - 0.5, -0.5))
@@ -81,12 +99,12 @@ def roofline(dossier: Dossier) -> str:
         return ""
     figure = Figure((_WIDTH, 3.9))
     axes, roof = (
-        figure.add_axes((0.12, 0.12, 0.85, 0.78), xscale="log", yscale="log"),
+        figure.add_axes((0.15, 0.12, 0.82, 0.74), xscale="log", yscale="log"),
         dossier.roofline,
     )
     intensities = [one.demand.flops / one.demand.bytes for one in counted]
     ends, legend = (min(intensities) / 3, max(intensities) * 2), []
-    types = dict.fromkeys(one.demand.element for one in counted)
+    types = list(dict.fromkeys(one.demand.element for one in counted))[: len(_TYPES)]
     for peak in {roof.gflops(element) for element in types}:
         corners = sorted({*ends, min(max(peak / roof.gbps, ends[0]), ends[1])})
         axes.plot(corners, [min(peak, x * roof.gbps) for x in corners], color=_INK, linewidth=1)

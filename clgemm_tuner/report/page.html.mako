@@ -34,7 +34,7 @@
 % endfor
 </table>
 </div>
-% if charts and comparison.shares:
+% if charts and comparison.shares and all(one.history.survey for one in dossiers):
 <figure>
 <h3>Each routine's best share of its own device's roofline</h3>
 ${charts.shares_of_two(comparison.shares) | n}

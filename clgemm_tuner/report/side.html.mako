@@ -67,7 +67,7 @@ The fastest kernel sets the peak in ${"; ".join(f"{type_name(x)} ({rate_text(pea
 % if charts:
 <div class="pairs">
 %   for name, standings in dossier.by_type.items():
-<figure><h3>${name.capitalize()}${f", the first {charts.MOST_BARS} of {len(standings):,}" * bool(standings[charts.MOST_BARS:])}</h3>${charts.shares(standings) | n}</figure>
+<figure><h3>${name.capitalize()}${f", {charts.MOST_BARS} of {len(standings):,}" * bool(standings[charts.MOST_BARS:])}</h3>${charts.shares(standings) | n}</figure>
 %   endfor
 %   if drawing := charts.roofline(dossier):
 <figure><h3>Under the roofs: default hollow, tuned filled</h3>${drawing | n}</figure>
