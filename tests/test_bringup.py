@@ -119,11 +119,13 @@ def test_a_faulty_driver_gets_no_wrong_entry_and_a_report_of_each_fault(probed, 
 
 
 def test_a_second_run_checks_the_first_ones_entries_and_withdraws_a_wrong_one(tuned, tmp_path):
+    next(tuned.glob("*.json")).rename(tuned / "copied-in.json")
     before, flags = stored(tuned), ("--budget", 10, "--output", tmp_path / "output", "--json")
     environment = faults.environment(faults.skips_a_ragged_end("swap_vectors"))
     finished = run("bringup", *AXPY, *flags, **environment)
     assert finished.returncode == 1 and before
-    assert stored(tuned) == stored(tmp_path / "output") == []
+    assert stored(tuned) == before and stored(tmp_path / "output") == []
+    assert "copied-in.json still holds a withdrawn entry" in finished.stderr
     assert [one["status"] for one in json.loads(finished.stdout)["faults"]] == ["wrong"]
 
 

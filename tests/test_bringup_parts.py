@@ -7,38 +7,38 @@ from dataclasses import replace
 
 import driver_faults as faults
 import pytest
+from blas_support import problem_of, store
+from conftest import select
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from process_support import run
 
 from clgemm_tuner import catalog
 from clgemm_tuner.bringup.alarm import cut_off
-from clgemm_tuner.bringup.bring_up import BringUp, Orders
+from clgemm_tuner.bringup.bring_up import BringUp
 from clgemm_tuner.bringup.claims import Claims
 from clgemm_tuner.bringup.display import Display
 from clgemm_tuner.bringup.hazards import Hazards, ShieldedSubject
+from clgemm_tuner.bringup.orders import Orders
 from clgemm_tuner.bringup.surveyor import Surveyor
 from clgemm_tuner.bringup.targets import Rank, targets_of
 from clgemm_tuner.checking.probes import OneLine
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS
-from clgemm_tuner.model.flag import read_flags
-from clgemm_tuner.model.survey import Limit, Survey
+from clgemm_tuner.model.survey import PROBING, Limit, Survey
 from clgemm_tuner.model.trial import CandidateFailure, Status, Trial
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.history import forget_failures, history_of
+from clgemm_tuner.store.journal import Effort, Journal
 from clgemm_tuner.tuning.device_choice import with_features
 from clgemm_tuner.tuning.progress import Progress
+from clgemm_tuner.tuning.subject import setting_of
 from clgemm_tuner.tuning.workload.forge import wait_for
 from clgemm_tuner.tuning.workload.workshop import Workshop
 
 ROUTINES = list(catalog.routines().values())
 SURVEY = Survey(Device("Acme"), copy_gbps=100, peak_gflops={"float": 1000, "double": 500})
-
-
-def problem_of(name, **flags):
-    routine = catalog.routine(name)
-    return routine.problem(**read_flags(routine.problem_flags, flags))
 
 
 def subject_of(attached, hazards, name, **flags):
@@ -124,8 +124,8 @@ def test_the_probes_find_what_a_driver_overstates(pocl, monkeypatch):
     monkeypatch.setenv("DRIVER_FAULTS", planted["DRIVER_FAULTS"])
     monkeypatch.setenv("DRIVER_MOST_ITEMS", "600")
     with contextlib.closing(Workshop(pocl, 1, 60)) as workshop:
-        surveyor = Surveyor(pocl.device, workshop)
-        surveyor.run(lambda _: None)
+        surveyor = Surveyor(pocl.device, workshop, lambda _: None)
+        surveyor.the_rest()
     survey = surveyor.survey
     assert survey.precisions == (32, 3232) and survey.is_whole and survey.copy_gbps > 0
     assert survey.limits["group"].worked == 512 and survey.limits["buffer"].holds
@@ -145,10 +145,41 @@ def test_a_build_that_hangs_ends_with_the_time_and_counts_as_never_begun(cpu, mo
         assert [one.result() for one in workshop.forge.order([kernel])] == [None]
 
 
+def bring_up(attached, folder, seconds, *shapes):
+    """Of only these shapes, with no probes."""
+    with contextlib.closing(Journal(folder, setting_of(attached, PROBING))) as journal:
+        journal.record_survey(replace(SURVEY, device=attached.device, is_whole=True))
+    began = time.monotonic()
+    orders = Orders([], [], shapes, 600, began + seconds, fresh=False, seed=0)
+    with contextlib.closing(Workshop(attached, 1, 60)) as workshop:
+        display = Display(Progress(shown=False), began, seconds)
+        return BringUp(attached, Database(folder), workshop, orders, display).run()
+
+
+def test_a_kernel_that_was_wrong_in_an_earlier_run_loses_its_other_entries(cpu, folder):
+    subject = subject_of(cpu, Hazards(SURVEY), "xaxpy", n=4096)
+    wrong = Trial(subject.default, Status.WRONG)
+    for precision in (32, 64):
+        store(cpu.device, problem_of("xaxpy", n=77, precision=precision), wrong.candidate)
+    with contextlib.closing(Journal(folder, subject.setting)) as journal:
+        journal.record(wrong, "the digest of a template that has been mended", Effort(1, 1))
+        assert not bring_up(cpu, folder, 60).withdrawn
+        journal.record(wrong, subject.plan_key(wrong.candidate), Effort(1, 1))
+    assert len(bring_up(cpu, folder, 60).withdrawn) == 1
+    (left,) = Database(folder).own_entries(cpu.device)
+    assert left.problem.options == {"precision": 64}
+    forget_failures(folder, cpu.device.name, cpu.device.driver, lambda _: True)
+    assert not history_of(folder, cpu.device.name, cpu.device.driver).failures
+
+
+def test_a_shunned_formulation_is_tried_where_there_is_no_other(cpu, folder, monkeypatch):
+    monkeypatch.setattr(Hazards, "is_shunned", lambda *_: True)
+    problem = problem_of("xger", m=64, n=64)
+    assert bring_up(cpu, folder, 200, Shape(problem)).tuned == [problem]
+
+
 @pytest.mark.gpu
 def test_a_gpu_is_brought_up(folder, monkeypatch):
-    from conftest import select
-
     attached, began = with_features(select("gpu", monkeypatch)), time.monotonic()
     routines = [catalog.routine(name) for name in ("xaxpy", "xgemv")]
     orders = Orders(routines, [32], (), 90, began + 90, fresh=False, seed=0)

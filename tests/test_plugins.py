@@ -1,6 +1,7 @@
 """A vendor's own formulation, from a folder or a package, in each part of the product."""
 
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -91,6 +92,8 @@ def test_an_installed_package_needs_no_variable(tmp_path):
         ('"trans_a": ["N"]', '"transa": ["N"]', "has the option 'transa'"),
         ("FORMULATIONS =", "OTHERS =", "end it with FORMULATIONS"),
         ("call.m % 64 == 0", "call.m > 1 and call.n > 1", "formulations.py, line"),
+        ("call.m % 64 == 0", "call.beta == 0", "test them in the kernel"),
+        ("call.m % 64 == 0", "call.m & 63 == 0", "not bitwise"),
         ("call.a_ld", "call.lda", "it has m"),
     ],
 )
@@ -101,13 +104,25 @@ def test_a_mistake_gets_one_line_that_points_at_it(cpu, plugin, old, new, words)
     assert words in finished.stderr.splitlines()[-1]
 
 
-@given(st.integers(0, 1000), st.integers(1, 50))
-def test_a_size_computes_as_an_int_does(size, other):
+def as_c_would(term, size):
+    if not isinstance(term, Expression) or not term.operands:
+        return evaluate(term, {"m": size})
+    values = tuple(as_c_would(one, size) for one in term.operands)
+    if term.name in ("divide", "remainder"):
+        quotient = math.trunc(values[0] / values[1])
+        return quotient if term.name == "divide" else values[0] - quotient * values[1]
+    return evaluate(Expression(term.name, values), {})
+
+
+@given(st.integers(0, 1000), st.integers(-50, 50).filter(bool))
+def test_a_size_computes_as_an_int_does_in_python_and_in_c(size, other):
     formulas = [
         lambda x: (x + other - 1) // other * other,
-        lambda x: (2000 - x) % other + other // (x + 1),
+        lambda x: -(-x // other),
+        lambda x: (500 - x) % other + other // (x + 1),
         lambda x: (x > other) & (x != 7) | (x <= 3),
         lambda x: (other >= x) | (x == 999) | (x < 2) & (x >= 1),
     ]
     for formula in formulas:
-        assert evaluate(formula(Number(Expression("m"))).term, {"m": size}) == formula(size)
+        term = formula(Number(Expression("m"))).term
+        assert evaluate(term, {"m": size}) == as_c_would(term, size) == formula(size)

@@ -1,5 +1,6 @@
 """Checks the entries as the database's file has them, in workers that took no part in tuning."""
 
+import contextlib
 import time
 from collections.abc import Callable, Sequence
 
@@ -7,7 +8,7 @@ from clgemm_tuner.checking.duties import Duty, WarySubject, duties_of
 from clgemm_tuner.checking.findings import Finding, carry_out
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.model.trial import Candidate, CandidateFailure
 from clgemm_tuner.tuning.workload.workshop import Workshop
 
 _FIRST_GUESS_S = 1.5  # for an entry, in one worker
@@ -43,14 +44,17 @@ class Audit:
             if (kind := (entry.problem.sizeless, entry.candidate)) not in self._passed:
                 kinds.setdefault(kind, []).append(entry)
                 duties[kind] = duties.get(kind) or duties_of(subject, entry.candidate)
+                if entry.driver != subject.device.driver:  # else it has run at its own size
+                    with contextlib.suppress(CandidateFailure):
+                        duties[kind].append(Duty(entry.problem, subject.request(entry.candidate)))
         if not kinds:
             return
         self._workshop.restart()
         findings = carry_out(self._workshop, [duty for some in duties.values() for duty in some])
         for done, (kind, some) in enumerate(duties.items(), 1):
             failed = [finding for _ in some if (finding := next(findings)).trial]
-            self.findings += failed
             self._passed |= set() if failed else {kind}
+            self.findings += (failed := [one for one in failed if one.has_run])
             for entry in kinds[kind]:
                 told(entry, next(iter(failed), None), done / len(kinds))
         self._seconds_each = (time.monotonic() - began) / (len(kinds) + 1)

@@ -20,6 +20,7 @@ _FIRST_RACES, _WASTE_OF_A_RANK, _GRACE = 0.2, 0.05, 0.03
 _TURNS_IN_A_BUDGET, _SHORTEST_TURN_S, _LONGEST_TURN_S = 60, 3.0, 30.0
 _FOR_THE_FINALS = 0.2  # of a turn
 _RACE_OF_A_RARE_ONE = 0.25
+_MOST_DEVICE_ERRORS = 3  # of a target; a GPU may be back after its reset
 _WITH_THE_AUDIT, _TO_START_S = 1.5, 1.0
 
 
@@ -31,18 +32,20 @@ class Campaign:
     ) -> None:
         self._setup, self._budget_s, self._ends_at = setup, budget_s, ends_at
         self.tunings: list[TargetTuning] = []
-        self.failures: dict[TargetTuning, TunerError] = {}
+        self._failures: dict[TargetTuning, TunerError] = {}
         self._claims, self._finals = Claims(survey), FinalsQueue(setup.spot_checks, self._decide)
         self._turn_s = min(max(budget_s / _TURNS_IN_A_BUDGET, _SHORTEST_TURN_S), _LONGEST_TURN_S)
         self._wasted_s = defaultdict[str, float](float)  # by routine
         self._turns_in_vain = Counter[TargetTuning]()
+        self._set_aside: set[TargetTuning] = set()  # those that still lacked an entry last time
+        self._device_errors = Counter[TargetTuning]()
         self._checking_s = defaultdict[str, float](float)  # the last finals of each routine
 
     def give_each_an_entry(self) -> None:
         """Once each has had a turn, those that keep failing get half of what is left."""
         until, racing_s = None, self._budget_s * _FIRST_RACES
         seconds = racing_s / max(sum(map(_weight, self.tunings)), 1)
-        while self._left > 0 and (lacking := self._lacking() or self._after_the_finals()):
+        while self._left > 0 and (lacking := self._lacking() or self._lacking_after_the_finals()):
             tuning, *others = sorted(lacking, key=self._lateness)
             if all(self._turns_in_vain[one] for one in lacking):
                 until = until or time.monotonic() + self._left / 2
@@ -55,31 +58,34 @@ class Campaign:
                 if not tuning.leader:
                     tuning.seek_a_leader(began + min(turn_s, self._left / len(lacking)))
                 self._claims.note_race(tuning)
-            self._finals.enter(tuning, 0)
-            if not (tuning.winner or tuning in self._finals):
-                self._turns_in_vain[tuning] += 1
-                self._wasted_s[tuning.subject.routine.name] += time.monotonic() - began
-            self._finals.settle_the_ready()
+            if not tuning.leader:
+                self._note_in_vain(tuning, began)
+            self._enter_the_finals(tuning, 0)
         self._finals.settle_all()
+        self._set_aside = set(self._lacking())
 
     def improve(self) -> bool:
         """False if it ran out of things to try rather than of time."""
         while self._left > _SHORTEST_TURN_S / 3:
-            sound = [one for one in self.tunings if one not in self.failures]
+            sound = [one for one in self.tunings if one not in self._failures]
             ranked = [one for one in self._claims.ranked(sound) if one not in self._finals]
-            if not (ranked or self._after_the_finals(claims=sound)):
+            lacking = set(self._lacking())
+            if lacking - self._set_aside or (lacking and not ranked):
+                self.give_each_an_entry()
+            elif ranked:
+                self._improve(next(filter(self._can_finish, ranked), ranked[0]))
+            elif any(one in self._finals for one in sound):
+                self._finals.settle_all()
+            else:
                 return False
-            if tuning := next(filter(self._can_finish, ranked), next(iter(ranked), None)):
-                self._improve(tuning)
-            self._finals.settle_the_ready()
         self._finals.settle_all()
         return True
 
-    def why_not(self, tuning: TargetTuning) -> TunerError | None:
-        """Why it has no entry, unless there was just no time for it."""
+    def trouble_of(self, tuning: TargetTuning) -> TunerError | None:
+        """Why it has no entry or got no more turns, unless there was just no time."""
         trials = list(tuning.trials.values())
-        has_only_failed = trials and not any(one.ok for one in trials)
-        return self.failures.get(tuning) or (nothing_worked(trials) if has_only_failed else None)
+        has_only_failed = trials and not (tuning.winner or any(one.ok for one in trials))
+        return self._failures.get(tuning) or (nothing_worked(trials) if has_only_failed else None)
 
     def _improve(self, tuning: TargetTuning) -> None:
         assert tuning.winner
@@ -91,8 +97,8 @@ class Campaign:
             if tuning.winner and tuning.is_open and can_finish:
                 tuning.screen(time.monotonic() + finals_s / 2)
         if can_finish:  # else the journal keeps its leader for the next run
-            self._finals.enter(tuning, finals_s / 2)
-        with self._turn(tuning):
+            self._enter_the_finals(tuning, finals_s / 2)
+        with self._minding(tuning):
             self._claims.note_turn(tuning, before_ms)
 
     @property
@@ -107,16 +113,21 @@ class Campaign:
         return self._left > _SHORTEST_TURN_S / 2 + self._owed_s(tuning)
 
     def _lacking(self) -> list[TargetTuning]:
-        for tuning in self.tunings:
-            if tuning.is_hopeless and tuning.trials:
-                self.failures.setdefault(tuning, nothing_worked(list(tuning.trials.values())))
-        return [
-            x for x in self.tunings if not (x.winner or x in self.failures or x in self._finals)
-        ]
+        lacking = (x for x in self.tunings if not (x.winner or x.is_hopeless))
+        return [one for one in lacking if one not in self._failures and one not in self._finals]
 
-    def _after_the_finals(self, claims: Sequence[TargetTuning] | None = None) -> list[TargetTuning]:
+    def _lacking_after_the_finals(self) -> list[TargetTuning]:
         self._finals.settle_all()
-        return self._lacking() if claims is None else self._claims.ranked(claims)
+        return self._lacking()
+
+    def _note_in_vain(self, tuning: TargetTuning, began: float) -> None:
+        self._turns_in_vain[tuning] += 1
+        self._wasted_s[tuning.subject.routine.name] += time.monotonic() - began
+
+    def _enter_the_finals(self, tuning: TargetTuning, seconds: float) -> None:
+        with self._minding(tuning):
+            self._finals.enter(tuning, seconds)
+        self._finals.settle_the_ready()
 
     def _lateness(self, tuning: TargetTuning) -> float:
         """A routine that keeps failing must not hold up the others."""
@@ -135,16 +146,28 @@ class Campaign:
         began = time.monotonic()
         with self._turn(tuning):
             tuning.decide(began + seconds)
+        if not tuning.winner:
+            self._note_in_vain(tuning, began)
         name = tuning.subject.routine.name
         self._checking_s[name] = max(time.monotonic() - began, self._checking_s[name] / 2)
 
     @contextlib.contextmanager
     def _turn(self, tuning: TargetTuning) -> Iterator[None]:
+        at = self._ends_at() + self._budget_s * _GRACE
+        with self._minding(tuning), cut_off(self._setup.workshop, at):
+            yield
+
+    @contextlib.contextmanager
+    def _minding(self, tuning: TargetTuning) -> Iterator[None]:
         try:
-            with cut_off(self._setup.workshop, self._ends_at() + self._budget_s * _GRACE):
-                yield
-        except (DeviceError, TuningError, UsageError) as error:
-            self.failures[tuning] = error
+            yield
+        except (TuningError, UsageError) as error:
+            self._failures[tuning] = error
+        except DeviceError as error:
+            self._setup.workshop.restart()
+            self._device_errors[tuning] += 1
+            if self._device_errors[tuning] >= _MOST_DEVICE_ERRORS:
+                self._failures[tuning] = error
 
 
 def _weight(tuning: TargetTuning) -> float:

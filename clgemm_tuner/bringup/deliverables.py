@@ -1,10 +1,9 @@
 """Fills a bring-up's output folder. It is a database too, so `check` and `report` can read it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clgemm_tuner.checking.findings import Finding
+from clgemm_tuner.bringup.orders import Outcome
 from clgemm_tuner.checking.reproducers import Reproducers
 from clgemm_tuner.formats import trial_table
 from clgemm_tuner.model.device import Device
@@ -23,6 +22,7 @@ class Delivered:
     trials: Path
     report: Path
     reproducers: dict[str, Path]  # by fault
+    tainted: list[Path]  # files that were copied into the database, and hold a withdrawn entry
 
 
 def deliver(
@@ -30,18 +30,22 @@ def deliver(
     device: Device,
     output: Path,
     reproducers: Reproducers,
-    findings: Sequence[Finding],
+    outcome: Outcome,
 ) -> Delivered:
     """What matters most comes first."""
-    copy, entries = Database(output), database.own_entries(device)
+    copy, files = Database(output), [x for x in database.sources(device).own if not x.shipped]
+    entries = [one for file in files for one in file.entries if one not in outcome.withdrawn]
+    tainted = [file.path for file in files if {*file.entries} & {*outcome.withdrawn}]
     history = history_of(database.folder, device.name, device.driver)
     if output.resolve() != database.folder.resolve():
-        copy.withdraw(device, history.trials)  # an earlier run's may have failed since
+        copy.withdraw(
+            device, {*history.trials, *(x.problem for x in outcome.withdrawn)}
+        )  # an earlier run's may have failed since
         copy.store(device, *reversed(entries))
         copy_history(database.folder, output, device.name)
     trial_table.write_all(output / _TRIALS, history.trials)
     dossier = dossier_of(device, device.driver, entries, history)
-    folders = reproducers.write(output, dossier.faults, findings)
+    folders = reproducers.write(output, dossier.faults, outcome.findings)
     write_page(output / FILE_NAME, [dossier], folders)
-    path = copy.path(device) if entries else None
-    return Delivered(dossier, path, output / _TRIALS, output / FILE_NAME, folders)
+    path = copy.path(device) if entries and copy.path(device).exists() else None
+    return Delivered(dossier, path, output / _TRIALS, output / FILE_NAME, folders, tainted)

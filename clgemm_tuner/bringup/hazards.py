@@ -1,15 +1,23 @@
 """What one shape's failures teach the others, so that no hang is paid for twice."""
 
+import contextlib
 import math
 from collections import Counter
+from collections.abc import Iterator
 
 from clgemm_tuner.checking.duties import WarySubject
 from clgemm_tuner.model.element import element_from
+from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.expression import evaluator
-from clgemm_tuner.model.plan import Kernel
+from clgemm_tuner.model.plan import Kernel, digest
+from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.survey import Survey
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
+from clgemm_tuner.model.workload import Shape
+from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.store.history import History
 from clgemm_tuner.tuning.subject import Request, Subject
+from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 
 _HANGS_OF_A_SHUNNED_VARIANT = 2
 
@@ -22,16 +30,26 @@ class Hazards:
         self._wrong: set[object] = set()
         self._outcomes = Counter[tuple[str, str, Status]]()
 
+    def recall(self, attached: Attached, history: History) -> None:
+        """What was wrong in earlier runs, unless its kernels have changed since."""
+        for problem, trial in history.failures:
+            if trial.status is Status.WRONG and (
+                plan := history.plans.get((problem, trial.candidate))
+            ):
+                with contextlib.suppress(UsageError):
+                    if plan in _plan_keys(attached, problem, trial.candidate):
+                        self._wrong.add(_kind(problem, trial.candidate))
+
     def note(self, subject: Subject, trial: Trial) -> None:
         self._outcomes[subject.routine.name, trial.candidate.variant, trial.status] += 1
         if trial.status is Status.WRONG:
-            self._wrong.add(_kind(subject, trial.candidate))
+            self._wrong.add(_kind(subject.problem, trial.candidate))
         elif trial.status in (Status.TIMEOUT, Status.CRASH):
             self._deadly.add(frozenset(subject.kernels_of(trial.candidate)))
 
-    def was_wrong(self, subject: Subject, candidate: Candidate) -> bool:
+    def was_wrong(self, problem: Problem, candidate: Candidate) -> bool:
         """At any size, since a winner serves its neighbours."""
-        return _kind(subject, candidate) in self._wrong
+        return _kind(problem, candidate) in self._wrong
 
     def is_shunned(self, subject: Subject, variant: str) -> bool:
         """Whether it hangs so often that it is tried only where nothing else works."""
@@ -46,7 +64,7 @@ class Hazards:
         return 1 - (counts[Status.OK] + 1) / (sum(counts.values()) + 2)
 
     def objection(self, subject: Subject, request: Request) -> str | None:
-        if self.was_wrong(subject, request.candidate):
+        if self.was_wrong(subject.problem, request.candidate):
             return "it was wrong on another problem"
         if frozenset(request.kernels) in self._deadly:
             return "its kernels hung or crashed on another problem"
@@ -63,11 +81,23 @@ class ShieldedSubject(WarySubject):
     hazards: Hazards
 
     def _request(self, candidate: Candidate) -> Request:
-        request = super()._request(candidate)
+        try:
+            request = super()._request(candidate)
+        except UsageError as error:  # a plugin's mistake must not cost the routine its entry
+            raise CandidateFailure(Status.BUILD_ERROR, str(error)) from None
         if objection := self.hazards.objection(self, request):
             raise CandidateFailure(Status.REJECTED, objection)
         return request
 
 
-def _kind(subject: Subject, candidate: Candidate) -> object:
-    return subject.routine.name, element_from(subject.problem.options), candidate
+def _kind(problem: Problem, candidate: Candidate) -> object:
+    return problem.routine, element_from(problem.options), candidate
+
+
+def _plan_keys(attached: Attached, problem: Problem, candidate: Candidate) -> Iterator[str]:
+    """Under which a tuning command or a workload would record it today."""
+    for beta in (0, 1):
+        subject = ShapeSubject.for_tuning(attached, Shape(problem, beta=beta))
+        if subject.fits(candidate):
+            yield subject.plan_key(candidate)
+            yield digest(subject.routine.plan(subject.device, problem, candidate))

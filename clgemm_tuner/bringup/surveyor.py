@@ -28,18 +28,28 @@ _FEW, _MANY = Timing(cold=2, timed=7), Timing(cold=20, timed=100)
 
 
 class Surveyor:
-    """`survey` is sound after each step, so `run` may be cut short."""
+    """`survey` is sound after each step, so a method may be cut short."""
 
-    def __init__(self, device: Device, workshop: Workshop) -> None:
-        self._device, self._workshop = device, workshop
+    def __init__(
+        self,
+        device: Device,
+        workshop: Workshop,
+        announce: Callable[[str], None],
+        known: Survey | None = None,
+    ) -> None:
+        self._device, self._workshop, self._announce = device, workshop, announce
         self._patience = Patience(workshop.timeout_s)
         listed = (code for code, x in ELEMENTS.items() if x.extension in (None, *device.extensions))
-        self.survey = Survey(device, precisions=tuple(listed))
+        self.survey = known if known and known.is_whole else Survey(device, precisions=(*listed,))
 
-    def run(self, announce: Callable[[str], None]) -> None:
-        announce("the compiler")
-        if trial := try_the_compiler(self._workshop).trial:
-            self._found(compiler_works=False, precisions=(), failures=(trial,))
+    def compiler(self, seconds: float) -> None:
+        """Whatever an earlier survey found."""
+        self._announce("the compiler")
+        if trial := try_the_compiler(self._workshop, seconds).trial:
+            self._found(compiler_works=False, precisions=(), failures=(trial,), is_whole=False)
+
+    def the_rest(self) -> None:
+        if self.survey.is_whole or not self.survey.compiler_works:
             return
         for subject, step in (
             ("work-groups", self._groups),
@@ -49,7 +59,7 @@ class Surveyor:
             ("the launch cost", self._launch_cost),
             ("memory", self._memory),
         ):
-            announce(subject)
+            self._announce(subject)
             step()
         self._found(is_whole=True)
 

@@ -70,7 +70,8 @@ class TargetTuning(ShapeTuning):
         if not self.trials:
             self.race(deadline)
             self._measure_the_default()
-            return
+            if self.trials:
+                return
         while not self.leader and (rest := self.untried(only_likely=False)):
             self._try(self._least_blamed(rest))
             if time.monotonic() >= deadline:
@@ -125,7 +126,7 @@ class TargetTuning(ShapeTuning):
     def unseat(self, candidate: Candidate) -> None:
         own = self._setup.shelf.own(self.subject.problem)
         if own and own.candidate == candidate:
-            self._setup.shelf.withdraw(self.subject.problem)
+            self._setup.shelf.withdraw(own)
         if self.winner and self.winner.candidate == candidate:
             self.winner, self._losers, self.is_exhausted = None, {candidate}, False
 
@@ -148,7 +149,7 @@ class TargetTuning(ShapeTuning):
     @property
     def _field(self) -> list[Trial]:
         was_wrong = self._hazards.was_wrong
-        return [one for one in super()._field if not was_wrong(self.subject, one.candidate)]
+        return [one for one in super()._field if not was_wrong(self.subject.problem, one.candidate)]
 
     def _least_blamed(self, candidates: list[Candidate]) -> Candidate:
         return min(candidates, key=lambda one: self._hazards.blame(self.subject, one.variant))
@@ -161,7 +162,7 @@ class TargetTuning(ShapeTuning):
             return Terms(deadline=deadline)
         trial = self.trials.get(entry.candidate)
         is_out = trial and trial.status in _FOR_CERTAIN
-        is_out = is_out or self._hazards.was_wrong(self.subject, entry.candidate)
+        is_out = is_out or self._hazards.was_wrong(self.subject.problem, entry.candidate)
         return Terms(None if is_out else entry.candidate, deadline=deadline)
 
     def _make_search(self) -> Search:

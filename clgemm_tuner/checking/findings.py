@@ -1,6 +1,9 @@
 """Runs duties in workers, and says what came of each."""
 
+import math
+import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 from clgemm_tuner.checking.duties import Duty
@@ -10,6 +13,7 @@ from clgemm_tuner.model.fault import Failure
 from clgemm_tuner.model.survey import PROBING
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.tuning.runners.patience import Patience
+from clgemm_tuner.tuning.workload.forge import wait_for
 from clgemm_tuner.tuning.workload.workshop import Workshop
 
 
@@ -17,6 +21,7 @@ from clgemm_tuner.tuning.workload.workshop import Workshop
 class Finding:
     duty: Duty
     trial: Trial | None = None  # if it failed
+    has_run: bool = True  # else its operands could not be set up, which is no kernel's fault
 
     @property
     def failure(self) -> Failure | None:
@@ -25,23 +30,35 @@ class Finding:
 
 def carry_out(workshop: Workshop, duties: Sequence[Duty]) -> Iterator[Finding]:
     """Side by side, but told in order."""
-    patience = Patience(workshop.timeout_s)
-    futures = [workshop.crew.examine(duty.request, patience) for duty in duties]
+    crew, patience = workshop.crew, Patience(workshop.timeout_s)
+    futures = [crew.examine(duty.request, patience) for duty in duties]
     for duty, future in zip(duties, futures, strict=True):
-        try:
-            future.result()
-        except (CandidateFailure, TuningError) as error:
-            yield Finding(duty, failed(duty.request.candidate, error))
-        else:
-            yield Finding(duty)
+        if not (finding := _finding(duty, future)).has_run:  # the others may have had the memory
+            wait_for(futures)
+            finding = _finding(duty, crew.examine(duty.request, patience))
+        yield finding
 
 
-def try_the_compiler(workshop: Workshop) -> Finding:
+def try_the_compiler(workshop: Workshop, seconds: float = math.inf) -> Finding:
     duty = Duty(PROBING, OneLine().request)
+    future = workshop.crew.examine(duty.request, Patience(workshop.timeout_s))
+    if not wait_for([future], time.monotonic() + seconds):
+        workshop.restart()
+        log = f"a one-line kernel took over {seconds:.3g} s to build and run"
+        return Finding(duty, Trial(duty.request.candidate, Status.TIMEOUT, log=log))
     try:
-        return next(carry_out(workshop, [duty]))
+        return _finding(duty, future)
     except DeviceError as error:
         return Finding(duty, Trial(duty.request.candidate, Status.BUILD_ERROR, log=error.log))
+
+
+def _finding(duty: Duty, future: Future[None]) -> Finding:
+    try:
+        future.result()
+    except (CandidateFailure, TuningError) as error:
+        trial = failed(duty.request.candidate, error)
+        return Finding(duty, trial, has_run=isinstance(error, CandidateFailure))
+    return Finding(duty)
 
 
 def failed(candidate: Candidate, error: CandidateFailure | TunerError) -> Trial:

@@ -21,7 +21,7 @@ from clgemm_tuner.store.database import Database
 from clgemm_tuner.tuning.options import OUTPUT_FLAG, USUAL_TIMEOUT_S, tuning_flag
 
 if TYPE_CHECKING:
-    from clgemm_tuner.bringup.bring_up import Orders
+    from clgemm_tuner.bringup.orders import Orders
 
 _SUMMARY = "probe a new device, tune every routine, check the entries, and write a report"
 _EPILOG = "Run it again to go on where it stopped."
@@ -40,7 +40,10 @@ _HOW = (
         default=None,
         help="seconds for a kernel to build or run (default: budget / 20, from 10 to 60)",
     ),
-    replace(tuning_flag("fresh"), help="ignore the probes and trials in the journal"),
+    replace(
+        tuning_flag("fresh"),
+        help="probe and try everything again, and forget this driver's failures",
+    ),
     *map(tuning_flag, ("seed", "jobs", "platform", "device", "database")),
 )
 
@@ -85,7 +88,7 @@ def run(parsed: argparse.Namespace) -> bool:
         progress.stage("writing the results")
         files = ReproducerFiles(device, timeout_s, outside_options())
         reproducers = Reproducers(chosen, workshop, files)
-        delivered = deliver(database, device, flags["output"], reproducers, outcome.findings)
+        delivered = deliver(database, device, flags["output"], reproducers, outcome)
     lines = bringup_report.lines(outcome, delivered, workload.unrunnable)
     output.console(parsed.json).print("\n".join(map(printable, lines)))
     if parsed.json:
@@ -97,7 +100,7 @@ def run(parsed: argparse.Namespace) -> bool:
 
 
 def _orders(flags: dict[str, Any], device: Device, workload: Workload, began: float) -> "Orders":
-    from clgemm_tuner.bringup.bring_up import Orders
+    from clgemm_tuner.bringup.orders import Orders
 
     routines = [catalog.routine(x) for x in dict.fromkeys(flags["routine"] or catalog.routines())]
     precisions, budget_s = list(dict.fromkeys(flags["precision"] or ())), flags["budget"]

@@ -1,17 +1,17 @@
 """What `bringup` says at its end, and whether it has failed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import msgspec
 
-from clgemm_tuner.bringup.bring_up import Outcome
 from clgemm_tuner.bringup.deliverables import Delivered
+from clgemm_tuner.bringup.orders import Outcome
 from clgemm_tuner.cli import fault_report
 from clgemm_tuner.cli.output import aligned, unrunnable_lines
 from clgemm_tuner.model.element import element_from
-from clgemm_tuner.model.errors import DeviceError, TuningError
+from clgemm_tuner.model.errors import DeviceError, TunerError, TuningError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.workload import Unrunnable
 from clgemm_tuner.report.dossier import Standing, in_reading_order, label_of, type_name
@@ -28,15 +28,20 @@ def lines(outcome: Outcome, delivered: Delivered, unrunnable: Sequence[Unrunnabl
         if own := [one for one in standings if one.problem in outcome.tuned]:
             rows += [[""] * (1 + len(_HEADINGS)), (name, *_HEADINGS), *map(_row, own)]
     said = aligned(rows, "<>>>>>").split("\n") if rows else []
-    if outcome.failed:
-        failed = sorted(outcome.failed, key=in_reading_order)
-        said += ["", "These have no entry:"]
-        said += [f"  {described(x)}: {outcome.failed[x]}" for x in failed[:_MOST_LISTED]]
-        said += [f"  and {len(failed) - _MOST_LISTED:,} more"] if failed[_MOST_LISTED:] else []
+    said += _errors("These have no entry:", outcome.failed)
+    said += _errors("These keep their entries, but their search stopped:", outcome.stopped)
     said += unrunnable_lines(unrunnable)
     said += fault_report.lines("Faults:", delivered.dossier.faults, delivered.reproducers)
     files = (delivered.device_file, delivered.trials, delivered.report)
-    return [*said, "", *_summary(outcome), *(f"Wrote {path}" for path in files if path)]
+    tainted = (f"{path} still holds a withdrawn entry; take it out." for path in delivered.tainted)
+    return [*said, "", *_summary(outcome), *tainted, *(f"Wrote {path}" for path in files if path)]
+
+
+def _errors(heading: str, errors: Mapping[Problem, TunerError]) -> list[str]:
+    problems = sorted(errors, key=in_reading_order)
+    said = [f"  {described(one)}: {errors[one]}" for one in problems[:_MOST_LISTED]]
+    said += [f"  and {len(problems) - _MOST_LISTED:,} more"] if problems[_MOST_LISTED:] else []
+    return ["", heading, *said] if said else []
 
 
 def _row(one: Standing) -> list[str]:
@@ -49,13 +54,15 @@ def _row(one: Standing) -> list[str]:
 def _summary(outcome: Outcome) -> list[str]:
     targets = len(outcome.tuned) + len(outcome.failed) + len(outcome.unreached)
     said = [
-        f"{len(outcome.tuned):,} of {targets:,} problems have an entry, after {outcome.trials:,} "
-        f"new trials. {len(outcome.checked):,} entries passed the closing check."
+        f"Problems with an entry: {len(outcome.tuned):,} of {targets:,}. New trials: "
+        f"{outcome.trials:,}. Entries that passed the closing check: {len(outcome.checked):,}."
     ]
     if outcome.withdrawn:
-        said.append(f"{len(outcome.withdrawn):,} failed it, and were withdrawn.")
+        said.append(f"Entries that failed, and were withdrawn: {len(outcome.withdrawn):,}.")
     if outcome.unchecked:
-        said.append(f"There was no time to check {len(outcome.unchecked):,} again; `check` does.")
+        said.append(
+            f"Entries that were not checked again: {len(outcome.unchecked):,}; run `check`."
+        )
     if outcome.interrupted:
         said.append("Interrupted. Run the command again to go on.")
     elif outcome.unreached:
@@ -91,6 +98,7 @@ def document(
             if one.problem in outcome.tuned
         ],
         "failed": [{"problem": x.to_json(), "reason": str(y)} for x, y in outcome.failed.items()],
+        "stopped": [{"problem": x.to_json(), "reason": str(y)} for x, y in outcome.stopped.items()],
         "untuned": [one.to_json() for one in outcome.unreached],
         "withdrawn": [one.problem.to_json() for one in outcome.withdrawn],
         "unrunnable": [asdict(one) for one in unrunnable],
@@ -108,10 +116,12 @@ def fail_unless_sound(outcome: Outcome, unrunnable: Sequence[Unrunnable]) -> Non
             "the reproducer above shows it",
             log=outcome.survey.failures[0].log,
         )
-    if count := len(outcome.failed) + len(unrunnable):
-        raise TuningError(f"{count:,} of the problems have no working kernel; see the list above")
+    if outcome.lost_device:
+        raise outcome.lost_device
+    if count := len(outcome.failed) + len(outcome.stopped) + len(unrunnable):
+        raise TuningError(f"tuning failed for {count:,} of the problems; see the list above")
     if not outcome.tuned:
-        raise TuningError("there was no time for any problem; give a longer --budget")
+        raise TuningError("no problem got an entry in time; give a longer --budget")
 
 
 def _type_of(problem: Problem) -> str:

@@ -48,8 +48,8 @@ def run(parsed: argparse.Namespace) -> None:
     databases = [Database(folder) for folder in flags["database"] or [None]]
     dossiers = chosen(databases, names, flags["driver"] or ())
     write_page(path, dossiers, reproducers_in(path.parent))
-    sides = [f"{one.device.name}, driver {one.driver}" for one in dossiers]
-    output.console(parsed.json).print(printable(f"Wrote {path}: {' beside '.join(sides)}"))
+    sides = " beside ".join(one.title for one in dossiers)
+    output.console(parsed.json).print(printable(f"Wrote {path}: {sides}"))
     if parsed.json:
         shown = [{"device": one.device.name, "driver": one.driver} for one in dossiers]
         output.print_json({"file": str(path), "sides": shown})

@@ -33,6 +33,18 @@ class DeviceView:
         return cls(*(getattr(device, field.name) for field in fields(cls)))
 
 
+class Factor:
+    """Alpha or beta. Python's own `==` would silently be false for any value."""
+
+    def __init__(self, argument: Scalar) -> None:
+        self.argument = argument
+
+    def _refuse(self, *_: object) -> bool:
+        raise TypeError("alpha and beta are only arguments; test them in the kernel")
+
+    __eq__ = __ne__ = __bool__ = _refuse
+
+
 class Call:
     """Has an attribute for each operand, factor, size, offset and stride."""
 
@@ -51,7 +63,7 @@ class Call:
         named |= {name: Buffer(name) for name in operands}
         factor_type = element_from(problem.options).computed.name
         for name in (flag.name for flag in routine.scalar_flags if flag.name in FACTORS):
-            named[name] = Scalar(factor_type, Expression(name))
+            named[name] = Factor(Scalar(factor_type, Expression(name)))
         vars(self).update(named, options=options, compute_units=Number(device.compute_units))
 
     def __getattr__(self, name: str) -> Any:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import read_flags
+from clgemm_tuner.model.flag import Flag, one_of, read_flags
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.space import Space, require_listable
 from clgemm_tuner.plugin.formulation import Formulation
@@ -18,13 +18,16 @@ def taken_options(
     formulation: Formulation, routine: LibraryRoutine
 ) -> dict[str, Collection[object]]:
     """The values that it takes, of each option that a problem may have."""
-    usual = routine.problem(**read_flags(routine.problem_flags, {})).options
+    usual = routine.problem(**read_flags(routine.problem_flags, {}))
     taken: dict[str, Collection[object]] = {
-        name: [value] for name, value in (usual | dict(routine.implied_options)).items()
+        name: [value] for name, value in (usual.options | dict(routine.implied_options)).items()
     }
     flags = {
         one.name: one for one in routine.problem_flags if not one.most and one.name != "layout"
     }
+    for name in routine.implied_options:
+        met = (case.problem.options.get(name) for case in routine.spot_checks(usual))
+        flags[name] = Flag(name, None, one_of(*dict.fromkeys(filter(None, met))), "")
     for name, values in formulation.options.items():
         if name not in {*taken, *flags}:
             known = ", ".join(dict.fromkeys([*taken, *flags]))

@@ -8,14 +8,14 @@ from typing import Any
 
 from clgemm_tuner.model import plan as plans
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, Expression, Integer
+from clgemm_tuner.model.expression import Condition, Expression, Integer, maximum
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine, Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render_from
 from clgemm_tuner.model.trial import Config
 from clgemm_tuner.plugin.blame import blaming
-from clgemm_tuner.plugin.call import Call, DeviceView
+from clgemm_tuner.plugin.call import Call, DeviceView, Factor
 from clgemm_tuner.plugin.declarations import require_sound_space, taken_options
 from clgemm_tuner.plugin.formulation import Formulation, Launch, Scratch
 from clgemm_tuner.plugin.number import term_of
@@ -71,7 +71,7 @@ class PluginVariant(Variant):
             if not launches:
                 raise ValueError("its plan has no launch")
             scratch = {
-                one.name: plans.Scratch(_scratch_name(one), term_of(one.size))
+                one.name: plans.Scratch(_scratch_name(one), _size(one.size))
                 for launch in launches
                 for one in launch.arguments
                 if isinstance(one, Scratch)
@@ -114,15 +114,22 @@ def _condition(value: Any) -> Condition:
     return term if isinstance(term, Expression) else bool(term)
 
 
+def _size(value: Any) -> Integer:
+    """Never negative, which a `size_t` would take for a huge one."""
+    return maximum(term_of(value), 0)
+
+
 def _scratch_name(scratch: Scratch) -> str:
     """Apart from the operands' names."""
     return f"scratch_{scratch.name}"
 
 
 def _launch(launch: Launch, source: str) -> plans.Launch:
-    whole, group = tuple(map(term_of, launch.global_size)), tuple(map(int, launch.local_size))
+    whole, group = tuple(map(_size, launch.global_size)), tuple(map(int, launch.local_size))
     if not 1 <= len(whole) == len(group) <= 3:
         raise ValueError("global_size and local_size must both have one, two or three extents")
+    if min(group) < 1:
+        raise ValueError("each extent of local_size must be at least 1")
     if isinstance(launch.build_options, str):
         raise TypeError("build_options is a list of options")
     kernel = plans.Kernel(launch.kernel, source, tuple(launch.build_options))
@@ -133,7 +140,9 @@ def _launch(launch: Launch, source: str) -> plans.Launch:
 def _argument(given: Any) -> plans.Buffer | plans.Scalar:
     if isinstance(given, Scratch):
         return plans.Buffer(_scratch_name(given))
-    if isinstance(given, plans.Buffer | plans.Scalar):
+    if isinstance(given, Factor):
+        return given.argument
+    if isinstance(given, plans.Buffer):
         return given
     term: Integer = term_of(given)
     return plans.Scalar("int64", term)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
@@ -39,7 +39,10 @@ def chosen(
         raise UsageError("a report has two sides; repeat only one of the flags, and only once")
     found = [_matching(*one) for one in asked]
     subjects = [some[0] for some in found] if found[1:] else found[0][:_SIDES][::-1]
-    return [dossier_of(x.device, x.history.driver, x.entries, x.history) for x in subjects]
+    dossiers = [dossier_of(x.device, x.history.driver, x.entries, x.history) for x in subjects]
+    if not databases[1:]:
+        return dossiers
+    return [replace(x, origin=str(y.folder)) for x, y in zip(dossiers, databases, strict=True)]
 
 
 def _matching(database: Database, name: str, driver: str) -> list[_Subject]:

@@ -62,6 +62,13 @@ class Dossier:
     standings: list[Standing]
     lacking: list[Problem]  # with trials, and no entry
     faults: list[Fault]
+    origin: str = ""  # its database, where that tells two sides apart
+
+    @property
+    def title(self) -> str:
+        return f"{self.device.name}, driver {self.driver}" + f", in {self.origin}" * bool(
+            self.origin
+        )
 
     @property
     def by_type(self) -> dict[str, list[Standing]]:

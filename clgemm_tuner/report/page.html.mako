@@ -21,7 +21,7 @@
 <h1>Side by side</h1>
 <nav><p>
 % for letter, dossier in zip("AB", dossiers):
-<a href="#${letter}" style="white-space: normal">${letter}: ${dossier.device.name}, driver ${dossier.driver}</a>
+<a href="#${letter}" style="white-space: normal">${letter}: ${dossier.title}</a>
 % endfor
 </p></nav>
 <div class="pairs">

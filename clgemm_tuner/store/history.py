@@ -1,9 +1,10 @@
-"""The journal as a whole, for reading: every device's trials and surveys."""
+"""The journal as a whole: every device's trials and surveys."""
 
 import contextlib
 import functools
 import json
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,8 +17,9 @@ from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.store import journal
 from clgemm_tuner.store.vetting import problem_from
 
-_TRIALS = """SELECT device, driver, problem, variant, parameters, status, samples_ms, log, finished
-    FROM trials JOIN settings USING (setting) ORDER BY finished, trials.rowid"""
+_TRIALS = """SELECT device, driver, problem, variant, parameters, plan, status, samples_ms, log,
+    finished FROM trials JOIN settings USING (setting) ORDER BY finished, trials.rowid"""
+_FORGET_FAILURES = "DELETE FROM main.trials WHERE setting = ? AND status != 'ok'"
 _SURVEYS = """SELECT device, driver, survey, finished
     FROM surveys JOIN settings USING (setting) ORDER BY finished"""
 
@@ -29,6 +31,7 @@ class History:
     device: str
     driver: str
     trials: dict[Problem, list[Trial]] = field(default_factory=dict)  # as they finished
+    plans: dict[tuple[Problem, Candidate], str] = field(default_factory=dict)  # the latest's digest
     survey: Survey | None = None
     latest: str = ""  # ISO 8601
 
@@ -60,11 +63,13 @@ def histories(folder: Path) -> list[History]:
         journal.version_of(sql, path)
         tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
         for row in sql.execute(_TRIALS) if "trials" in tables else ():
-            device, driver, spelt, variant, parameters, status, samples, log, finished = row
+            device, driver, spelt, variant, parameters, plan, status, samples, log, finished = row
             if problem := problem_of(spelt):
                 candidate = Candidate.of(variant, json.loads(parameters))
                 trial = Trial(candidate, Status(status), tuple(json.loads(samples)), log)
-                history_of(device, driver, finished).trials.setdefault(problem, []).append(trial)
+                history = history_of(device, driver, finished)
+                history.trials.setdefault(problem, []).append(trial)
+                history.plans[problem, candidate] = plan
         for device, driver, text, finished in sql.execute(_SURVEYS) if "surveys" in tables else ():
             history_of(device, driver, finished).survey = msgspec.json.decode(text, type=Survey)
     return sorted(found.values(), key=lambda one: one.latest, reverse=True)
@@ -73,6 +78,16 @@ def histories(folder: Path) -> list[History]:
 def history_of(folder: Path, device: str, driver: str) -> History:
     own = (one for one in histories(folder) if (one.device, one.driver) == (device, driver))
     return next(own, History(device, driver))
+
+
+def forget_failures(folder: Path, device: str, driver: str, of: Callable[[Problem], bool]) -> None:
+    """For a driver that has changed and kept its version."""
+    path = folder / journal.FILE_NAME
+    with journal.explained(path, "write"), contextlib.closing(_opened(path)) as sql, sql:
+        query = "SELECT setting, problem FROM settings WHERE device = ? AND driver = ?"
+        for setting, spelt in sql.execute(query, (device, driver)).fetchall():
+            if (problem := problem_from(json.loads(spelt))) and of(problem):
+                sql.execute(_FORGET_FAILURES, (setting,))
 
 
 def copy_history(source: Path, target: Path, device: str) -> None:
@@ -90,6 +105,7 @@ def copy_history(source: Path, target: Path, device: str) -> None:
             if (named := json.loads(spelt)) == PROBING.to_json() or problem_from(named)
         ]
         with sql:
+            sql.executemany(_FORGET_FAILURES, own)
             for table in ("settings", "trials", "surveys"):
                 rows = f"SELECT * FROM source.{table} WHERE setting = ? ORDER BY rowid"
                 sql.executemany(f"INSERT OR REPLACE INTO main.{table} {rows}", own)

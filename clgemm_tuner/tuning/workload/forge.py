@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from concurrent import futures
 from concurrent.futures import Future
 
+from clgemm_tuner.model.errors import TunerError
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.tuning.runners.crew import Crew
 from clgemm_tuner.tuning.runners.patience import Patience
@@ -30,7 +31,9 @@ class Forge:
         return [self._orders[kernel] for kernel in kernels]
 
     def forget_the_unfinished(self) -> None:
-        self._orders = {kernel: one for kernel, one in self._orders.items() if one.done()}
+        """Also those for which no worker would start."""
+        done = ((kernel, one) for kernel, one in self._orders.items() if one.done())
+        self._orders = {x: one for x, one in done if not isinstance(one.exception(), TunerError)}
 
 
 def are_done(orders: Orders) -> bool:

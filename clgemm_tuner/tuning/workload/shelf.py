@@ -21,6 +21,7 @@ class Shelf:
         self._database, self.device, self.folder = database, device, database.folder
         self.at_first = database.sources(device)
         self.tuned_at_first = {x.problem for x in self.at_first.entries if not x.shipped}
+        self.withdrawn: list[Entry] = []
         self._unstored: dict[Problem, Entry] = {}
         self._store_at = 0.0
 
@@ -31,7 +32,7 @@ class Shelf:
 
     def own(self, problem: Problem) -> Entry | None:
         own = (x for x in self.sources().entries if x.problem == problem and not x.shipped)
-        return next(own, None)
+        return next((one for one in own if one not in self.withdrawn), None)
 
     def keep(self, problem: Problem, winner: Trial) -> None:
         old, driver = self.own(problem), self.device.driver
@@ -40,9 +41,12 @@ class Shelf:
         if time.monotonic() >= self._store_at:
             self.store()
 
-    def withdraw(self, problem: Problem) -> None:
-        self._unstored.pop(problem, None)
-        self._database.withdraw(self.device, [problem])
+    def withdraw(self, entry: Entry) -> None:
+        """A file that was copied in is never written, so one of its entries is only noted."""
+        if self.own(entry.problem) == entry:
+            self._unstored.pop(entry.problem, None)
+            self._database.withdraw(self.device, [entry.problem])
+        self.withdrawn += [] if entry in self.withdrawn else [entry]
 
     def store(self) -> None:
         began = time.monotonic()
