@@ -25,7 +25,7 @@ def hangs(pattern):
 
 
 def dawdles(pattern):
-    return [pattern, _BODY, r"\1 for (volatile int turn = 0; turn < 30000000; turn++) {}"]
+    return [pattern, _BODY, r"\1 for (volatile int turn = 0; turn < 1000000; turn++) {}"]
 
 
 def skips_a_group(pattern):

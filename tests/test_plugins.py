@@ -94,7 +94,7 @@ def test_an_installed_package_needs_no_variable(tmp_path):
         ("call.m % 64 == 0", "call.m > 1 and call.n > 1", "formulations.py, line"),
         ("call.m % 64 == 0", "call.beta == 0", "test them in the kernel"),
         ("call.m % 64 == 0", "call.m & 63 == 0", "not bitwise"),
-        ("call.a_ld", "call.lda", "it has m"),
+        ("call.a_ld", "call.lda", "has no 'lda'"),
     ],
 )
 def test_a_mistake_gets_one_line_that_points_at_it(cpu, plugin, old, new, words):

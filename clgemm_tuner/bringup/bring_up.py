@@ -33,7 +33,7 @@ from clgemm_tuner.tuning.workload.workshop import Workshop
 
 # Shares of the budget.
 _FOR_THE_COMPILER, _FOR_THE_PROBES, _FOR_THE_AUDIT, _WORTH_ANOTHER_ROUND = 0.6, 0.3, 0.25, 0.02
-_LEAST_FOR_THE_COMPILER_S, _LEAST_TIMING_S = 10, 0.05
+_LEAST_FOR_THE_COMPILER_S, _LEAST_TIMING_S, _FOR_A_REPRODUCER_S = 10, 0.05, 0.7
 
 
 class BringUp:
@@ -126,10 +126,11 @@ class BringUp:
         return self._tunings[shape.problem]
 
     def _ends_at(self) -> float:
-        """Of the tuning, so that the audit has its time."""
+        """Of the tuning, so that the audit and the reproducers have their time."""
         winners = [(x, one.winner.candidate) for x, one in self._tunings.items() if one.winner]
         most = self._orders.budget_s * _FOR_THE_AUDIT
-        return self._orders.ends_at - min(self._audit.seconds_for(winners), most)
+        owed = self._audit.seconds_for(winners) + self._hazards.kinds * _FOR_A_REPRODUCER_S
+        return self._orders.ends_at - min(owed, most)
 
     def _noted(self, tuning: TargetTuning, trial: Trial) -> None:
         if trial.status is Status.WRONG:

@@ -47,6 +47,12 @@ class Hazards:
         elif trial.status in (Status.TIMEOUT, Status.CRASH):
             self._deadly.add(frozenset(subject.kernels_of(trial.candidate)))
 
+    @property
+    def kinds(self) -> int:
+        """Of fault so far, roughly."""
+        sound = (Status.OK, Status.REJECTED)
+        return sum(status not in sound for *_, status in self._outcomes)
+
     def was_wrong(self, problem: Problem, candidate: Candidate) -> bool:
         """At any size, since a winner serves its neighbours."""
         return _kind(problem, candidate) in self._wrong

@@ -20,7 +20,8 @@ from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.tuning.subject import Request
 from clgemm_tuner.tuning.workload.workshop import Workshop
 
-_MOST_LOOKED_AT = 5  # of a fault's failures
+_MOST_LOOKED_AT = 3  # of a fault's failures
+_NEEDS_NO_SHRINKING_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Reproducers:
             examples = (
                 self._example(one, known.get(one)) for one in fault.failures[:_MOST_LOOKED_AT]
             )
-            if best := min(filter(None, examples), key=_size, default=None):
+            if best := min(
+                filter(None, examples), key=lambda one: _bytes(one.request), default=None
+            ):
                 best, folders[fault.name] = self._shrunk(best), output / FOLDER / fault.name
                 self._files.write(folders[fault.name], best.trial, best.request.plan, best.case)
         return folders
@@ -66,8 +69,9 @@ class Reproducers:
             one for one in calls if f"{one.cases[0].description}\n" in f"{failure.trial.log}\n"
         )
         call = next(named, calls[0])
-        smaller = [one for one in calls if one.kernels <= call.kernels and _is_small(one)]
-        return _Example(failure.trial, call, sorted(smaller, key=lambda x: x.cases[0].buffer_bytes))
+        most = min(_bytes(call) // 2, SMALL_BYTES)
+        smaller = [one for one in calls if one.kernels <= call.kernels and _bytes(one) <= most]
+        return _Example(failure.trial, call, sorted(smaller, key=_bytes))
 
     def _requests(self, failure: Failure) -> Iterator[Request]:
         """All that a tuning of its problem may have run."""
@@ -88,7 +92,8 @@ class Reproducers:
                 yield from subject.spot_requests(candidate)
 
     def _shrunk(self, example: _Example) -> _Example:
-        if example.trial.status is not Status.WRONG or _is_small(example.request):
+        is_small = _bytes(example.request) <= _NEEDS_NO_SHRINKING_BYTES
+        if example.trial.status is not Status.WRONG or is_small:
             return example
         with contextlib.suppress(DeviceError):
             for request in example.smaller:
@@ -99,9 +104,5 @@ class Reproducers:
         return example
 
 
-def _size(example: _Example) -> int:
-    return sum(example.case.buffer_bytes)
-
-
-def _is_small(request: Request) -> bool:
-    return sum(request.cases[0].buffer_bytes) <= SMALL_BYTES
+def _bytes(request: Request) -> int:
+    return sum(request.cases[0].buffer_bytes)

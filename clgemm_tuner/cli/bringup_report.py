@@ -121,7 +121,9 @@ def fail_unless_sound(outcome: Outcome, unrunnable: Sequence[Unrunnable]) -> Non
     if count := len(outcome.failed) + len(outcome.stopped) + len(unrunnable):
         raise TuningError(f"tuning failed for {count:,} of the problems; see the list above")
     if not outcome.tuned:
-        raise TuningError("no problem got an entry in time; give a longer --budget")
+        raise TuningError(
+            "no problem got an entry in time; mend any fault above, or give more --budget"
+        )
 
 
 def _type_of(problem: Problem) -> str:
