@@ -28,6 +28,31 @@ for m in (128, 127):
     assert np.allclose(blas.gemm(a, b, c), a @ b, rtol=1e-4)
     print("acme_strips" in str(blas.explain(blas.gemm, a, b, c)).partition("skipped")[0])
 """
+TWO_STEPS = """
+from clgemm_tuner.plugin import Formulation, Launch, Scratch
+class TwoSteps(Formulation):
+    name, routine, template, parameters = "two_steps", "xaxpy", "steps.mako", {"group": [4]}
+    def plan(self, device, call, config):
+        scaled, group = Scratch("scaled", call.n * 4), config["group"]
+        sizes = {"global_size": [-(-call.n // group) * group], "local_size": [group]}
+        x, y = (call.x, call.x_offset, call.x_inc), (call.y, call.y_offset, call.y_inc)
+        return [
+            Launch("scale", arguments=[call.n, scaled, *x, call.alpha], **sizes),
+            Launch("add", arguments=[call.n, scaled, *y], **sizes),
+            Launch("add", arguments=[call.n, scaled, *y], when=call.n < 0, **sizes),
+        ]
+FORMULATIONS = [TwoSteps()]
+"""
+STEPS = """
+__kernel void scale(long n, __global float* t, __global float* x, long at, long inc, float alpha) {
+  const long i = get_global_id(0);
+  if (i < n) t[i] = alpha * x[at + i * inc];
+}
+__kernel void add(long n, __global float* t, __global float* y, long at, long inc) {
+  const long i = get_global_id(0);
+  if (i < n) y[at + i * inc] += t[i];
+}
+"""
 
 
 @pytest.fixture
@@ -68,6 +93,13 @@ def test_one_that_ignores_an_offset_is_never_stored(cpu, plugin, folder):
     finished = run(*TUNE)
     assert finished.returncode == 1 and "wrong" in finished.stderr
     assert not list(folder.glob("*.json"))
+
+
+def test_its_launches_share_scratch_and_may_be_left_out(attached, tmp_path):
+    (tmp_path / "two.py").write_text(TWO_STEPS)
+    (tmp_path / "steps.mako").write_text(STEPS)
+    flags = ("xaxpy", "-n", 1001, "--variant", "two_steps")
+    assert report(*flags, CLGEMM_TUNER_PLUGINS=str(tmp_path / "two.py"))["trials"] == {"ok": 1}
 
 
 def test_an_installed_package_needs_no_variable(tmp_path):

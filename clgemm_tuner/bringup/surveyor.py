@@ -58,6 +58,9 @@ class Surveyor:
             ("the copy rate", self._copy_rate),
             ("the launch cost", self._launch_cost),
             ("memory", self._memory),
+            # A machine that is busy for a moment must not set the roofline.
+            ("arithmetic again", self._arithmetic),
+            ("the copy rate again", self._copy_rate),
         ):
             self._announce(subject)
             step()
@@ -94,7 +97,7 @@ class Surveyor:
             if real == "double" and 64 not in self.survey.precisions:
                 return
             rates = [self._gflops(one) for one in self._compiled(list(self._peaks(real, size)))]
-            if best := max(rates):
+            if best := max(*rates, self.survey.peak_gflops.get(real, 0)):
                 self._found(peak_gflops=self.survey.peak_gflops | {real: best})
             elif real == "double":
                 self._rule_out(64, 6464)
@@ -153,6 +156,8 @@ class Surveyor:
     ) -> tuple[list[float], float] | None:
         """As `time_burst`, once its result is checked. None if it failed."""
         crew, request = self._workshop.crew, probe.request
+        if any(one.candidate == request.candidate for one in self.survey.failures):
+            return None
         try:
             for order in self._workshop.forge.order(request.kernels):
                 order.result()

@@ -12,6 +12,7 @@ from clgemm_tuner.tuning.workload.timekeeper import Timekeeper
 
 # Between one day's run and another's: a share of the time, and some milliseconds.
 _CPU_DRIFT, _GPU_DRIFT = (0.25, 0.02), (0.10, 0.002)
+_MOST_SWING = 1.2  # by which a machine's own unsteadiness can widen that
 _MOST_ROUNDS, _PAUSE_S = 5, 0.3
 _ROUND_S, _FEWEST_CALLS, _MOST_CALLS = 0.2, 3, 30
 
@@ -40,7 +41,9 @@ def speed_of(timekeeper: Timekeeper, device: Device, entry: Entry) -> Speed:
         # An entry does not say whether it was timed in a burst or call by call.
         rounds.append(timekeeper.burst(0, Timing(cold=1, timed=calls))[0])
         rounds.append(timekeeper.call("measure", 0, calls, math.inf, _ROUND_S, more_s=_ROUND_S))
-        speed = Speed(entry, min(map(statistics.median, rounds)), min(map(min, rounds)), allowed_ms)
+        medians = list(map(statistics.median, rounds))
+        swing = min(max(medians[::2]) / min(medians[::2]), _MOST_SWING)
+        speed = Speed(entry, min(medians), min(map(min, rounds)), allowed_ms * swing)
         if not speed.is_slower:
             break
         time.sleep(_PAUSE_S)
