@@ -14,7 +14,7 @@ from pathlib import Path
 import driver_faults as faults
 import pytest
 from conftest import select
-from process_support import begin, finish, report, run, wait_until
+from process_support import begin, finish, report, run
 
 from clgemm_tuner import Database
 
@@ -130,13 +130,10 @@ def test_a_second_run_checks_the_first_ones_entries_and_withdraws_a_wrong_one(tu
 
 
 def test_ctrl_c_leaves_the_entries_and_the_files(tuned, sound, tmp_path):
-    def trials():
-        with contextlib.closing(sqlite3.connect(tuned / "journal.sqlite", 30)) as sql:
-            return sql.execute("SELECT count(*) FROM trials").fetchone()[0]
-
-    before, output = trials(), tmp_path / "output"
+    output = tmp_path / "output"
     process = begin("bringup", "--routine", "xaxpy,xdot", "--precision", 32, "--output", output)
-    wait_until(lambda: trials() > before)
+    next(line for line in process.stderr if line.startswith("Probed"))
+    time.sleep(1)  # into its first turn
     process.send_signal(signal.SIGINT)
     finished = finish(process)
     assert finished.returncode == 130 and "Run the command again" in finished.stdout

@@ -19,6 +19,7 @@ from clgemm_tuner.plugin.number import Number
 EXAMPLE = ROOT / "examples" / "vendor_kernel"
 SHAPE = ("-m", 128, "-n", 6, "-k", 96)
 TUNE = ("xgemm", *SHAPE, "--variant", "acme_strips", "--trials", 1)
+TUNE_TWO_STEPS = ("xaxpy", "-n", 1001, "--variant", "two_steps")
 MULTIPLY = """
 import numpy as np
 from clgemm_tuner import blas
@@ -63,6 +64,15 @@ def plugin(tmp_path, monkeypatch):
     return tmp_path / "acme"
 
 
+@pytest.fixture
+def two_steps(tmp_path, monkeypatch):
+    """The template of a plugin that is one file."""
+    (tmp_path / "two.py").write_text(TWO_STEPS)
+    (tmp_path / "steps.mako").write_text(STEPS)
+    monkeypatch.setenv("CLGEMM_TUNER_PLUGINS", str(tmp_path / "two.py"))
+    return tmp_path / "steps.mako"
+
+
 def change(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
@@ -88,18 +98,15 @@ def test_it_is_tuned_checked_launched_and_exported(attached, plugin, tmp_path, m
     assert answer["match"] == "default" and "no variant" in answer["skipped"][0]["reason"]
 
 
-def test_one_that_ignores_an_offset_is_never_stored(cpu, plugin, folder):
-    change(plugin / "strips.mako", "b += b_offset + matrix", "b += matrix")
-    finished = run(*TUNE)
+def test_one_that_ignores_an_offset_is_never_stored(cpu, two_steps, folder):
+    change(two_steps, "x[at + i * inc]", "x[i * inc]")
+    finished = run(*TUNE_TWO_STEPS)
     assert finished.returncode == 1 and "wrong" in finished.stderr
     assert not list(folder.glob("*.json"))
 
 
-def test_its_launches_share_scratch_and_may_be_left_out(attached, tmp_path):
-    (tmp_path / "two.py").write_text(TWO_STEPS)
-    (tmp_path / "steps.mako").write_text(STEPS)
-    flags = ("xaxpy", "-n", 1001, "--variant", "two_steps")
-    assert report(*flags, CLGEMM_TUNER_PLUGINS=str(tmp_path / "two.py"))["trials"] == {"ok": 1}
+def test_its_launches_share_scratch_and_may_be_left_out(attached, two_steps):
+    assert report(*TUNE_TWO_STEPS)["trials"] == {"ok": 1}
 
 
 def test_an_installed_package_needs_no_variable(tmp_path):

@@ -156,8 +156,8 @@ def test_a_killed_run_resumes_and_ctrl_c_keeps_what_is_done(cpu, template):
 def test_a_budget_is_kept_and_its_rest_goes_to_the_dearest_shape(cpu, table):
     path = table("m,n,k,count", "64,48,80,1", "200,200,200,1000")
     began = time.monotonic()
-    result = report("workload", path, "--budget", 30)
-    assert time.monotonic() - began < 36
+    result = report("workload", path, "--budget", 24)
+    assert time.monotonic() - began < 29
     cheap, dear = (sum(one["trials"].values()) for one in result["shapes"])
     assert dear > cheap > 2
 
