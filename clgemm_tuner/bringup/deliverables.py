@@ -38,13 +38,12 @@ def deliver(
     tainted = [file.path for file in files if {*file.entries} & {*outcome.withdrawn}]
     history = history_of(database.folder, device.name, device.driver)
     if output.resolve() != database.folder.resolve():
-        copy.withdraw(
-            device, {*history.trials, *(x.problem for x in outcome.withdrawn)}
-        )  # an earlier run's may have failed since
+        # An earlier run's entries may have failed since.
+        copy.withdraw(device, {*history.trials, *(x.problem for x in outcome.withdrawn)})
         copy.store(device, *reversed(entries))
         copy_history(database.folder, output, device.name)
     trial_table.write_all(output / _TRIALS, history.trials)
-    dossier = dossier_of(device, device.driver, entries, history)
+    dossier = dossier_of(device, entries, history)
     folders = reproducers.write(output, dossier.faults, outcome.findings)
     write_page(output / FILE_NAME, [dossier], folders)
     path = copy.path(device) if entries and copy.path(device).exists() else None

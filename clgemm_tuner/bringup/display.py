@@ -2,7 +2,7 @@
 
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.survey import Survey
-from clgemm_tuner.model.trial import Status, Trial
+from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.report.facts import headline
 from clgemm_tuner.tuning.progress import Progress, clock_text
 
@@ -20,7 +20,7 @@ class Display:
 
     def tuning(self, problem: Problem, trial: Trial, entries: int, targets: int) -> None:
         self._trials += 1
-        self._failures += trial.status not in (Status.OK, Status.REJECTED)
+        self._failures += trial.status.is_fault
         failed = f" ({self._failures:,} failed)" * bool(self._failures)
         self._show(
             f"{entries}/{targets} entries, {self._trials:,} tried{failed}, {problem.routine}"

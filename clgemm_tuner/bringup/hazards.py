@@ -50,8 +50,7 @@ class Hazards:
     @property
     def kinds(self) -> int:
         """Of fault so far, roughly."""
-        sound = (Status.OK, Status.REJECTED)
-        return sum(status not in sound for *_, status in self._outcomes)
+        return sum(status.is_fault for *_, status in self._outcomes)
 
     def was_wrong(self, problem: Problem, candidate: Candidate) -> bool:
         """At any size, since a winner serves its neighbours."""

@@ -42,11 +42,11 @@ class TargetTuning(ShapeTuning):
         leader, winner = self.leader, self.winner
         if not (leader and winner):
             return bool(leader)
-        return leader.candidate != winner.candidate and self._gains(leader, winner)
+        return leader.candidate != winner.candidate and _gains(leader, winner)
 
     @property
     def is_hopeless(self) -> bool:
-        failures = sum(x.status not in (Status.OK, Status.REJECTED) for x in self.trials.values())
+        failures = sum(x.status.is_fault for x in self.trials.values())
         return not (self.winner or self.leader) and (
             self.is_exhausted or failures >= _MOST_FAILURES
         )
@@ -92,7 +92,7 @@ class TargetTuning(ShapeTuning):
         """Times the leaders beside the winner, since a lucky sample is not worth spot checks."""
         assert self.winner
         defender, setup = self.winner.candidate, self._setup
-        rivals = [one.candidate for one in shortlist(self._field) if self._gains(one, self.winner)]
+        rivals = [one.candidate for one in shortlist(self._field) if _gains(one, self.winner)]
 
         def enough(samples: Mapping[Candidate, Sized]) -> bool:
             rounds = min(map(len, samples.values()))
@@ -129,9 +129,6 @@ class TargetTuning(ShapeTuning):
             self._setup.shelf.withdraw(own)
         if self.winner and self.winner.candidate == candidate:
             self.winner, self._losers, self.is_exhausted = None, {candidate}, False
-
-    def _gains(self, trial: Trial, winner: Trial | None) -> bool:
-        return not winner or trial.time_ms < winner.time_ms * _WORTH_THE_CHECKS
 
     def _measure_the_default(self) -> None:
         """For the report."""
@@ -194,3 +191,7 @@ class TargetTuning(ShapeTuning):
         )
         untried = [one for one in near if one not in self.trials]
         return random.Random(seed).sample(untried, min(len(untried), _MOST_STEPS))
+
+
+def _gains(trial: Trial, winner: Trial) -> bool:
+    return trial.time_ms < winner.time_ms * _WORTH_THE_CHECKS

@@ -18,6 +18,7 @@ from clgemm_tuner.model.flag import Flag, read_flags
 from clgemm_tuner.model.naming import printable
 from clgemm_tuner.model.workload import Workload
 from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.selection import Selection
 from clgemm_tuner.tuning.options import OUTPUT_FLAG, USUAL_TIMEOUT_S, tuning_flag
 
 if TYPE_CHECKING:
@@ -107,9 +108,7 @@ def _orders(flags: dict[str, Any], device: Device, workload: Workload, began: fl
     for element in (ELEMENTS[one] for one in precisions):
         if element.extension not in (None, *device.extensions):
             raise UsageError(f"{device.name} lacks {element.extension}; leave out {element}")
-    offered = {x.options.get("precision") for one in routines for x in one.usual_problems()}
-    if precisions and not offered & {*precisions}:
-        raise UsageError("none of those routines has those precisions; leave out --precision")
+    narrowing.usual_problems(Selection(routines=flags["routine"] or (), precisions=precisions))
     ends_at = (
         began + budget_s - min(_FOR_THE_FILES_S + budget_s / 100, budget_s * _MOST_FOR_THE_FILES)
     )

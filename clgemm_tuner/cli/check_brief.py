@@ -36,15 +36,13 @@ def brief_of(
     selection: Selection, given: Mapping[str, Any], database: Database, device: Device
 ) -> Brief:
     """`given` has the text of those problem flags that were given."""
-    routines = [catalog.routine(one) for one in selection.routines or catalog.routines()]
     if given:
+        routines = [catalog.routine(one) for one in selection.routines or catalog.routines()]
         shapes = _shapes(
             [x for x in routines if given.keys() <= _flags_of(x).keys()], selection, given
         )
         return Brief((), (), shapes)
-    usual = [x for one in routines for x in one.usual_problems() if selection.holds(x)]
-    if not usual:
-        raise UsageError("none of those routines has those precisions; leave out --precision")
+    usual = narrowing.usual_problems(selection)
     # The user's entry hides a shipped one.
     entries = {one.problem: one for one in reversed(database.entries(device))}
     return Brief(usual, [one for one in reversed(entries.values()) if selection.holds(one.problem)])

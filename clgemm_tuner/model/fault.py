@@ -40,7 +40,7 @@ def faults_among(failures: Iterable[Failure]) -> list[Fault]:
     """Wrong results first. A kernel that was rejected is beyond a limit, which is no fault."""
     faults: dict[str, Fault] = {}
     for failure in failures:
-        if (status := failure.trial.status) not in (Status.OK, Status.REJECTED):
+        if (status := failure.trial.status).is_fault:
             title = _title(failure)[:_LONGEST_TITLE]
             kind = re.sub(r"\b(0x\w+|\d[\d.]*)\b|'\w+'", "", title)
             name = f"{status}-{digest(kind)[:8]}"

@@ -20,6 +20,10 @@ class Status(StrEnum):
     TIMEOUT = "timeout"
     CRASH = "crash"
 
+    @property
+    def is_fault(self) -> bool:
+        return self not in (Status.OK, Status.REJECTED)
+
 
 @dataclass(frozen=True)
 class Candidate:

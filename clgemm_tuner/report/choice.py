@@ -39,7 +39,7 @@ def chosen(
         raise UsageError("a report has two sides; repeat only one of the flags, and only once")
     found = [_matching(*one) for one in asked]
     subjects = [some[0] for some in found] if found[1:] else found[0][:_SIDES][::-1]
-    dossiers = [dossier_of(x.device, x.history.driver, x.entries, x.history) for x in subjects]
+    dossiers = [dossier_of(x.device, x.entries, x.history) for x in subjects]
     if not databases[1:]:
         return dossiers
     return [replace(x, origin=str(y.folder)) for x, y in zip(dossiers, databases, strict=True)]

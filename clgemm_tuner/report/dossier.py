@@ -56,13 +56,16 @@ class Standing:
 @dataclass(frozen=True)
 class Dossier:
     device: Device
-    driver: str
     history: History
     roofline: Roofline
     standings: list[Standing]
     lacking: list[Problem]  # with trials, and no entry
     faults: list[Fault]
     origin: str = ""  # its database, where that tells two sides apart
+
+    @property
+    def driver(self) -> str:
+        return self.history.driver
 
     @property
     def title(self) -> str:
@@ -97,13 +100,13 @@ def in_reading_order(problem: Problem) -> tuple[object, ...]:
     return place, -len(problem.size_items), *problem.order()
 
 
-def dossier_of(device: Device, driver: str, entries: Sequence[Entry], history: History) -> Dossier:
+def dossier_of(device: Device, entries: Sequence[Entry], history: History) -> Dossier:
     """`entries` are the device's, of any driver. Of two for one problem, the first counts."""
     stored = {one.problem: one for one in reversed(entries) if is_known(one.problem)}
     latest = {x: {one.candidate: one for one in some} for x, some in history.trials.items()}
     bests: dict[Problem, tuple[Candidate, float]] = {}
     for problem, entry in stored.items():
-        if entry.driver == driver and entry.time_ms > 0:
+        if entry.driver == history.driver and entry.time_ms > 0:
             bests[problem] = entry.candidate, entry.time_ms
         elif sound := [one for one in latest.get(problem, {}).values() if one.ok]:
             best = min(sound, key=lambda one: one.time_ms)
@@ -122,16 +125,14 @@ def dossier_of(device: Device, driver: str, entries: Sequence[Entry], history: H
                 time_ms,
                 time_ms if default and default.candidate == candidate else default_ms,
                 bool(default and not default.ok),
-                stored[problem].driver == driver,
+                stored[problem].driver == history.driver,
                 demand,
                 roofline.least_ms(demand),
                 roofline.bound_by(demand),
             )
         )
     lacking = sorted(history.trials.keys() - bests.keys(), key=in_reading_order)
-    return Dossier(
-        device, driver, history, roofline, standings, lacking, faults_among(history.failures)
-    )
+    return Dossier(device, history, roofline, standings, lacking, faults_among(history.failures))
 
 
 def _default_trial(
