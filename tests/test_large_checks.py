@@ -15,6 +15,7 @@ from clgemm_tuner.model.plan import Buffer, Kernel, Launch
 from clgemm_tuner.model.trial import CandidateFailure
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.timing import device_time_ms
+from clgemm_tuner.tuning.guarded_buffer import GuardedBuffer
 from clgemm_tuner.tuning.head_start import HeadStart
 from clgemm_tuner.tuning.repeating_bench import RepeatingBench
 from clgemm_tuner.tuning.rotation import Rotation
@@ -104,3 +105,20 @@ def test_a_head_start_grows_with_the_launches_to_be_queued(queue):
     timed.finish()
     *short, long = (device_time_ms([one]) for one in events)
     assert long > 10 * min(short) > 0
+
+
+def test_a_buffer_is_filled_in_pieces_to_its_end(queue, monkeypatch):
+    monkeypatch.setattr("clgemm_tuner.runtime.filling._PIECE_BYTES", 3000)
+    buffer = GuardedBuffer(queue, 10_001, 0x42)
+    buffer.write()
+    assert buffer.guards_hold() and set(buffer.read(np.zeros(10_001, np.uint8))) == {0x42}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("attached", ["gpu"], indirect=True)
+def test_the_guards_of_a_buffer_beyond_32_bits_hold(queue):
+    if queue.device.max_mem_alloc_size < 6 << 30:
+        pytest.skip("needs a buffer of 5 GiB")
+    buffer = GuardedBuffer(queue, 5 << 30, 0x43)
+    buffer.write()
+    assert buffer.guards_hold()

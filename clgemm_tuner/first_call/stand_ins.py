@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.case import Operand
 from clgemm_tuner.model.number_type import limits
 from clgemm_tuner.model.verification import first_mismatch, same_bytes
+from clgemm_tuner.runtime.filling import fill
 from clgemm_tuner.runtime.repeating import repeat
 
 _PERIOD = 65_521  # elements; a prime, so that it is in step with no tile
 _GUARD_BYTES = 4096
 _ALIGNMENT = 4096  # elements; more than any kernel asks for
 _CHUNK_BYTES = 1 << 24
-_POISON = np.uint8(0xFF)  # NaN in every floating-point type
+_POISON = 0xFF  # NaN in every floating-point type
 _ROUNDINGS = {2: 2, 4: 64, 8: 64}  # by the bytes of a real; sums that are exact need none
 
 
@@ -76,7 +77,7 @@ class StandIns:
     def restore(self) -> None:
         """So that no candidate inherits a right result."""
         for extent, output in self._outputs.items():
-            cl.enqueue_fill_buffer(self._queue, output, _POISON, 0, output.size)
+            fill(self._queue, output, _POISON)
             if extent.is_read:
                 cl.enqueue_copy(self._queue, output, self._contents[extent], byte_count=extent.size)
         self._queue.finish()

@@ -6,6 +6,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clgemm_tuner.runtime import filling
+
 GUARD_BYTES = 4096
 POISON = 0xFF  # NaN in every floating-point type, so a stray read spoils the result
 MARKERS = range(0x41, 0x7B)  # finite in every type, so even an update in place changes them
@@ -26,8 +28,7 @@ class GuardedBuffer:
 
     def write(self, contents: NDArray[Any] | None = None) -> None:
         """Renews the guards and the contents. Without contents, it is all `fill`."""
-        fill = np.uint8(self._fill)
-        cl.enqueue_fill_buffer(self._queue, self._whole, fill, 0, self._whole.size).wait()
+        filling.fill(self._queue, self._whole, self._fill)
         if contents is not None:
             image = contents.view(np.uint8)
             cl.enqueue_copy(self._queue, self._whole, image, dst_offset=self._guard)
