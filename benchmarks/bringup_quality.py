@@ -19,9 +19,10 @@ from clgemm_tuner.runtime.devices import Attached, choose_device
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.vetting import described
 from clgemm_tuner.tuning.device_choice import with_features
+from clgemm_tuner.tuning.runners.site import Needs
+from clgemm_tuner.tuning.runners.workshop import Workshop
 from clgemm_tuner.tuning.workload.shape_judge import ShapeJudge, SpotChecks
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
-from clgemm_tuner.tuning.workload.workshop import Workshop
 
 ROUNDS, TIMEOUT_S = 25, 60
 
@@ -59,7 +60,7 @@ def compare(output: Path) -> None:
     with tempfile.TemporaryDirectory() as empty:
         shipped = Database(empty).sources(attached.device)
     ratios = []
-    with contextlib.closing(Workshop(attached, 1, TIMEOUT_S)) as workshop:
+    with contextlib.closing(Workshop(attached, Needs(1, TIMEOUT_S))) as workshop:
         for own in Database(output).own_entries(attached.device):
             answer = ShapeSubject.for_tuning(attached, Shape(own.problem)).question.answer(shipped)
             if answer.entry and answer.match in ("exact", "nearest"):

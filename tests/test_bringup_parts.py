@@ -33,9 +33,10 @@ from clgemm_tuner.store.history import forget_failures, history_of
 from clgemm_tuner.store.journal import Effort, Journal
 from clgemm_tuner.tuning.device_choice import with_features
 from clgemm_tuner.tuning.progress import Progress
+from clgemm_tuner.tuning.runners.forge import wait_for
+from clgemm_tuner.tuning.runners.site import Needs
+from clgemm_tuner.tuning.runners.workshop import Workshop
 from clgemm_tuner.tuning.subject import setting_of
-from clgemm_tuner.tuning.workload.forge import wait_for
-from clgemm_tuner.tuning.workload.workshop import Workshop
 
 ROUTINES = list(catalog.routines().values())
 SURVEY = Survey(Device("Acme"), copy_gbps=100, peak_gflops={"float": 1000, "double": 500})
@@ -123,7 +124,7 @@ def test_the_probes_find_what_a_driver_overstates(pocl, monkeypatch):
     planted = faults.environment(faults.refuses("double"), faults.skips_a_group("probe_half"))
     monkeypatch.setenv("DRIVER_FAULTS", planted["DRIVER_FAULTS"])
     monkeypatch.setenv("DRIVER_MOST_ITEMS", "600")
-    with contextlib.closing(Workshop(pocl, 1, 60)) as workshop:
+    with contextlib.closing(Workshop(pocl, Needs(1, 60))) as workshop:
         surveyor = Surveyor(pocl.device, workshop, lambda _: None)
         surveyor.the_rest()
     survey = surveyor.survey
@@ -137,7 +138,7 @@ def test_a_build_that_hangs_ends_with_the_time_and_counts_as_never_begun(cpu, mo
     monkeypatch.setenv("DRIVER_FAULTS", faults.environment(faults.stalls("stall"))["DRIVER_FAULTS"])
     (kernel,) = OneLine().request.kernels
     kernel, began = replace(kernel, source=kernel.source + "// stall"), time.monotonic()
-    with contextlib.closing(Workshop(cpu, 1, 200)) as workshop:
+    with contextlib.closing(Workshop(cpu, Needs(1, 200))) as workshop:
         with cut_off(workshop, began + 2):
             wait_for(workshop.forge.order([kernel]))
         assert time.monotonic() - began < 100
@@ -151,7 +152,7 @@ def bring_up(attached, folder, seconds, *shapes):
         journal.record_survey(replace(SURVEY, device=attached.device, is_whole=True))
     began = time.monotonic()
     orders = Orders([], [], shapes, 600, began + seconds, fresh=False, seed=0)
-    with contextlib.closing(Workshop(attached, 1, 60)) as workshop:
+    with contextlib.closing(Workshop(attached, Needs(1, 60))) as workshop:
         display = Display(Progress(shown=False), began, seconds)
         return BringUp(attached, Database(folder), workshop, orders, display).run()
 
@@ -183,7 +184,7 @@ def test_a_gpu_is_brought_up(folder, monkeypatch):
     attached, began = with_features(select("gpu", monkeypatch)), time.monotonic()
     routines = [catalog.routine(name) for name in ("xaxpy", "xgemv")]
     orders = Orders(routines, [32], (), 90, began + 90, fresh=False, seed=0)
-    with contextlib.closing(Workshop(attached, 50, 60)) as workshop:
+    with contextlib.closing(Workshop(attached, Needs(50, 60))) as workshop:
         display = Display(Progress(shown=False), began, 90)
         outcome = BringUp(attached, Database(folder), workshop, orders, display).run()
     assert len(outcome.tuned) == 3 and not (outcome.survey.failures or outcome.withdrawn)

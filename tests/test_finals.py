@@ -5,7 +5,8 @@ import pytest
 
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.runtime import timing
-from clgemm_tuner.tuning.finals import Finals, Terms
+from clgemm_tuner.tuning.finals import Finals
+from clgemm_tuner.tuning.referee import Terms
 from clgemm_tuner.tuning.runners.runner import Judge
 
 

@@ -1,6 +1,5 @@
 """Hangs, crashes and kills, which are provoked on a CPU device only."""
 
-import contextlib
 import json
 import os
 import signal
@@ -9,49 +8,16 @@ import sys
 import threading
 import time
 
-import numpy as np
 import psutil
 import pytest
 from process_support import begin, finish, living, report, wait_until
+from trouble import TROUBLE, journal_rows, tune_trouble
 
-from clgemm_tuner import Database, TunerError, tune_kernel
+from clgemm_tuner import Database, TunerError
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
 from clgemm_tuner.tuning.runners.worker import Worker
 
-TROUBLE = """
-#if ID == BREAKS_COMPILER
-#pragma clang __debug crash
-#endif
-__kernel void k(__global volatile int* y) {
-  if (ID == HANGS) while (y[0] >= 0);
-  if (ID == CRASHES) *(__global volatile int*)(size_t)(y[0] + 8) = 1;
-  y[0] = 1;
-}"""
 SMALL_GEMM = ("xgemm", "-m", 40, "-n", 40, "-k", 40, "--variant", "direct", "--runs", 2)
-
-
-def tune_trouble(count, hangs=0, crashes=0, breaks_compiler=0, **flags):
-    fixed = {"HANGS": [hangs], "CRASHES": [crashes], "BREAKS_COMPILER": [breaks_compiler]}
-    result = tune_kernel(
-        TROUBLE,
-        "k",
-        arguments=[np.zeros(1, np.int32)],
-        parameters={"ID": range(1, count + 1)} | fixed,
-        global_size=1,
-        expected={0: 1},
-        **flags,
-    )
-    return result, list(result.trials.sort_values("ID").status)
-
-
-def journal_rows(folder):
-    if not (folder / "journal.sqlite").exists():
-        return []
-    with contextlib.closing(sqlite3.connect(folder / "journal.sqlite", timeout=60)) as journal:
-        try:
-            return journal.execute("SELECT rowid, parameters, samples_ms FROM trials").fetchall()
-        except sqlite3.OperationalError:  # its tables are still to be made
-            return []
 
 
 @pytest.mark.alone
@@ -77,7 +43,7 @@ def test_a_hang_gets_its_status_within_a_budget_shorter_than_the_timeout(cpu):
 
 @pytest.mark.alone
 def test_ctrl_c_keeps_what_was_built_beside_a_hang(cpu, folder):
-    script = "import test_survival; test_survival.tune_trouble(2, hangs=2, jobs=2)"
+    script = "import trouble; trouble.tune_trouble(2, hangs=2, jobs=2)"
     process = begin(command=(sys.executable, "-c", script), PYTHONPATH=os.pathsep.join(sys.path))
     parent = psutil.Process(process.pid)
     wait_until(lambda: any(child.cpu_times().user > 8 for child in living(parent.children())))

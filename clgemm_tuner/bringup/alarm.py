@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from clgemm_tuner.tuning.workload.workshop import Workshop
+from clgemm_tuner.tuning.runners.site import Site
 
 _SOONEST_S = 1e-3
 
@@ -20,7 +20,7 @@ def _ring(*_: object) -> None:
 
 
 @contextlib.contextmanager
-def cut_off(workshop: Workshop, at: float) -> Iterator[None]:
+def cut_off(site: Site, at: float) -> Iterator[None]:
     """Leaves the block at `at`, on the monotonic clock. For the main thread."""
     if sys.platform == "win32":
         yield
@@ -33,6 +33,6 @@ def cut_off(workshop: Workshop, at: float) -> Iterator[None]:
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
     except _OutOfTime:
-        workshop.restart()
+        site.restart()
     finally:
         signal.signal(signal.SIGALRM, before)

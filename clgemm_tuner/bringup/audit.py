@@ -9,7 +9,7 @@ from clgemm_tuner.checking.findings import Finding, carry_out
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate, CandidateFailure
-from clgemm_tuner.tuning.workload.workshop import Workshop
+from clgemm_tuner.tuning.runners.site import Site
 
 _FIRST_GUESS_S = 1.5  # for an entry, in one worker
 _MARGIN = 1.2
@@ -19,10 +19,10 @@ _MOST_AT_ONCE = 4  # in effect, since their operands go through one memory
 class Audit:
     """Entries that differ only in their sizes have the same awkward calls, and share a verdict."""
 
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
+    def __init__(self, site: Site) -> None:
+        self._site = site
         self._passed: set[tuple[Problem, Candidate]] = set()
-        self._seconds_each = _FIRST_GUESS_S / min(workshop.crew.jobs, _MOST_AT_ONCE)
+        self._seconds_each = _FIRST_GUESS_S / min(site.jobs, _MOST_AT_ONCE)
         self.findings: list[Finding] = []  # the failures
 
     def has_passed(self, problem: Problem, candidate: Candidate) -> bool:
@@ -49,8 +49,8 @@ class Audit:
                         duties[kind].append(Duty(entry.problem, subject.request(entry.candidate)))
         if not kinds:
             return
-        self._workshop.restart()
-        findings = carry_out(self._workshop, [duty for some in duties.values() for duty in some])
+        self._site.restart()
+        findings = carry_out(self._site, [duty for some in duties.values() for duty in some])
         for done, (kind, some) in enumerate(duties.items(), 1):
             failed = [finding for _ in some if (finding := next(findings)).trial]
             self._passed |= set() if failed else {kind}

@@ -25,11 +25,11 @@ from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.history import forget_failures, history_of
 from clgemm_tuner.store.journal import Journal
 from clgemm_tuner.store.vetting import is_known, objection
+from clgemm_tuner.tuning.runners.site import Site
 from clgemm_tuner.tuning.subject import setting_of
 from clgemm_tuner.tuning.workload.shape_judge import SpotChecks
 from clgemm_tuner.tuning.workload.shape_tuning import Setup
 from clgemm_tuner.tuning.workload.shelf import Shelf
-from clgemm_tuner.tuning.workload.workshop import Workshop
 
 # Shares of the budget.
 _FOR_THE_COMPILER, _FOR_THE_PROBES, _FOR_THE_AUDIT, _WORTH_ANOTHER_ROUND = 0.6, 0.3, 0.25, 0.02
@@ -41,16 +41,16 @@ class BringUp:
         self,
         attached: Attached,
         database: Database,
-        workshop: Workshop,
+        site: Site,
         orders: Orders,
         display: Display,
     ) -> None:
-        self._attached, self._database, self._workshop = attached, database, workshop
+        self._attached, self._database, self._site = attached, database, site
         self._orders, self._display = orders, display
-        self._shelf, self._audit = Shelf(database, attached.device), Audit(workshop)
-        checks = SpotChecks(workshop, workshop.timeout_s)
+        self._shelf, self._audit = Shelf(database, attached.device), Audit(site)
+        checks = SpotChecks(site, site.timeout_s)
         self._setup = Setup(
-            workshop, checks, self._shelf, True, orders.fresh, orders.seed, _LEAST_TIMING_S
+            site, checks, self._shelf, True, orders.fresh, orders.seed, _LEAST_TIMING_S
         )
         self._outcome = Outcome(Survey(attached.device))
         self._tunings: dict[Problem, TargetTuning] = {}  # also of entries that are only checked
@@ -64,7 +64,7 @@ class BringUp:
                 self._tune(self._plan(survey))
         except KeyboardInterrupt:
             self._outcome.interrupted = True
-            self._workshop.restart()
+            self._site.restart()
         except DeviceError as error:
             self._outcome.lost_device = error
         finally:
@@ -72,20 +72,20 @@ class BringUp:
         return self._completed(self._campaign) if self._campaign else self._outcome
 
     def _survey(self) -> Survey:
-        orders, workshop, setting = (
+        orders, site, setting = (
             self._orders,
-            self._workshop,
+            self._site,
             setting_of(self._attached, PROBING),
         )
         with contextlib.closing(Journal(self._database.folder, setting)) as journal:
             known = None if orders.fresh else journal.survey()
-            surveyor = Surveyor(self._attached.device, workshop, self._display.probing, known)
-            with cut_off(workshop, orders.ends_at), workshop.lock.held():
+            surveyor = Surveyor(self._attached.device, site, self._display.probing, known)
+            with cut_off(site, orders.ends_at), site.exclusive():
                 surveyor.compiler(
                     max(orders.budget_s * _FOR_THE_COMPILER, _LEAST_FOR_THE_COMPILER_S)
                 )
             until = min(time.monotonic() + orders.budget_s * _FOR_THE_PROBES, orders.ends_at)
-            with cut_off(workshop, until), workshop.lock.held():
+            with cut_off(site, until), site.exclusive():
                 surveyor.the_rest()
             journal.record_survey(surveyor.survey)
         return surveyor.survey
@@ -172,7 +172,7 @@ class BringUp:
                 self._tunings[entry.problem].disqualify(finding.trial)
 
         self._shelf.store()
-        with cut_off(self._workshop, self._orders.ends_at):
+        with cut_off(self._site, self._orders.ends_at):
             due = list(filter(is_due, self._to_check()))
             for entry in (one for one in due if one.problem not in self._tunings):
                 with contextlib.suppress(UsageError):

@@ -12,6 +12,7 @@ from clgemm_tuner.bringup.targets import Rank
 from clgemm_tuner.model.errors import DeviceError, TunerError, TuningError, UsageError
 from clgemm_tuner.model.survey import Survey
 from clgemm_tuner.tuning.outcome import nothing_worked
+from clgemm_tuner.tuning.request import kernels_of
 from clgemm_tuner.tuning.workload.finals_queue import FinalsQueue
 from clgemm_tuner.tuning.workload.shape_tuning import Setup
 
@@ -136,11 +137,11 @@ class Campaign:
 
     def _prefetch(self, tunings: Sequence[TargetTuning]) -> None:
         """Beside a GPU, the next target's kernels compile while this one's run."""
-        forge = self._setup.workshop.forge
+        site = self._setup.site
         for tuning in (one for one in tunings if not (one.trials or one.subject.device.is_cpu)):
             with contextlib.suppress(TunerError):  # its own turn will say why
-                likely = tuning.untried(only_likely=True)[: forge.jobs]
-                forge.order(x for one in likely for x in tuning.subject.kernels_of(one))
+                likely = tuning.untried(only_likely=True)[: site.jobs]
+                site.foresee(x for one in likely for x in kernels_of(tuning.subject.request, one))
 
     def _decide(self, tuning: TargetTuning, seconds: float) -> None:
         began = time.monotonic()
@@ -154,7 +155,7 @@ class Campaign:
     @contextlib.contextmanager
     def _turn(self, tuning: TargetTuning) -> Iterator[None]:
         at = self._ends_at() + self._budget_s * _GRACE
-        with self._minding(tuning), cut_off(self._setup.workshop, at):
+        with self._minding(tuning), cut_off(self._setup.site, at):
             yield
 
     @contextlib.contextmanager
@@ -164,7 +165,7 @@ class Campaign:
         except (TuningError, UsageError) as error:
             self._failures[tuning] = error
         except DeviceError as error:
-            self._setup.workshop.restart()
+            self._setup.site.restart()
             self._device_errors[tuning] += 1
             if self._device_errors[tuning] >= _MOST_DEVICE_ERRORS:
                 self._failures[tuning] = error

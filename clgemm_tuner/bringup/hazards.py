@@ -16,7 +16,8 @@ from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.history import History
-from clgemm_tuner.tuning.subject import Request, Subject
+from clgemm_tuner.tuning.request import Request, kernels_of
+from clgemm_tuner.tuning.subject import Subject
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 
 _HANGS_OF_A_SHUNNED_VARIANT = 2
@@ -45,7 +46,7 @@ class Hazards:
         if trial.status is Status.WRONG:
             self._wrong.add(_kind(subject.problem, trial.candidate))
         elif trial.status in (Status.TIMEOUT, Status.CRASH):
-            self._deadly.add(frozenset(subject.kernels_of(trial.candidate)))
+            self._deadly.add(frozenset(kernels_of(subject.request, trial.candidate)))
 
     @property
     def kinds(self) -> int:

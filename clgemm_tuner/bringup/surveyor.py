@@ -1,6 +1,6 @@
 """Runs the probes in workers, since any of them may hang or crash a young driver."""
 
-import contextlib
+import functools
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -15,9 +15,11 @@ from clgemm_tuner.model.errors import TuningError
 from clgemm_tuner.model.survey import Limit, Survey
 from clgemm_tuner.model.trial import CandidateFailure, Status, Trial
 from clgemm_tuner.model.workload import Timing
+from clgemm_tuner.tuning.request import Request
+from clgemm_tuner.tuning.runners.forge import wait_for
 from clgemm_tuner.tuning.runners.patience import Patience
-from clgemm_tuner.tuning.workload.forge import wait_for
-from clgemm_tuner.tuning.workload.workshop import Workshop
+from clgemm_tuner.tuning.runners.site import Site
+from clgemm_tuner.tuning.runners.workshop import Workshop
 
 _MOST_HALVINGS = 8
 _LOCAL_SLACK, _BUFFER_SLACK = 128, 64 << 10  # for the driver's own use, and for the guards
@@ -33,19 +35,18 @@ class Surveyor:
     def __init__(
         self,
         device: Device,
-        workshop: Workshop,
+        site: Site,
         announce: Callable[[str], None],
         known: Survey | None = None,
     ) -> None:
-        self._device, self._workshop, self._announce = device, workshop, announce
-        self._patience = Patience(workshop.timeout_s)
+        self._device, self._site, self._announce = device, site, announce
         listed = (code for code, x in ELEMENTS.items() if x.extension in (None, *device.extensions))
         self.survey = known if known and known.is_whole else Survey(device, precisions=(*listed,))
 
     def compiler(self, seconds: float) -> None:
         """Whatever an earlier survey found."""
         self._announce("the compiler")
-        if trial := try_the_compiler(self._workshop, seconds).trial:
+        if trial := try_the_compiler(self._site, seconds).trial:
             self._found(compiler_works=False, precisions=(), failures=(trial,), is_whole=False)
 
     def the_rest(self) -> None:
@@ -148,29 +149,22 @@ class Surveyor:
 
     def _compiled(self, some: Sequence[Any]) -> Sequence[Any]:
         """Side by side, and before any is timed."""
-        wait_for(self._workshop.forge.order(x for one in some for x in one.request.kernels))
+        wait_for(self._site.foresee(x for one in some for x in one.request.kernels))
         return some
 
     def _time(
         self, probe: Probe, timing: Timing | None = None, by_the_device: bool = True
     ) -> tuple[list[float], float] | None:
         """As `time_burst`, once its result is checked. None if it failed."""
-        crew, request = self._workshop.crew, probe.request
+        request = probe.request
         if any(one.candidate == request.candidate for one in self.survey.failures):
             return None
+        timing = timing or Timing(cold=0, timed=0)
         try:
-            for order in self._workshop.forge.order(request.kernels):
-                order.result()
-            worker = crew.prepare(request, True, self._patience).result()
-            with contextlib.ExitStack() as stack:
-                stack.callback(crew.release, worker)
-                arguments = (0, timing or Timing(cold=0, timed=0), by_the_device)
-                samples, host_ms = worker.call("burst", *arguments, patience=self._patience)
-                worker.unload()
+            return self._site.run(functools.partial(_burst, request, timing, by_the_device))
         except (CandidateFailure, TuningError) as error:
             self._blame(failed(request.candidate, error))
             return None
-        return samples, host_ms
 
     def _blame(self, trial: Trial) -> None:
         self._found(failures=(*self.survey.failures, trial))
@@ -180,3 +174,19 @@ class Surveyor:
 
     def _found(self, **findings: Any) -> None:
         self.survey = replace(self.survey, **findings)
+
+
+def _burst(
+    request: Request, timing: Timing, by_the_device: bool, workshop: Workshop
+) -> tuple[list[float], float]:
+    patience = Patience(workshop.timeout_s)
+    with workshop.exclusive():
+        for order in workshop.forge.order(request.kernels):
+            order.result()
+        worker = workshop.crew.prepare(request, True, patience).result()
+        try:
+            samples, host_ms = worker.call("burst", 0, timing, by_the_device, patience=patience)
+            worker.unload()
+        finally:
+            workshop.crew.release(worker)
+    return samples, host_ms

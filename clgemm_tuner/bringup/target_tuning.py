@@ -1,15 +1,18 @@
 """One target's tuning: a working entry as soon as may be, and better ones in later turns."""
 
+import functools
 import itertools
 import math
 import random
 import time
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable
 
 from clgemm_tuner.bringup.hazards import ShieldedSubject
 from clgemm_tuner.bringup.targets import Rank
 from clgemm_tuner.model.trial import Candidate, Status, Trial
-from clgemm_tuner.tuning.finals import Terms, beats, shortlist
+from clgemm_tuner.tuning.finals import shortlist
+from clgemm_tuner.tuning.moment import Moment
+from clgemm_tuner.tuning.referee import Terms, beats, has_usual_rounds
 from clgemm_tuner.tuning.searches.search import Listings, Search, locate
 from clgemm_tuner.tuning.workload.shape_judge import ShapeJudge
 from clgemm_tuner.tuning.workload.shape_tuning import Setup, ShapeTuning
@@ -18,7 +21,6 @@ _WORTH_THE_CHECKS = 0.98  # times the winner's time
 _VARIANT_IN_REACH = 1.5
 _MOST_STEPS = 12  # from a variant's best, with which a turn of search opens
 _MOST_FAILURES = 40  # of a target with no entry
-_FEWEST_ROUNDS, _MOST_ROUNDS = 5, 25
 _FOR_CERTAIN = (Status.WRONG, Status.BUILD_ERROR)  # the machine can cause the other failures
 
 
@@ -93,14 +95,9 @@ class TargetTuning(ShapeTuning):
         assert self.winner
         defender, setup = self.winner.candidate, self._setup
         rivals = [one.candidate for one in shortlist(self._field) if _gains(one, self.winner)]
-
-        def enough(samples: Mapping[Candidate, Sized]) -> bool:
-            rounds = min(map(len, samples.values()))
-            return rounds >= (_MOST_ROUNDS if time.monotonic() < deadline else _FEWEST_ROUNDS)
-
-        judge = ShapeJudge(self.subject, setup.workshop, setup.spot_checks, self.trials)
-        with setup.workshop.lock.held():
-            raced = judge.race(list(dict.fromkeys([defender, *rivals])), enough)
+        judge = ShapeJudge(self.subject, setup.site, setup.spot_checks, self.trials)
+        enough = functools.partial(has_usual_rounds, Moment(deadline))
+        raced = judge.race(list(dict.fromkeys([defender, *rivals])), enough)
         times = {one.candidate: one.samples_ms for one in raced if one.ok}
         if defender in times:
             beaten = {x for x in times if x != defender and not beats(times[x], times[defender])}

@@ -12,7 +12,7 @@ from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.store.kinship import Sources
-from clgemm_tuner.tuning.subject import Request
+from clgemm_tuner.tuning.request import Request
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 
 
@@ -23,9 +23,9 @@ class WarySubject(ShapeSubject):
     def other_calls(self) -> Sequence[Case]:
         return awkward_calls(self.routine, self.problem)
 
-    def cases_to_load(self, with_reference: bool) -> list[Case]:
+    def _cases_to_load(self) -> Sequence[Case]:
         """Beside a CPU, NumPy is as quick as a reference kernel, and cannot hang."""
-        return super().cases_to_load(with_reference and not self.device.is_cpu)
+        return self.cases if self.device.is_cpu else super()._cases_to_load()
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from clgemm_tuner.model.errors import DeviceError, TunerError, TuningError
 from clgemm_tuner.model.fault import Failure
 from clgemm_tuner.model.survey import PROBING
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
-from clgemm_tuner.tuning.runners.patience import Patience
-from clgemm_tuner.tuning.workload.forge import wait_for
-from clgemm_tuner.tuning.workload.workshop import Workshop
+from clgemm_tuner.tuning.runners.forge import wait_for
+from clgemm_tuner.tuning.runners.site import Site
 
 
 @dataclass(frozen=True)
@@ -28,22 +27,21 @@ class Finding:
         return Failure(self.duty.problem, self.trial) if self.trial else None
 
 
-def carry_out(workshop: Workshop, duties: Sequence[Duty]) -> Iterator[Finding]:
+def carry_out(site: Site, duties: Sequence[Duty]) -> Iterator[Finding]:
     """Side by side, but told in order."""
-    crew, patience = workshop.crew, Patience(workshop.timeout_s)
-    futures = [crew.examine(duty.request, patience) for duty in duties]
+    futures = [site.examine(duty.request) for duty in duties]
     for duty, future in zip(duties, futures, strict=True):
         if not (finding := _finding(duty, future)).has_run:  # the others may have had the memory
             wait_for(futures)
-            finding = _finding(duty, crew.examine(duty.request, patience))
+            finding = _finding(duty, site.examine(duty.request))
         yield finding
 
 
-def try_the_compiler(workshop: Workshop, seconds: float = math.inf) -> Finding:
+def try_the_compiler(site: Site, seconds: float = math.inf) -> Finding:
     duty = Duty(PROBING, OneLine().request)
-    future = workshop.crew.examine(duty.request, Patience(workshop.timeout_s))
+    future = site.examine(duty.request)
     if not wait_for([future], time.monotonic() + seconds):
-        workshop.restart()
+        site.restart()
         log = f"a one-line kernel took over {seconds:.3g} s to build and run"
         return Finding(duty, Trial(duty.request.candidate, Status.TIMEOUT, log=log))
     try:

@@ -23,7 +23,7 @@ from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.kinship import Sources
 from clgemm_tuner.store.vetting import objection
 from clgemm_tuner.tuning.progress import Progress
-from clgemm_tuner.tuning.workload.workshop import Workshop
+from clgemm_tuner.tuning.runners.workshop import Workshop
 
 
 @dataclass
@@ -115,7 +115,7 @@ class Inspection:
         subject, timekeeper = call.subject, self._workshop.timekeeper
         duty = Duty(subject.problem, subject.request(call.candidate))
         try:
-            timekeeper.enter(subject, 0, duty.request)
+            timekeeper.enter(subject.staging, 0, duty.request)
             if with_speed and call.entry:
                 self._results.speeds[call.entry] = speed_of(timekeeper, subject.device, call.entry)
         except (CandidateFailure, TuningError) as error:

@@ -13,7 +13,7 @@ from clgemm_tuner.model.survey import PROBING
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.devices import ONE_LINE_KERNEL
-from clgemm_tuner.tuning.subject import Request
+from clgemm_tuner.tuning.request import Request
 
 _FOUND, _FROM_AND_TO = (Buffer("found"),), (Buffer("from"), Buffer("to"))
 _MARKS = 256

@@ -17,8 +17,8 @@ from clgemm_tuner.model.survey import PROBING
 from clgemm_tuner.model.trial import Status, Trial
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import Attached
-from clgemm_tuner.tuning.subject import Request
-from clgemm_tuner.tuning.workload.workshop import Workshop
+from clgemm_tuner.tuning.request import Request
+from clgemm_tuner.tuning.runners.site import Site
 
 _MOST_LOOKED_AT = 3  # of a fault's failures
 _NEEDS_NO_SHRINKING_BYTES = 1 << 20
@@ -36,8 +36,8 @@ class _Example:
 
 
 class Reproducers:
-    def __init__(self, attached: Attached, workshop: Workshop, files: ReproducerFiles) -> None:
-        self._attached, self._workshop, self._files = attached, workshop, files
+    def __init__(self, attached: Attached, site: Site, files: ReproducerFiles) -> None:
+        self._attached, self._site, self._files = attached, site, files
 
     def write(
         self, output: Path, faults: Sequence[Fault], findings: Sequence[Finding] = ()
@@ -97,7 +97,7 @@ class Reproducers:
             return example
         with contextlib.suppress(DeviceError):
             for request in example.smaller:
-                (finding,) = carry_out(self._workshop, [Duty(request.cases[0].problem, request)])
+                (finding,) = carry_out(self._site, [Duty(request.cases[0].problem, request)])
                 if finding.trial:
                     is_alike = finding.trial.status is Status.WRONG
                     return _Example(finding.trial, request) if is_alike else example

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.workload import Timing
-from clgemm_tuner.tuning.workload.timekeeper import Timekeeper
+from clgemm_tuner.tuning.runners.timekeeper import Timekeeper
 
 # Between one day's run and another's: a share of the time, and some milliseconds.
 _CPU_DRIFT, _GPU_DRIFT = (0.25, 0.02), (0.10, 0.002)

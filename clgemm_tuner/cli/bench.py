@@ -70,16 +70,18 @@ def _bench(command: BenchCommand, workload: Workload) -> None:
     from clgemm_tuner.store.database import Database
     from clgemm_tuner.tuning.device_choice import with_features
     from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
+    from clgemm_tuner.tuning.runners.site import Needs
     from clgemm_tuner.tuning.runners.worker import fault_in_worker
+    from clgemm_tuner.tuning.runners.workshop import TRIALS_OF_A_POOL, Workshop
     from clgemm_tuner.tuning.workload.benching import Benching
     from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
     from clgemm_tuner.tuning.workload.tune import unrunnable
-    from clgemm_tuner.tuning.workload.workshop import TRIALS_OF_A_POOL, Workshop
 
     attached = with_features(choose_device(command.platform, command.device, fault_in_worker))
     sources = Database(command.database).sources(attached.device)
     report = Report(command, attached.device.name, workload.unrunnable)
-    with contextlib.closing(Workshop(attached, TRIALS_OF_A_POOL, USUAL_TIMEOUT_S)) as workshop:
+    needs = Needs(TRIALS_OF_A_POOL, USUAL_TIMEOUT_S)
+    with contextlib.closing(Workshop(attached, needs)) as workshop:
         benching = Benching(workshop, sources, command.verify, command.use_gpu_timer)
         for shape in workload.shapes:
             try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clgemm_tuner import catalog
-from clgemm_tuner.cli import narrowing, output
+from clgemm_tuner.cli import narrowing, output, searches_json
 from clgemm_tuner.cli.device_or_name import attached
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag
 from clgemm_tuner.formats.files import require_writable
@@ -19,10 +19,12 @@ from clgemm_tuner.model.naming import printable
 from clgemm_tuner.model.workload import Workload
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.selection import Selection
-from clgemm_tuner.tuning.options import OUTPUT_FLAG, USUAL_TIMEOUT_S, tuning_flag
+from clgemm_tuner.tuning.options import OUTPUT_FLAG, USUAL_TIMEOUT_S, Options, tuning_flag
 
 if TYPE_CHECKING:
-    from clgemm_tuner.bringup.orders import Orders
+    from clgemm_tuner.bringup.deliverables import Delivered
+    from clgemm_tuner.bringup.orders import Orders, Outcome
+    from clgemm_tuner.tuning.tour import Visit
 
 _SUMMARY = "probe a new device, tune every routine, check the entries, and write a report"
 _EPILOG = "Run it again to go on where it stopped."
@@ -45,7 +47,7 @@ _HOW = (
         tuning_flag("fresh"),
         help="probe and try everything again, and forget this driver's failures",
     ),
-    *map(tuning_flag, ("seed", "jobs", "platform", "device", "database")),
+    *map(tuning_flag, ("seed", "jobs", "platform", "device", "scheduler", "database")),
 )
 
 
@@ -59,45 +61,68 @@ def register(commands: Any) -> None:
 
 def run(parsed: argparse.Namespace) -> bool:
     """False if it was interrupted."""
-    from clgemm_tuner.bringup.bring_up import BringUp  # loads OpenCL
+    from clgemm_tuner.cli import bringup_report  # these load OpenCL
+    from clgemm_tuner.formats.workload_file import read_workload
+    from clgemm_tuner.tuning.fleet import Fleet
+    from clgemm_tuner.tuning.tour import Tour, Visit, tour
+
+    flags, outcomes = read_flags([*_WHAT, *_HOW], vars(parsed)), []
+    options = Options.read(flags)
+    workload = read_workload(flags["workload"]) if flags["workload"] else Workload(())
+
+    def work(visit: Visit) -> dict[str, Any]:
+        outcome, delivered = _bring_up(visit, flags, workload)
+        outcomes.append(outcome)
+        lines = bringup_report.lines(outcome, delivered, workload.unrunnable)
+        output.console(parsed.json).print("\n".join(map(printable, lines)))
+        document = bringup_report.document(outcome, delivered, workload.unrunnable)
+        return searches_json.of_a_visit(visit, document)
+
+    if options.asks_for_many:
+        done = tour(options, parsed.began, work, lambda document: document["interrupted"])
+    else:  # even if its compiler fails, which is then the finding
+        fleet = Fleet.of_one(attached(options.platform, options.device_index))
+        done = Tour([work(Visit(fleet, options, parsed.began))])
+    if parsed.json:
+        output.print_json(searches_json.of_a_tour(done, options.asks_for_many))
+    if outcomes[-1].interrupted:
+        return False
+    done.raise_failures()
+    for outcome in outcomes:
+        bringup_report.fail_unless_sound(outcome, workload.unrunnable)
+    return True
+
+
+def _bring_up(
+    visit: "Visit", flags: dict[str, Any], workload: Workload
+) -> tuple["Outcome", "Delivered"]:
+    from clgemm_tuner.bringup.bring_up import BringUp
     from clgemm_tuner.bringup.deliverables import deliver
     from clgemm_tuner.bringup.display import Display
     from clgemm_tuner.checking.reproducer_files import ReproducerFiles
     from clgemm_tuner.checking.reproducers import Reproducers
-    from clgemm_tuner.cli import bringup_report
-    from clgemm_tuner.formats.workload_file import read_workload
-    from clgemm_tuner.runtime.programs import outside_options
     from clgemm_tuner.tuning.budget import LIKELY_TRIALS_A_SECOND
     from clgemm_tuner.tuning.device_choice import with_features
     from clgemm_tuner.tuning.progress import Progress, clock_text
-    from clgemm_tuner.tuning.workload.workshop import Workshop
+    from clgemm_tuner.tuning.runners.site import Needs
 
-    flags = read_flags([*_WHAT, *_HOW], vars(parsed))
-    workload = read_workload(flags["workload"]) if flags["workload"] else Workload(())
-    chosen = with_features(attached(flags["platform"], flags["device"]))
-    device, budget_s, database = chosen.device, flags["budget"], Database(flags["database"])
-    orders = _orders(flags, device, workload, parsed.began)
-    require_writable(flags["output"])
+    fleet, budget_s = visit.fleet, visit.options.budget or flags["budget"]
+    chosen, folder = with_features(fleet.attached), visit.own_folder(flags["output"])
+    device, database = chosen.device, Database(flags["database"])
+    orders = _orders(flags | {"budget": budget_s}, device, workload, visit.began)
+    require_writable(folder)
     usual_s = min(max(budget_s / _TIMEOUTS_IN_A_BUDGET, _SHORTEST_TIMEOUT_S), USUAL_TIMEOUT_S)
-    timeout_s, trials = flags["timeout"] or usual_s, int(budget_s * LIKELY_TRIALS_A_SECOND)
-    workshop = Workshop(chosen, trials, timeout_s, flags["jobs"], budget_s)
-    with contextlib.closing(workshop), Progress(shown=True) as progress:
-        named = printable(f"{device.name}, driver {device.driver}")
-        progress.say(f"Bringing up {named}, in {clock_text(budget_s)}")
-        display = Display(progress, parsed.began, budget_s)
-        outcome = BringUp(chosen, database, workshop, orders, display).run()
+    trials = int(budget_s * LIKELY_TRIALS_A_SECOND * fleet.count)
+    site = fleet.open(Needs(trials, flags["timeout"] or usual_s, flags["jobs"], budget_s))
+    with contextlib.closing(site), Progress(shown=True) as progress:
+        driver = printable(device.driver)
+        progress.say(f"Bringing up {fleet}, driver {driver}, in {clock_text(budget_s)}")
+        display = Display(progress, visit.began, budget_s)
+        outcome = BringUp(chosen, database, site, orders, display).run()
         progress.stage("writing the results")
-        files = ReproducerFiles(device, timeout_s, outside_options())
-        reproducers = Reproducers(chosen, workshop, files)
-        delivered = deliver(database, device, flags["output"], reproducers, outcome)
-    lines = bringup_report.lines(outcome, delivered, workload.unrunnable)
-    output.console(parsed.json).print("\n".join(map(printable, lines)))
-    if parsed.json:
-        output.print_json(bringup_report.document(outcome, delivered, workload.unrunnable))
-    if outcome.interrupted:
-        return False
-    bringup_report.fail_unless_sound(outcome, workload.unrunnable)
-    return True
+        files = ReproducerFiles(device, site.timeout_s, chosen.build_options)
+        reproducers = Reproducers(chosen, site, files)
+        return outcome, deliver(database, device, folder, reproducers, outcome)
 
 
 def _orders(flags: dict[str, Any], device: Device, workload: Workload, began: float) -> "Orders":

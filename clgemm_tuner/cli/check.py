@@ -20,7 +20,7 @@ from clgemm_tuner.model.flag import Flag, read_flags
 from clgemm_tuner.model.naming import printable
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.selection import Selection
-from clgemm_tuner.tuning.options import OUTPUT_FLAG, tuning_flag
+from clgemm_tuner.tuning.options import DEVICE_FLAGS, OUTPUT_FLAG, tuning_flag
 
 _SUMMARY = "test a driver: run what the runtime would launch on awkward calls, against NumPy"
 _EPILOG = "The exit status is 1 if a call fails or, with --speed, an entry has become slower."
@@ -35,7 +35,9 @@ _HOW = (
     replace(OUTPUT_FLAG, default=Path("check"), help=f"the folder for {_JUNIT} and reproducers"),
     Flag("junit", None, OUTPUT_FLAG.parse, "another place for the JUnit XML"),
     replace(tuning_flag("timeout"), help="seconds for a kernel to build, and as many to run"),
-    *map(tuning_flag, ("jobs", "platform", "device", "database")),
+    tuning_flag("jobs"),
+    *DEVICE_FLAGS,
+    tuning_flag("database"),
 )
 
 
@@ -59,7 +61,8 @@ def run(parsed: argparse.Namespace) -> None:
     from clgemm_tuner.runtime.programs import outside_options
     from clgemm_tuner.tuning.device_choice import with_features
     from clgemm_tuner.tuning.progress import Progress
-    from clgemm_tuner.tuning.workload.workshop import Workshop
+    from clgemm_tuner.tuning.runners.site import Needs
+    from clgemm_tuner.tuning.runners.workshop import Workshop
 
     flags, options = read_flags([*_WHAT, *_HOW], vars(parsed)), outside_options()
     database, folder = Database(flags["database"]), flags["output"]
@@ -73,9 +76,8 @@ def run(parsed: argparse.Namespace) -> None:
         stack.enter_context(cold_caches())
         chosen = with_features(attached(flags["platform"], flags["device"]))
         device, brief = chosen.device, brief_of(selection, problem, database, chosen.device)
-        workshop = Workshop(
-            chosen, _BUILDS_OF_A_TYPE * (len(brief.usual) + 2), flags["timeout"], flags["jobs"]
-        )
+        builds = _BUILDS_OF_A_TYPE * (len(brief.usual) + 2)
+        workshop = Workshop(chosen, Needs(builds, flags["timeout"], flags["jobs"]))
         stack.callback(workshop.close)
         progress = stack.enter_context(Progress(shown=True))
         progress.say(printable(f"Checking {device.name}, driver {device.driver}"))

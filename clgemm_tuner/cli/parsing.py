@@ -9,6 +9,7 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 
 _METAVARS = {"database": "DIR", "output": "DIR", "csv": "FILE", "t4": "FILE", "set": "PARAM=VALUE"}
+_METAVARS |= {"scheduler": "ADDRESS"}
 _REPEATABLE = ("set", "type", "algo", "tensor_algo")
 
 

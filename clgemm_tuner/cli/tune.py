@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from clgemm_tuner import catalog
-from clgemm_tuner.cli import output
+from clgemm_tuner.cli import output, searches_json
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.tuning.options import LIBRARY_FLAGS, TUNING_FLAGS
@@ -16,6 +16,7 @@ from clgemm_tuner.tuning.result import Result, Timed, count_by_status
 
 if TYPE_CHECKING:
     from clgemm_tuner.tuning.clblast_tuning import ClblastResult
+    from clgemm_tuner.tuning.tour import Visit
 
 _ORIGINS = {
     "search": "found by the search",
@@ -44,23 +45,37 @@ def register(commands: Any) -> None:
 
 def run(parsed: argparse.Namespace) -> bool:
     """False if it was interrupted."""
-    from clgemm_tuner.tuning.clblast_tuning import ClblastResult  # these load OpenCL
-    from clgemm_tuner.tuning.library import tune_routine
+    from clgemm_tuner.tuning.library import job_of  # these load OpenCL
+    from clgemm_tuner.tuning.tour import tour
 
-    flags = given(parsed, parsed.known)
-    result = tune_routine(parsed.routine.name, flags, show_progress=True, began=parsed.began)
+    job = job_of(parsed.routine.name, given(parsed, parsed.known), show_progress=True)
     console = output.console(parsed.json)
+    done = tour(
+        job.options,
+        parsed.began,
+        lambda visit: searches_json.of_a_visit(visit, _reported(job.run(visit), visit, console)),
+        lambda document: document["interrupted"],
+    )
+    if parsed.json:
+        output.print_json(searches_json.of_a_tour(done, job.options.asks_for_many))
+    if done.results[-1]["interrupted"]:
+        return False
+    done.raise_failures()
+    return True
+
+
+def _reported(result: Result, visit: "Visit", console: Console) -> dict[str, Any]:
+    from clgemm_tuner.tuning.clblast_tuning import ClblastResult
+
     _summarise(result, console)
     if isinstance(result, ClblastResult):
         products = _hand_over(result, console)
     else:
-        products = {"file": str(Database(parsed.database).path(result.device))}
+        products = {"file": str(Database(visit.options.database).path(result.device))}
         console.print(f"Stored in {products['file']}")
     if result.interrupted:
         console.print("Run the same command again to resume.")
-    if parsed.json:
-        output.print_json(_document(result) | products)
-    return not result.interrupted
+    return _document(result) | products
 
 
 def _hand_over(result: "ClblastResult", console: Console) -> dict[str, Any]:

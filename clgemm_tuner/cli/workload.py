@@ -3,16 +3,21 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from clgemm_tuner.cli import output
+from rich.console import Console
+
+from clgemm_tuner.cli import output, searches_json
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.formats.files import require_writable
 from clgemm_tuner.model.errors import TuningError, UsageError
 from clgemm_tuner.model.flag import Flag, one_of, read_flags
 from clgemm_tuner.model.workload import STEPS, Workload
 from clgemm_tuner.store.database import Database
-from clgemm_tuner.tuning.options import TUNING_FLAGS, Options
+from clgemm_tuner.tuning.options import PLACE_FLAGS, TUNING_FLAGS, Options
+
+if TYPE_CHECKING:
+    from clgemm_tuner.tuning.tour import Visit
 
 _SUMMARY = "tune every shape in a file"
 _OWN_FLAGS = (
@@ -25,7 +30,8 @@ _HELPS = {"budget": "seconds for the whole run; what the races leave goes to gui
 _SHARED_FLAGS = [
     replace(flag, help=_HELPS.get(flag.name, flag.help))
     for flag in TUNING_FLAGS
-    if flag.name in ("budget", "seed", "timeout", "jobs", "fresh", "platform", "device", "database")
+    if flag.name in ("budget", "seed", "timeout", "jobs", "fresh", "database")
+    or flag in PLACE_FLAGS
 ]
 
 
@@ -45,7 +51,6 @@ def register(commands: Any) -> None:
 
 def run(parsed: argparse.Namespace) -> bool:
     """False if it was interrupted."""
-    from clgemm_tuner.formats import logic_folder
     from clgemm_tuner.formats.workload_file import read_workload
 
     own, options = read_flags(_OWN_FLAGS, vars(parsed)), Options.read(given(parsed, _SHARED_FLAGS))
@@ -53,47 +58,63 @@ def run(parsed: argparse.Namespace) -> bool:
     steps = (own["step"],) if own["step"] else workload.steps
     if "bench" not in steps and not folder:
         raise UsageError("the logic step alone reads an earlier run's results; give its --output")
-    if folder and "bench" in steps:
+    console = output.console(parsed.json)
+    if "bench" not in steps:
+        document = _logic(folder, console)
+        if parsed.json:
+            output.print_json(document)
+        return True
+    if folder:
         require_writable(folder)
-    document = _tune(workload, options, folder, parsed) if "bench" in steps else {}
-    has_results = "bench" not in steps or any(
-        shape["problem"]["routine"] == "xgemm" for shape in document["shapes"]
-    )
-    if folder and "logic" in steps and has_results:
-        document["logic"] = [str(path) for path in logic_folder.create_logic(folder)]
-        for path in document["logic"]:
-            output.console(parsed.json).print(f"Wrote {path}")
+
+    from clgemm_tuner.tuning.tour import tour  # loads OpenCL
+
+    def work(visit: "Visit") -> dict[str, Any]:
+        own_folder = folder and visit.own_folder(folder)
+        document = _tune(workload, visit, own_folder, console)
+        has_results = any(one["problem"]["routine"] == "xgemm" for one in document["shapes"])
+        if own_folder and "logic" in steps and has_results:
+            document |= _logic(own_folder, console)
+        return searches_json.of_a_visit(visit, document)
+
+    done = tour(options, parsed.began, work, lambda document: document["interrupted"])
     if parsed.json:
-        output.print_json(document)
-    if document.get("interrupted"):
+        output.print_json(searches_json.of_a_tour(done, options.asks_for_many))
+    if done.results[-1]["interrupted"]:
         return False
-    if unrunnable := document.get("unrunnable"):
-        raise TuningError(
-            f"{len(unrunnable):,} of the shapes cannot be run; the list above has the reasons",
-            log=next((one["log"] for one in unrunnable if one["log"]), ""),
-        )
-    if document.get("untuned") and not (document["shapes"] or document["kept"]):
-        raise TuningError("there was no time for any shape; give a longer --budget, or none")
+    done.raise_failures()
+    for document in done.results:
+        _fail_unless_tuned(document)
     return True
 
 
 def _tune(
-    workload: Workload, options: Options, folder: Path | None, parsed: argparse.Namespace
+    workload: Workload, visit: "Visit", folder: Path | None, console: Console
 ) -> dict[str, Any]:
     from clgemm_tuner.cli import workload_report
-    from clgemm_tuner.tuning.device_choice import on_a_working_device, with_features  # loads OpenCL
     from clgemm_tuner.tuning.workload.tune import tune_shapes
 
-    def tune_on(attached: Any) -> dict[str, Any]:
-        attached = with_features(attached)
-        tuned = tune_shapes(workload.shapes, attached, options, folder, parsed.began)
-        tuned.unrunnable = sorted([*workload.unrunnable, *tuned.unrunnable], key=lambda x: x.line)
-        path = Database(options.database).path(attached.device)
-        workload_report.show(tuned, path, output.console(parsed.json))
-        return {
-            "device": attached.device.name,
-            "file": str(path),
-            **workload_report.document(tuned),
-        }
+    tuned, device = tune_shapes(workload.shapes, visit, folder), visit.fleet.attached.device
+    tuned.unrunnable = sorted([*workload.unrunnable, *tuned.unrunnable], key=lambda x: x.line)
+    path = Database(visit.options.database).path(device)
+    workload_report.show(tuned, path, console)
+    return {"device": device.name, "file": str(path), **workload_report.document(tuned)}
 
-    return on_a_working_device(options, tune_on)
+
+def _logic(folder: Path, console: Console) -> dict[str, Any]:
+    from clgemm_tuner.formats import logic_folder
+
+    paths = [str(path) for path in logic_folder.create_logic(folder)]
+    for path in paths:
+        console.print(f"Wrote {path}")
+    return {"logic": paths}
+
+
+def _fail_unless_tuned(document: dict[str, Any]) -> None:
+    if unrunnable := document["unrunnable"]:
+        raise TuningError(
+            f"{len(unrunnable):,} of the shapes cannot be run; the list above has the reasons",
+            log=next((one["log"] for one in unrunnable if one["log"]), ""),
+        )
+    if document["untuned"] and not (document["shapes"] or document["kept"]):
+        raise TuningError("there was no time for any shape; give a longer --budget, or none")

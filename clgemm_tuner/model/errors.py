@@ -21,5 +21,9 @@ class DeviceError(TunerError, RuntimeError):
     """OpenCL has no device that can do the work."""
 
 
+class ClusterError(TunerError, RuntimeError):
+    """A Dask cluster cannot be reached, or has no worker that can do the work."""
+
+
 class TuningError(TunerError, RuntimeError):
     """A search ended without a verified kernel."""

@@ -1,17 +1,18 @@
 """Finds OpenCL's devices, and chooses one."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pyopencl as cl
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import DeviceError, UsageError
-from clgemm_tuner.model.plan import Kernel
-from clgemm_tuner.runtime.programs import build
+from clgemm_tuner.model.plan import Kernel, digest
+from clgemm_tuner.runtime.programs import build, outside_options
 
 ONE_LINE_KERNEL = Kernel("probe", "__kernel void probe(__global int* x) { x[0] = 42; }")
 _KINDS_BEST_FIRST = ("gpu", "accelerator", "cpu")
@@ -19,12 +20,39 @@ _KINDS_BEST_FIRST = ("gpu", "accelerator", "cpu")
 
 @dataclass(frozen=True)
 class Attached:
-    """A device of this machine, with OpenCL's indices for it."""
+    """A device of some machine, with OpenCL's indices for it there."""
 
     platform_index: int
     device_index: int
     device: Device
-    handle: Any
+    handle: Any  # none outside the process that listed it
+    platform_version: str
+    build_options: tuple[str, ...]  # that the environment adds
+    hardware: str  # the same for one that is listed twice, but not for two that are alike
+    is_integrated: bool
+
+    @classmethod
+    def of(cls, platform_index: int, device_index: int, handle: Any) -> Self:
+        device, software = Device.from_opencl(handle), (handle.platform.version, outside_options())
+        hardware = "cpu"  # all CPU devices run on the same cores
+        if not device.is_cpu:
+            hardware = digest(device.name, _bus_address(device, handle) or device_index)[:16]
+        is_integrated = device.kind == "gpu" and bool(handle.host_unified_memory)
+        return cls(platform_index, device_index, device, handle, *software, hardware, is_integrated)
+
+    @property
+    def merit(self) -> tuple[int, bool, int]:
+        """The best device has the least."""
+        device = self.device
+        return _KINDS_BEST_FIRST.index(device.kind), self.is_integrated, -device.compute_units
+
+    @property
+    def likeness(self) -> tuple[object, ...]:
+        """All that a trial's result depends on. PoCL derives its memory sizes from what is free,
+        so they are left out."""
+        device = self.device
+        hardware = (device.identity, device.version, device.max_group_size, device.local_bytes)
+        return hardware, (device.driver, self.platform_version, self.build_options)
 
     @property
     def indices(self) -> tuple[int, int]:
@@ -36,7 +64,7 @@ class Attached:
 
 def attached_devices() -> list[Attached]:
     found = [
-        Attached(platform_index, device_index, Device.from_opencl(handle), handle)
+        Attached.of(platform_index, device_index, handle)
         for platform_index, platform in enumerate(_listed(cl.get_platforms))
         for device_index, handle in enumerate(_listed(platform.get_devices))
     ]
@@ -53,6 +81,16 @@ def device_flags(handle: Any) -> str:
     everything = attached_devices()
     found = [one.indices for one in everything if one.handle == handle]
     return " --platform {} --device {}".format(*found[0]) if found and everything[1:] else ""
+
+
+def _bus_address(device: Device, handle: Any) -> tuple[int, ...] | None:
+    """Unlike an index, it stays when a variable such as CUDA_VISIBLE_DEVICES hides others."""
+    with contextlib.suppress(cl.Error):
+        if "cl_nv_device_attribute_query" in device.extensions:
+            return handle.pci_domain_id_nv, handle.pci_bus_id_nv, handle.pci_slot_id_nv
+        if "cl_amd_device_attribute_query" in device.extensions:
+            return handle.topology_amd.bus, handle.topology_amd.device
+    return None
 
 
 def _listed(ask: Callable[[], Any]) -> list[Any]:
@@ -79,6 +117,14 @@ def fault_in_process(attached: Attached) -> str | None:
     return None
 
 
+def cannot_build(attached: Attached, log: str) -> DeviceError:
+    return DeviceError(
+        f"{attached.device.name} cannot build and run a one-line kernel; "
+        "mend its driver, or choose another of those that `devices` lists",
+        log,
+    )
+
+
 def choose_device(
     platform: int | None = None,
     device: int | None = None,
@@ -87,6 +133,14 @@ def choose_device(
     """The device with these indices, else the one in `CLGEMM_TUNER_DEVICE`, else the best."""
     if platform is None and device is None:
         platform, device = _from_environment()
+    ranked = sorted(devices_at(platform, device), key=lambda one: one.merit)
+    # A lone device is not probed: its first use reports any fault.
+    working = (one for one in ranked if len(ranked) == 1 or fault(one) is None)
+    return next(working, ranked[0])
+
+
+def devices_at(platform: int | None, device: int | None) -> list[Attached]:
+    """An index of none stands for any. Raises UsageError if there is no such device."""
     everything = attached_devices()
     matching = [
         one
@@ -99,16 +153,7 @@ def choose_device(
         raise UsageError(
             f"there is no {wanted}; choose a platform:device from {'; '.join(map(str, everything))}"
         )
-    ranked = sorted(matching, key=_merit)
-    # A lone device is not probed: its first use reports any fault.
-    working = (one for one in ranked if len(ranked) == 1 or fault(one) is None)
-    return next(working, ranked[0])
-
-
-def _merit(attached: Attached) -> tuple[int, bool, int]:
-    device = attached.device
-    integrated = device.kind == "gpu" and bool(attached.handle.host_unified_memory)
-    return _KINDS_BEST_FIRST.index(device.kind), integrated, -device.compute_units
+    return matching
 
 
 def _from_environment() -> tuple[int | None, int | None]:

@@ -6,10 +6,10 @@ import math
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.tuning.finals import racing_seconds
 from clgemm_tuner.tuning.loop import Deadlines
-from clgemm_tuner.tuning.runners.crew import Crew
+from clgemm_tuner.tuning.runners.site import Site
+from clgemm_tuner.tuning.runners.workshop import WORKERS_IN_THE_FINALS
 from clgemm_tuner.tuning.subject import Subject
 
-WORKERS_IN_THE_FINALS = 4
 _SHARE_BEFORE_LEAVING = 0.96  # the rest is for starting and ending processes
 _MOST_FOR_THE_FINALS = 1 / 3
 LIKELY_TRIALS_A_SECOND = 10  # with the start, which takes longer the more workers there are
@@ -33,16 +33,16 @@ class Budget:
         self.ends_at = ends_at(began, self.seconds)
         self._unbuilt = functools.cache(subject.kernels_left_to_check)
 
-    def likely(self, trials: int) -> int:
+    def likely(self, trials: int, devices: int) -> int:
         """How many of so many trials there may be time for."""
-        return math.ceil(min(trials, self.seconds * LIKELY_TRIALS_A_SECOND))
+        return math.ceil(min(trials, self.seconds * LIKELY_TRIALS_A_SECOND * devices))
 
-    def of_the_search(self, crew: Crew, leaders: list[Trial]) -> Deadlines:
+    def of_the_search(self, site: Site, leaders: list[Trial]) -> Deadlines:
         """The finals race for whatever is left over, so a generous reserve ends on time too."""
         if self.seconds == math.inf or not leaders:
             return Deadlines(self.ends_at, self.ends_at)
-        spot_check = self._unbuilt(leaders[0].candidate) / min(crew.jobs, WORKERS_IN_THE_FINALS)
-        builds = _TO_SET_UP_THE_FINALS + _TO_END_A_WORKER * crew.jobs + _SPOT_CHECKED * spot_check
-        finals = racing_seconds(leaders) + builds * crew.build_seconds
+        spot_check = self._unbuilt(leaders[0].candidate) / min(site.jobs, WORKERS_IN_THE_FINALS)
+        builds = _TO_SET_UP_THE_FINALS + _TO_END_A_WORKER * site.jobs + _SPOT_CHECKED * spot_check
+        finals = racing_seconds(leaders) + builds * site.build_seconds
         last = self.ends_at - min(finals, self.seconds * _MOST_FOR_THE_FINALS)
-        return Deadlines(last - _TO_FINISH_THOSE_IN_HAND * crew.build_seconds, last)
+        return Deadlines(last - _TO_FINISH_THOSE_IN_HAND * site.build_seconds, last)

@@ -1,32 +1,45 @@
 """Has a worker look at the installed CLBlast, which the tuner's own process never loads."""
 
+import contextlib
+import functools
 import hashlib
+import os
 from dataclasses import dataclass
 from typing import Any
 
+from clgemm_tuner.formats.clblast_results import device_fields
 from clgemm_tuner.model.errors import TunerError, TuningError
 from clgemm_tuner.model.trial import CandidateFailure
 from clgemm_tuner.runtime import clblast
-from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.tuning.fleet import Fleet
 from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
 from clgemm_tuner.tuning.runners.patience import Patience
+from clgemm_tuner.tuning.runners.site import Needs
 from clgemm_tuner.tuning.runners.worker import Worker
+from clgemm_tuner.tuning.runners.workshop import Workshop
 
 
 @dataclass(frozen=True)
 class Installed:
     fingerprint: str  # of the library's file
     least_indirect_size: int  # its XGEMM_MIN_INDIRECT_SIZE for the device and precision
+    build_options: str | None
+    device_fields: dict[str, str]  # for its result files
 
 
-def survey(attached: Attached, precision: int) -> Installed:
-    worker = Worker(attached)
+def survey(fleet: Fleet, precision: int) -> Installed:
+    with contextlib.closing(fleet.open(Needs(1, USUAL_TIMEOUT_S))) as site:
+        return site.run(functools.partial(_survey, precision))
+
+
+def _survey(precision: int, workshop: Workshop) -> Installed:
+    worker = Worker(workshop.attached)
     try:
         worker.open()
         found = worker.call("survey", _look, precision, patience=Patience(USUAL_TIMEOUT_S))
     except CandidateFailure as failure:
         raise TuningError(
-            f"the installed CLBlast does not work on {attached.device.name}; "
+            f"the installed CLBlast does not work on {workshop.device.name}; "
             "install version 1.5 or later, or choose another device",
             failure.log,
         ) from None
@@ -46,4 +59,5 @@ def _look(queue: Any, precision: int) -> Installed | OSError:
     except OSError as error:
         return error
     least = clblast.Gemm(queue, precision, ("col", "N", "N")).least_indirect_size()
-    return Installed(hashlib.sha256(contents).hexdigest(), least)
+    options, fields = os.environ.get("CLBLAST_BUILD_OPTIONS"), device_fields(queue.device)
+    return Installed(hashlib.sha256(contents).hexdigest(), least, options, fields)

@@ -7,15 +7,16 @@ from typing import Any
 from clgemm_tuner import catalog
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import read_flags, refuse_unknown
-from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.database import Database
-from clgemm_tuner.tuning.clblast_tuning import tune_clblast
-from clgemm_tuner.tuning.device_choice import on_a_working_device, with_features
+from clgemm_tuner.tuning.clblast_tuning import clblast_job
+from clgemm_tuner.tuning.device_choice import with_features
+from clgemm_tuner.tuning.job import Job
 from clgemm_tuner.tuning.keeper import DatabaseKeeper
 from clgemm_tuner.tuning.options import LIBRARY_FLAG, LIBRARY_FLAGS, TUNING_FLAGS, Options
 from clgemm_tuner.tuning.result import Result
 from clgemm_tuner.tuning.run import Run
 from clgemm_tuner.tuning.subject import Subject
+from clgemm_tuner.tuning.tour import Visit
 
 
 def tune(routine: str, *, progress: bool | None = None, **flags: Any) -> Result:
@@ -27,29 +28,32 @@ def tune(routine: str, *, progress: bool | None = None, **flags: Any) -> Result:
 
     With `library="clblast"`, `xgemm` tunes the installed CLBlast instead, and stores no winner.
     The result then also has `override`, `files` and `beats_stock`.
+
+    With `device="all"` or a `scheduler`, the result is of the best kind of device, and its
+    `others` are those of the other kinds.
     """
-    return tune_routine(routine, flags, progress, time.monotonic()).unless_interrupted()
+    began = time.monotonic()
+    return job_of(routine, flags, progress).everywhere(began)
 
 
-def tune_routine(
-    name: str, flags: Mapping[str, Any], show_progress: bool | None, began: float
-) -> Result:
+def job_of(name: str, flags: Mapping[str, Any], show_progress: bool | None) -> Job:
     routine, libraries = catalog.routine(name), catalog.in_libraries(name)
     known = [*routine.problem_flags, *routine.scalar_flags, *TUNING_FLAGS]
     refuse_unknown([*known, *LIBRARY_FLAGS] if libraries else known, flags)
     if library := LIBRARY_FLAG.read(flags.get("library")):
-        return tune_clblast(libraries[library], flags, show_progress, began)
+        return clblast_job(libraries[library], flags, show_progress)
     if flags.get("output") is not None:
         raise UsageError("output is for a library's result files; give a library, or leave it out")
     options = Options.read(flags, routine.default_fraction)
     problem = routine.problem(**read_flags(routine.problem_flags, flags))
     cases = routine.cases(problem, **read_flags(routine.scalar_flags, flags))
 
-    def tune_on(attached: Attached) -> Result:
+    def tune_on(visit: Visit) -> Result:
+        attached = visit.fleet.attached
         routine.require(attached.device, problem)
         subject = Subject(routine, with_features(attached), problem, cases)
         subject.require_memory()
         keeper = DatabaseKeeper(Database(options.database), routine, subject)
-        return Run(subject, keeper, options, began).finish(routine.describe(problem), show_progress)
+        return Run(subject, keeper, visit).finish(routine.describe(problem), show_progress)
 
-    return on_a_working_device(options, tune_on)
+    return Job(options, tune_on)

@@ -32,6 +32,22 @@ def _pins(given: Any) -> dict[str, Any]:
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
+def _index_or_all(given: Any) -> int | str:
+    if str(given).strip().casefold() == _ALL:
+        return _ALL
+    try:
+        return whole_number(0)(given)
+    except ValueError:
+        raise ValueError(f"an index from the `devices` command, or {_ALL}") from None
+
+
+def _address(given: Any) -> str:
+    if not isinstance(given, str) or not given.strip():
+        raise ValueError("an address, such as tcp://node1:8786")
+    return given.strip()
+
+
+_ALL = "all"
 _SECONDS = real_number("a number of seconds above 0", lambda seconds: seconds > 0)
 _FRACTION = real_number(
     "1 or more, since N means one configuration in N (1 tries them all, 200 tries 0.5%)",
@@ -42,6 +58,11 @@ USUAL_TIMEOUT_S = 60.0
 DEVICE_FLAGS = (
     Flag("platform", None, whole_number(0), "the platform's index, as `devices` shows it"),
     Flag("device", None, whole_number(0), "the device's index (default: the best that works)"),
+)
+PLACE_FLAGS = (
+    DEVICE_FLAGS[0],
+    Flag("device", None, _index_or_all, f"{DEVICE_FLAGS[1].help}, or {_ALL}"),
+    Flag("scheduler", None, _address, "tune on the devices of this Dask cluster"),
 )
 DATABASE_FLAG = Flag("database", None, _path, "the folder of winners and the journal")
 LIBRARY_FLAG = Flag(
@@ -64,11 +85,11 @@ TUNING_FLAGS = (
     Flag(
         "timeout", USUAL_TIMEOUT_S, _SECONDS, "seconds for a candidate to build, and as many to run"
     ),
-    Flag("jobs", None, whole_number(1, 1024), "processes that compile"),
+    Flag("jobs", None, whole_number(1, 1024), "processes that compile, for each device"),
     Flag("fresh", False, bool, "ignore the trials in the journal"),
     Flag("csv", None, _output_path, "write the trials to this CSV file"),
     Flag("t4", None, _output_path, "write the trials to this file in the T4 format"),
-    *DEVICE_FLAGS,
+    *PLACE_FLAGS,
     DATABASE_FLAG,
 )
 
@@ -95,13 +116,28 @@ class Options:
     csv: Path | None
     t4: Path | None
     platform: int | None
-    device: int | None
+    device: int | str | None
+    scheduler: str | None
     database: Path | None
+
+    @property
+    def asks_for_many(self) -> bool:
+        return self.device == _ALL or self.scheduler is not None
+
+    @property
+    def device_index(self) -> int | None:
+        return self.device if isinstance(self.device, int) else None
 
     @classmethod
     def read(cls, given: Mapping[str, Any], default_fraction: float = 1) -> Self:
         """Also settles the strategy that the flags imply."""
         values = read_flags(TUNING_FLAGS, given)
+        has_an_index = values["platform"] is not None or values["device"] not in (None, _ALL)
+        if values["scheduler"] and has_an_index:
+            raise UsageError(
+                "each of a scheduler's workers serves its default device; leave out the platform "
+                "and device, and set CLGEMM_TUNER_DEVICE where a worker starts"
+            )
         limited = values["trials"] is not None or values["budget"] is not None
         if values["strategy"] == "full" and values["fraction"] not in (None, 1):
             raise UsageError("strategy full tries every configuration; leave out the fraction")

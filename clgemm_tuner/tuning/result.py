@@ -38,7 +38,8 @@ class Timed:
 
 @dataclass(frozen=True)
 class Result:
-    """Its public surface is `best`, `before`, `trials`, `space_size` and `reused`."""
+    """Its public surface is `best`, `before`, `trials`, `space_size`, `reused`, `others` and
+    `device_name`."""
 
     best: Timed
     before: Timed | None  # what the device ran before, if that worked
@@ -49,6 +50,11 @@ class Result:
     by_variant: Sequence[Timed] = field(repr=False)  # each one's best in the search
     records: Sequence[Trial] = field(repr=False)
     interrupted: bool = field(repr=False)
+    others: Sequence["Result"] = field(default=(), repr=False, kw_only=True)  # kinds of device
+
+    @property
+    def device_name(self) -> str:
+        return self.device.name
 
     @cached_property
     def trials(self) -> Any:

@@ -12,34 +12,32 @@ from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.store.journal import Effort, Journal
-from clgemm_tuner.tuning.budget import WORKERS_IN_THE_FINALS, Budget
-from clgemm_tuner.tuning.finals import Finals, Terms, shortlist
+from clgemm_tuner.tuning.budget import Budget
+from clgemm_tuner.tuning.finals import Finals, shortlist
 from clgemm_tuner.tuning.keeper import Keeper
 from clgemm_tuner.tuning.loop import explore
-from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S, Options
+from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
 from clgemm_tuner.tuning.outcome import Outcome, is_own_exact
 from clgemm_tuner.tuning.progress import Progress
+from clgemm_tuner.tuning.referee import Terms
 from clgemm_tuner.tuning.result import Result
-from clgemm_tuner.tuning.runners.crew import Crew, default_jobs
-from clgemm_tuner.tuning.runners.device_lock import DeviceLock
 from clgemm_tuner.tuning.runners.journaled import Journaled
-from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.pool import Pool
 from clgemm_tuner.tuning.runners.runner import Judge
+from clgemm_tuner.tuning.runners.site import Needs, Site
 from clgemm_tuner.tuning.runners.worker_judge import WorkerJudge
 from clgemm_tuner.tuning.scope import Scope
 from clgemm_tuner.tuning.searches.choice import make_search
 from clgemm_tuner.tuning.searches.search import Search, locate
 from clgemm_tuner.tuning.subject import Subject
+from clgemm_tuner.tuning.tour import Visit
 
 
 class Run:
-    """`began` is when the budget started, on the monotonic clock."""
-
-    def __init__(self, subject: Subject, keeper: Keeper, options: Options, began: float) -> None:
-        self._subject, self._keeper, self._options = subject, keeper, options
-        self._budget = budget = Budget(subject, options.budget, began)
-        self._patience = Patience(options.timeout, budget.seconds, budget.ends_at)
+    def __init__(self, subject: Subject, keeper: Keeper, visit: Visit) -> None:
+        self._subject, self._keeper, self._fleet = subject, keeper, visit.fleet
+        self._options = options = visit.options
+        self._budget = Budget(subject, options.budget, visit.began)
         self._scope = Scope(subject, options.variant, options.set or {})
         standing = keeper.standing()
         self._opening = [*([standing.candidate] if standing else []), *self._scope.starts]
@@ -54,30 +52,27 @@ class Run:
         with contextlib.ExitStack() as stack:
             journal = Journal(Database(options.database).folder, subject.setting)
             stack.callback(journal.close)
-            length = make_search(options, self._scope.listings, self._opening).length
-            jobs = default_jobs(subject.device, subject.footprint, self._budget.likely(length))
-            crew = Crew(subject.attached, options.jobs or jobs)
-            stack.callback(crew.close)
-            lock = DeviceLock(subject.attached)
-            pool = Pool(subject, crew, lock, options.runs, self._patience)
+            needs = self._needs()
+            site = stack.enter_context(contextlib.closing(self._fleet.open(needs)))
+            pool = site.runner(subject.request, functools.partial(Pool, options.runs))
             stack.callback(pool.abandon)
-            effort = Effort(options.runs, self._patience.least_s)
+            effort = Effort(options.runs, needs.patience().least_s)
             runner = Journaled(pool, journal, subject, effort, options.fresh)
             progress = stack.enter_context(Progress(show_progress, subject.rates))
             search = self._search(runner)
-            progress.say(f"Tuning {title} on {subject.device.name}")
+            progress.say(f"Tuning {title} on {self._fleet}")
             progress.say(f"{options.strategy} search of {search.space_size:,} configurations")
             progress.expect(search.length, self._budget.ends_at)
 
             # A short timeout is for the search, and must not unseat the stored entry.
-            judge = WorkerJudge(subject, crew, lock, max(options.timeout, USUAL_TIMEOUT_S))
+            judge = WorkerJudge(subject, site, max(options.timeout, USUAL_TIMEOUT_S))
             interrupted = cut_short = False
             while True:
                 try:
                     if not interrupted:
-                        cut_short = self._explore(search, runner, crew, progress)
+                        cut_short = self._explore(search, runner, site, progress)
                     pool.abandon()
-                    crew.dismiss(keep=WORKERS_IN_THE_FINALS)  # now, while the budget counts it
+                    site.wind_down()  # now, while the budget counts it
                     progress.stage("timing the best again")
                     terms = Terms(
                         deadline=0 if interrupted else self._budget.ends_at, use_all_time=cut_short
@@ -95,6 +90,14 @@ class Run:
         self._export(outcome.records)
         return outcome.result(search.space_size, interrupted)
 
+    def _needs(self) -> Needs:
+        options, budget, footprint = self._options, self._budget, self._subject.footprint
+        length = make_search(options, self._scope.listings, self._opening).length
+        trials = budget.likely(length, self._fleet.count)
+        return Needs(
+            trials, options.timeout, options.jobs, budget.seconds, footprint, budget.ends_at
+        )
+
     def _search(self, runner: Journaled) -> Search:
         options, listings = self._options, self._scope.listings
         if options.strategy != "guided":
@@ -110,9 +113,9 @@ class Run:
             search.tell(trial)
         return search
 
-    def _explore(self, search: Search, runner: Journaled, crew: Crew, progress: Progress) -> bool:
+    def _explore(self, search: Search, runner: Journaled, site: Site, progress: Progress) -> bool:
         """Whether the budget ended the search."""
-        deadlines = functools.partial(self._budget.of_the_search, crew)
+        deadlines = functools.partial(self._budget.of_the_search, site)
         for trial in explore(search, runner, lambda: deadlines(self._leaders)):
             self._note(trial)
             progress.count(trial)

@@ -4,42 +4,24 @@ import functools
 import itertools
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.plan import Kernel, Plan, digest
+from clgemm_tuner.model.plan import Plan, digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.trial import Candidate, CandidateFailure
 from clgemm_tuner.runtime.devices import Attached
-from clgemm_tuner.runtime.programs import outside_options
 from clgemm_tuner.store.journal import Setting
 from clgemm_tuner.tuning.guarded_buffer import GUARD_BYTES
+from clgemm_tuner.tuning.request import Request
 
 _DEAR_BYTES, _MOST_DEAR = 32 << 20, 3  # a tamer call this large is added only to a small group
 
 
-@dataclass(frozen=True)
-class Request:
-    """A plan to check on every case, and perhaps to time on the first."""
-
-    candidate: Candidate
-    plan: Plan
-    cases: Sequence[Case]
-
-    @property
-    def kernels(self) -> set[Kernel]:
-        launches = (self.plan.launches_for(case.values) for case in self.cases)
-        return {launch.kernel for some in launches for launch in some}
-
-
 def setting_of(attached: Attached, problem: Problem, cases: Sequence[Case] = ()) -> Setting:
     device = attached.device
-    # PoCL derives its memory sizes from what is free, so they are left out.
-    hardware = (device.identity, device.version, device.max_group_size, device.local_bytes)
-    software = (device.driver, attached.handle.platform.version, outside_options())
-    key = digest(hardware, software, problem, [case.key for case in cases])
+    key = digest(*attached.likeness, problem, [case.key for case in cases])
     return Setting(key, device.name, device.driver, json.dumps(problem.to_json()))
 
 
@@ -85,13 +67,6 @@ class Subject:
             return digest(self.request(candidate).plan)
         except CandidateFailure as failure:
             return digest(failure.log)
-
-    def kernels_of(self, candidate: Candidate) -> set[Kernel]:
-        """None if it has no plan, which its trial will then say."""
-        try:
-            return self.request(candidate).kernels
-        except CandidateFailure:
-            return set()
 
     def spot_requests(self, candidate: Candidate) -> list[Request]:
         """One for each plan, since a plan follows a problem's options but not its sizes."""

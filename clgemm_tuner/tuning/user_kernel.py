@@ -11,13 +11,13 @@ from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine, Variant
 from clgemm_tuner.model.trial import CandidateFailure
-from clgemm_tuner.runtime.devices import Attached
-from clgemm_tuner.tuning.device_choice import on_a_working_device
+from clgemm_tuner.tuning.job import Job
 from clgemm_tuner.tuning.keeper import Keeper
 from clgemm_tuner.tuning.options import TUNING_FLAGS, Options
 from clgemm_tuner.tuning.result import Result
 from clgemm_tuner.tuning.run import Run
 from clgemm_tuner.tuning.subject import Subject
+from clgemm_tuner.tuning.tour import Visit
 from clgemm_tuner.tuning.user_case import UserCase
 from clgemm_tuner.tuning.user_variant import Constraints, UserLaunch, UserVariant, user_space
 
@@ -95,12 +95,13 @@ def tune_kernel(
     tolerances = _RTOL.read(rtol), _ATOL.read(atol)
     case = UserCase(problem, arguments, expected or {}, trusted, referenced, tolerances)
 
-    def tune_on(attached: Attached) -> Result:
+    def tune_on(visit: Visit) -> Result:
+        attached = visit.fleet.attached
         subject = Subject(_UserRoutine(UserVariant(name, space, launch)), attached, problem, [case])
         subject.require_memory()
-        return Run(subject, Keeper(), options, began).finish(name, progress)
+        return Run(subject, Keeper(), visit).finish(name, progress)
 
-    return on_a_working_device(options, tune_on).unless_interrupted()
+    return Job(options, tune_on).everywhere(began)
 
 
 def _reference_plan(reference: ReferenceKernel, arguments: Sequence[Any]) -> Plan:

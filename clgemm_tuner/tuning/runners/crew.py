@@ -13,9 +13,9 @@ from clgemm_tuner.model.errors import TunerError
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.trial import CandidateFailure
 from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.tuning.request import Request
 from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.worker import Worker
-from clgemm_tuner.tuning.subject import Request
 
 _BUILDS_IN_A_LIFE = 200  # compilers leak
 _TRIALS_WORTH_A_WORKER = 16
@@ -24,11 +24,13 @@ _MOST_MEMORY = 8 << 30
 _HOST_COPIES = 2
 
 
-def default_jobs(device: Device, footprint: int, trials: int) -> int:
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_jobs(device: Device, footprint: int, trials: int, cores: int | None = None) -> int:
     """As many workers as the cores, their bytes of operands and the search make worthwhile."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = cores or usable_cores()
     if not device.is_cpu and cores > 2:
         cores -= 1  # the timing needs one
     room = min(device.global_bytes // 2, _MOST_MEMORY)
@@ -53,6 +55,10 @@ class Crew:
     def build_seconds(self) -> float:
         """The usual time that a worker takes to get a candidate ready."""
         return statistics.median(list(self._build_seconds) or [0.0])
+
+    @property
+    def has_worked(self) -> bool:
+        return bool(self._build_seconds)
 
     def prepare(self, request: Request, check: bool, patience: Patience) -> Future[Worker]:
         """Builds into slot 0 of a worker, which the caller must `release`."""
@@ -98,8 +104,8 @@ class Crew:
         _kill_all(surplus)
 
     def close(self) -> None:
-        self.abandon()
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False)
+        self.abandon()  # what is queued then fails at once, which wakes whoever waits for it
         self.dismiss(keep=0)
         self._threads.shutdown()
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import filelock
 
-from clgemm_tuner.model.plan import digest
 from clgemm_tuner.runtime.devices import Attached
 
 _POLL_S = 0.005
@@ -22,7 +21,7 @@ class DeviceLock:
     """Re-entrant. The system frees it when its process dies."""
 
     def __init__(self, attached: Attached) -> None:
-        stem = Path(tempfile.gettempdir(), f"clgemm_tuner-{_hardware_name(attached)}")
+        stem = Path(tempfile.gettempdir(), f"clgemm_tuner-{attached.hardware}")
         self._name = attached.device.name
         self._device = filelock.FileLock(f"{stem}.lock", mode=0o666)
         # Whoever waits holds the turnstile, so a tuner that lets go cannot go straight back in.
@@ -62,13 +61,3 @@ class DeviceLock:
                 _LOG.warning("waiting for another tuner that is using %s", self._name)
             else:
                 return True
-
-
-def _hardware_name(attached: Attached) -> str:
-    device = attached.device
-    if device.is_cpu:
-        return "cpu"  # all CPU devices run on the same cores
-    place = attached.device_index
-    if "cl_nv_device_attribute_query" in device.extensions:
-        place = attached.handle.pci_bus_id_nv  # CUDA_VISIBLE_DEVICES changes the index
-    return digest(device.name, place)[:16]

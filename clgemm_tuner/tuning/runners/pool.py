@@ -12,25 +12,20 @@ from concurrent.futures import Future
 
 from clgemm_tuner.model.errors import TunerError
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
-from clgemm_tuner.tuning.runners.crew import Crew
-from clgemm_tuner.tuning.runners.device_lock import DeviceLock
-from clgemm_tuner.tuning.runners.patience import Patience
+from clgemm_tuner.tuning.request import Requests
 from clgemm_tuner.tuning.runners.runner import Runner
 from clgemm_tuner.tuning.runners.worker import Worker
-from clgemm_tuner.tuning.subject import Subject
+from clgemm_tuner.tuning.runners.workshop import Workshop
 
 
 class Pool(Runner):
-    def __init__(
-        self, subject: Subject, crew: Crew, lock: DeviceLock, runs: int, patience: Patience
-    ) -> None:
-        self._subject, self._crew, self._lock = subject, crew, lock
-        self._runs, self._patience = runs, patience
-        self._in_batches = subject.device.is_cpu
+    def __init__(self, runs: int, requests: Requests, workshop: Workshop) -> None:
+        self._requests, self._crew, self._lock = requests, workshop.crew, workshop.lock
+        self._runs, self._patience = runs, workshop.patience
+        self._in_batches = workshop.device.is_cpu
         self._queued: list[Candidate] = []
         self._alone: list[Candidate] = []  # to be tried again with no company
         self._building: dict[Future[Worker], Candidate] = {}
-        self._has_worked = False
 
     def wanted(self) -> int:
         if self._alone or (self._in_batches and self._building):
@@ -57,7 +52,7 @@ class Pool(Runner):
                 return self._finish(done[0], deadline, slow_ms)
             except TunerError:
                 # The device may have no room for one more context.
-                if not self._has_worked or self._crew.jobs == 1:
+                if not self._crew.has_worked or self._crew.jobs == 1:
                     raise
                 self._crew.jobs -= 1
             finally:
@@ -65,7 +60,6 @@ class Pool(Runner):
                 self._lock.release(wholly=not self._building)
 
     def abandon(self) -> None:
-        """Drops the candidates that have not finished."""
         for future in self._building:
             if future.done() and not future.exception():
                 self._crew.release(future.result())
@@ -74,7 +68,6 @@ class Pool(Runner):
         self._lock.release(wholly=True)
 
     def keep_only_built(self) -> int:
-        """Drops the candidates that are not yet built, and counts those left to collect."""
         self._building = {one: x for one, x in self._building.items() if one.done()}
         self._crew.abandon(spare=[one.result() for one in self._building if not one.exception()])
         self._queued, self._alone = [], []
@@ -99,7 +92,7 @@ class Pool(Runner):
         while candidates and len(self._building) < self._crew.jobs:
             candidate = candidates.pop(0)
             try:
-                request = self._subject.request(candidate)
+                request = self._requests(candidate)
                 future = self._crew.prepare(request, self._in_batches, self._patience)
             except CandidateFailure as failure:
                 future = Future()
@@ -120,7 +113,6 @@ class Pool(Runner):
         except TunerError:
             self._queued.append(candidate)
             raise
-        self._has_worked = True
         try:
             if not self._in_batches:
                 worker.call("check", 0, patience=patience)

@@ -7,14 +7,14 @@ from clgemm_tuner.tuning.runners.runner import Runner
 
 
 class Replay(Runner):
-    """One candidate at a time, so the search learns from each before it chooses the next."""
+    """The search learns from a whole `batch` before it chooses the next."""
 
-    def __init__(self, recorded: Callable[[Candidate], Trial]) -> None:
-        self._recorded = recorded
+    def __init__(self, recorded: Callable[[Candidate], Trial], batch: int = 1) -> None:
+        self._recorded, self._batch = recorded, batch
         self._queued: list[Candidate] = []
 
     def wanted(self) -> int:
-        return 0 if self._queued else 1
+        return 0 if self._queued else self._batch
 
     def submit(self, candidate: Candidate) -> None:
         self._queued.append(candidate)

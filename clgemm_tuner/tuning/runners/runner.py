@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
-from clgemm_tuner.model.trial import Candidate, CandidateFailure, Trial
+from clgemm_tuner.model.trial import Candidate, Trial
 
 Enough = Callable[[Mapping[Candidate, list[float]]], bool]
 
@@ -25,6 +25,13 @@ class Runner(ABC):
         A candidate whose first sample is over `slow_ms` needs no more.
         """
 
+    def abandon(self) -> None:  # noqa: B027
+        """Drops the candidates that have not finished."""
+
+    def keep_only_built(self) -> int:
+        """Drops the candidates that are not yet built, and counts those left to collect."""
+        return 0
+
 
 class Judge(ABC):
     """Runs the finals."""
@@ -39,26 +46,4 @@ class Judge(ABC):
 
     @abstractmethod
     def race(self, candidates: Sequence[Candidate], enough: Enough) -> list[Trial]:
-        """A new trial of each, with interleaved samples."""
-
-
-class DeviceJudge(Judge):
-    """Starts a race again without whoever has failed in it."""
-
-    _running: Candidate | None = None
-
-    def race(self, candidates: Sequence[Candidate], enough: Enough) -> list[Trial]:
-        field = list(candidates)
-        failures: list[Trial] = []
-        while field:
-            try:
-                return self._race_once(field, enough) + failures
-            except CandidateFailure as failure:
-                assert self._running is not None
-                failures.append(failure.trial(self._running))
-                field.remove(self._running)
-        return failures
-
-    @abstractmethod
-    def _race_once(self, field: Sequence[Candidate], enough: Enough) -> list[Trial]:
-        """Keeps `_running` up to date."""
+        """A new trial of each, with interleaved samples. `enough` may be pickled."""

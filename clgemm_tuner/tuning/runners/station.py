@@ -4,7 +4,7 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,20 @@ import numpy as np
 import pyopencl as cl
 
 from clgemm_tuner.model.case import Case, RepeatingCase
+from clgemm_tuner.model.errors import TunerError
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
 from clgemm_tuner.model.verification import Accuracy
 from clgemm_tuner.model.workload import Timing
 from clgemm_tuner.runtime.bound_plan import BoundPlan
-from clgemm_tuner.runtime.devices import choose_device, probe
+from clgemm_tuner.runtime.devices import (
+    Attached,
+    cannot_build,
+    choose_device,
+    fault_in_process,
+    probe,
+)
+from clgemm_tuner.runtime.features import probed
 from clgemm_tuner.runtime.programs import build_anew
 from clgemm_tuner.tuning.bench import Bench
 from clgemm_tuner.tuning.guarded_buffer import POISON, GuardedBuffer
@@ -52,6 +60,16 @@ class _Call:
 
 class Station:
     """A candidate is built into a numbered slot, so that finalists can take turns."""
+
+    def find(self) -> Attached | TunerError:
+        """The default device, if it works."""
+        try:
+            attached = choose_device()
+        except TunerError as error:
+            return error
+        if log := fault_in_process(attached):
+            return cannot_build(attached, log)
+        return replace(attached, device=probed(attached.handle), handle=None)
 
     def open(self, indices: tuple[int, int]) -> None:
         with _failing_as(Status.BUILD_ERROR):

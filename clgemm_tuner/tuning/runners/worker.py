@@ -1,63 +1,27 @@
-"""The tuner's handle on a worker process, which may hang or die at any call."""
+"""A child process that holds a device's context and some operands."""
 
 import contextlib
-import os
-import pickle
-import queue
-import signal
-import subprocess
-import sys
-import tempfile
-import threading
-import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from clgemm_tuner.model.case import Case
-from clgemm_tuner.model.errors import DeviceError, TuningError
-from clgemm_tuner.model.trial import CandidateFailure, Status
-from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.model.errors import DeviceError, TunerError, TuningError
+from clgemm_tuner.model.trial import CandidateFailure
+from clgemm_tuner.runtime.devices import Attached, cannot_build
+from clgemm_tuner.tuning.runners.child import Child
 from clgemm_tuner.tuning.runners.patience import Patience
 
 _START_LIMIT_S = 60
 _LOAD_LIMIT_S = 3600  # NumPy's reference can take long
 _REFERENCE_KERNEL_SLACK = 4  # a plain kernel is slower than the candidates
-_LOG_TAIL_BYTES = 4000
-_POLL_S = 0.1
-_ENDED = object()
-_STAGES = {"open": "start", "load": "set-up", "check": "launch", "compile": "build"}
-_STAGES |= {"measure": "timing", "burst": "timing", "accuracy": "launch"}
 
 
-class Worker:
-    """On Linux the process ends with the thread that made it, so that thread must outlive it."""
-
+class Worker(Child):
     def __init__(self, attached: Attached) -> None:
+        super().__init__()
         self._attached = attached
         self._opened = False
         self._loaded: set[str] = set()
         self.builds = 0
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `kill`)
-        settings = {
-            "PYTHONPATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path),
-            "OPENBLAS_THREAD_TIMEOUT": "4",  # idle threads must not spin beside a timing
-        }
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.worker_main"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env=os.environ | settings,
-            start_new_session=True,  # Ctrl-C is for the tuner alone
-        )
-        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._ending = threading.Lock()
-        self._last_words = ""
-        threading.Thread(target=self._listen, daemon=True).start()
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
 
     def open(self) -> None:
         """Raises DeviceError unless the device builds and runs a trivial kernel."""
@@ -67,11 +31,7 @@ class Worker:
             self.call("open", self._attached.indices, patience=Patience(_START_LIMIT_S))
         except CandidateFailure as failure:
             self.kill()
-            raise DeviceError(
-                f"{self._attached.device.name} cannot build and run a one-line kernel; "
-                "mend its driver, or choose another of those that `devices` lists",
-                log=failure.log,
-            ) from None
+            raise cannot_build(self._attached, failure.log) from None
         self._opened = True
 
     def load(self, cases: Sequence[Case], timeout_s: float) -> None:
@@ -109,77 +69,6 @@ class Worker:
             self._loaded.clear()
             self.call("unload", patience=Patience(_START_LIMIT_S))
 
-    def call(self, method: str, *arguments: Any, patience: Patience) -> Any:
-        """The station's answer. Raises CandidateFailure, and then may have ended the process."""
-        stage = _STAGES.get(method, method)
-        assert self._process.stdin is not None
-        try:
-            with contextlib.suppress(OSError, ValueError):  # it has died, and `_listen` will say so
-                self._process.stdin.write(pickle.dumps((method, arguments)))
-                self._process.stdin.flush()
-            reply = self._reply(method, patience)
-        except queue.Empty:
-            self.kill()
-            log = f"its {stage} took over {patience.limit(method):.3g} s"
-            raise CandidateFailure(Status.TIMEOUT, log) from None
-        except KeyboardInterrupt:
-            self.kill()  # its reply would be taken for the next call's
-            raise
-        if reply is _ENDED:
-            self._replies.put(_ENDED)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(1)
-            self.kill()
-            log = f"the process {self._cause_of_death()} in its {stage}\n{self._last_words}"
-            raise CandidateFailure(Status.CRASH, log.strip())
-        if isinstance(reply, CandidateFailure):
-            if reply.spoils_worker:
-                self.kill()
-            raise reply
-        return reply
-
-    def kill(self) -> None:
-        with self._ending:
-            if self._log.closed:
-                return
-            if sys.platform != "win32":
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.kill()
-            # A process stuck in a kernel driver dies only when the driver lets it.
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(30)
-            with contextlib.suppress(OSError):
-                assert self._process.stdin is not None
-                self._process.stdin.close()
-            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-            self._last_words = self._log.read().decode(errors="replace")
-            self._log.close()
-
-    def _reply(self, method: str, patience: Patience) -> Any:
-        """Counts its waits rather than read the clock, so that time under Ctrl-Z is left out."""
-        started, waited = time.monotonic(), 0.0
-        while (left := patience.limit(method) - waited) > 0:
-            with contextlib.suppress(queue.Empty):
-                reply = self._replies.get(timeout=min(left, _POLL_S))
-                if reply is None:  # it was done in full
-                    patience.note(method, time.monotonic() - started)
-                return reply
-            waited += _POLL_S
-        raise queue.Empty
-
-    def _cause_of_death(self) -> str:
-        code = self._process.returncode or 0
-        return f"died ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
-
-    def _listen(self) -> None:
-        assert self._process.stdout is not None
-        # A kernel that tramples its process can garble a reply in any way.
-        with self._process.stdout, contextlib.suppress(Exception):
-            while True:
-                self._replies.put(pickle.load(self._process.stdout))
-        self._replies.put(_ENDED)
-
 
 def fault_in_worker(attached: Attached) -> str | None:
     """The driver's words if it cannot build and run a kernel, even if it crashes or hangs."""
@@ -191,3 +80,17 @@ def fault_in_worker(attached: Attached) -> str | None:
     finally:
         worker.kill()
     return None
+
+
+def default_device() -> Attached:
+    """With its features. This process loads no driver, and so outlives a crash of one."""
+    child = Child()
+    try:
+        found: Attached | TunerError = child.call("find", patience=Patience(_START_LIMIT_S))
+    except CandidateFailure as failure:
+        raise DeviceError("its OpenCL driver does not start; mend that", failure.log) from None
+    finally:
+        child.kill()
+    if isinstance(found, TunerError):
+        raise found
+    return found

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from clgemm_tuner.formats.bench_log import Check, Solution
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status
 from clgemm_tuner.store.kinship import Sources
-from clgemm_tuner.tuning.workload.forge import wait_for
+from clgemm_tuner.tuning.runners.forge import wait_for
+from clgemm_tuner.tuning.runners.workshop import Workshop
 from clgemm_tuner.tuning.workload.lineup import Lineup
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
-from clgemm_tuner.tuning.workload.workshop import Workshop
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Benching:
     ) -> tuple[Solution, str]:
         timekeeper, request, check = self.workshop.timekeeper, subject.request(candidate), None
         try:
-            timekeeper.enter(subject, 0, request, check=False)
+            timekeeper.enter(subject.staging, 0, request, check=False)
             if self.verify:
                 found = timekeeper.call("accuracy", 0)
                 check = Check(

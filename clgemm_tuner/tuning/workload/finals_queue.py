@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from clgemm_tuner.tuning.workload.forge import Orders, are_done
+from clgemm_tuner.tuning.runners.forge import Orders, are_done
 from clgemm_tuner.tuning.workload.shape_judge import SpotChecks
 from clgemm_tuner.tuning.workload.shape_tuning import ShapeTuning
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -16,7 +17,9 @@ from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.store.journal import Setting
-from clgemm_tuner.tuning.subject import Request, Subject
+from clgemm_tuner.tuning.request import Request, kernels_of
+from clgemm_tuner.tuning.runners.timekeeper import Staging
+from clgemm_tuner.tuning.subject import Subject
 
 LARGE_BYTES = 4 << 20  # of operands, beyond which the device makes and compares them
 
@@ -67,10 +70,13 @@ class ShapeSubject(Subject):
     def default(self) -> Candidate:
         return self.question.default()
 
-    def cases_to_load(self, with_reference: bool) -> list[Case]:
-        """Their keys are those of `cases`."""
-        if not (with_reference and self._is_checked_on_the_device):
-            return list(self.cases)
+    @functools.cached_property
+    def staging(self) -> Staging:
+        return Staging(self._cases_to_load(), self.cases, self.shape.timing)
+
+    def _cases_to_load(self) -> Sequence[Case]:
+        if not self._is_checked_on_the_device:
+            return self.cases
         case = self.routine.repeating_case(self.shape, True, self._reference)
         assert case
         return [case]
@@ -97,7 +103,7 @@ class ShapeSubject(Subject):
         for condition, candidate in self.routine.defaults(self.device, self.problem):
             is_plain = not self.routine.variants[candidate.variant].needs
             applies = is_plain and evaluate(condition, self.values) and self.fits(candidate)
-            if applies and self.kernels_of(candidate):
+            if applies and kernels_of(self.request, candidate):
                 return self.request(candidate).plan
         return None
 

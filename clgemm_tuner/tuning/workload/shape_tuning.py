@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from clgemm_tuner.model.entry import Answer
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store.journal import Effort, Journal
-from clgemm_tuner.tuning.finals import Finals, Terms, shortlist
+from clgemm_tuner.tuning.finals import Finals, shortlist
 from clgemm_tuner.tuning.loop import Deadlines, explore
 from clgemm_tuner.tuning.outcome import nothing_worked
+from clgemm_tuner.tuning.referee import Terms
 from clgemm_tuner.tuning.runners.journaled import Journaled
+from clgemm_tuner.tuning.runners.site import Site
 from clgemm_tuner.tuning.searches.given import Given
 from clgemm_tuner.tuning.searches.search import Listings, Search, locate
 from clgemm_tuner.tuning.workload.lineup import Lineup
@@ -22,7 +24,6 @@ from clgemm_tuner.tuning.workload.relay import Relay
 from clgemm_tuner.tuning.workload.shape_judge import ShapeJudge, SpotChecks
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 from clgemm_tuner.tuning.workload.shelf import Shelf
-from clgemm_tuner.tuning.workload.workshop import Workshop
 
 _VARIANT_IN_REACH = 1.3  # times the best, for a variant's space to be worth a search
 _CANDIDATES_IN_A_TURN = 30
@@ -33,7 +34,7 @@ _CLOSE = 2.0
 class Setup:
     """What the shapes of a run share."""
 
-    workshop: Workshop
+    site: Site
     spot_checks: SpotChecks
     shelf: Shelf
     has_budget: bool
@@ -116,7 +117,7 @@ class ShapeTuning:
     def _hold_finals(self, field: list[Trial], deadline: float) -> bool:
         """Whether they had a winner."""
         setup, subject = self._setup, self.subject
-        judge = ShapeJudge(subject, setup.workshop, setup.spot_checks, self.trials)
+        judge = ShapeJudge(subject, setup.site, setup.spot_checks, self.trials)
         with self._runner(deadline, 1) as runner:
 
             def correct(trial: Trial) -> None:
@@ -209,10 +210,11 @@ class ShapeTuning:
     def _runner(self, deadline: float, candidates: int) -> Iterator[Journaled]:
         setup, subject = self._setup, self.subject
         seconds_each = (deadline - time.monotonic()) / candidates / 2
-        relay = Relay(subject, setup.workshop, seconds_each, setup.least_timing_s)
+        make = functools.partial(Relay, subject.staging, seconds_each, setup.least_timing_s)
+        relay = setup.site.runner(subject.request, make)
         runs = 1 if setup.has_budget else subject.shape.timing.timed
-        effort = Effort(runs, setup.workshop.timeout_s)
+        effort = Effort(runs, setup.site.timeout_s)
         journal = Journal(setup.shelf.folder, subject.setting)
-        with contextlib.closing(journal), setup.workshop.lock.held():
+        with contextlib.closing(journal), setup.site.exclusive():
             yield Journaled(relay, journal, subject, effort, setup.fresh)
-            relay.finish()
+            relay.abandon()

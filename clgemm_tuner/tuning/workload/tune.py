@@ -12,18 +12,20 @@ from clgemm_tuner.formats import bench_log, logic_folder
 from clgemm_tuner.model.errors import TunerError, UsageError
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.model.workload import Shape, Unrunnable
-from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.database import Database
 from clgemm_tuner.tuning.budget import LIKELY_TRIALS_A_SECOND, ends_at
-from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S, Options
+from clgemm_tuner.tuning.device_choice import with_features
+from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
 from clgemm_tuner.tuning.progress import Progress
+from clgemm_tuner.tuning.runners.site import Needs
+from clgemm_tuner.tuning.runners.workshop import TRIALS_OF_A_POOL
+from clgemm_tuner.tuning.tour import Visit
 from clgemm_tuner.tuning.workload.lineup import Lineup
 from clgemm_tuner.tuning.workload.schedule import Schedule
 from clgemm_tuner.tuning.workload.shape_judge import SpotChecks
 from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 from clgemm_tuner.tuning.workload.shape_tuning import Setup, ShapeTuning
 from clgemm_tuner.tuning.workload.shelf import Shelf
-from clgemm_tuner.tuning.workload.workshop import TRIALS_OF_A_POOL, Workshop
 
 
 @dataclass
@@ -51,24 +53,22 @@ def unrunnable(shape: Shape, error: TunerError) -> Unrunnable:
     return Unrunnable(description, shape.line, str(error), error.log)
 
 
-def tune_shapes(
-    shapes: Sequence[Shape], attached: Attached, options: Options, output: Path | None, began: float
-) -> Tuned:
-    """`began` is when the budget started, on the monotonic clock."""
+def tune_shapes(shapes: Sequence[Shape], visit: Visit, output: Path | None) -> Tuned:
+    options, fleet, attached = visit.options, visit.fleet, with_features(visit.fleet.attached)
     tuned, budget = Tuned(), options.budget or math.inf
     trials = int(
-        options.budget * LIKELY_TRIALS_A_SECOND
+        options.budget * LIKELY_TRIALS_A_SECOND * fleet.count
         if options.budget
         else len(shapes) * TRIALS_OF_A_POOL
     )
     with contextlib.ExitStack() as stack:
         shelf = Shelf(Database(options.database), attached.device)
-        workshop = Workshop(attached, trials, options.timeout, options.jobs, budget)
-        stack.callback(workshop.close)
+        site = fleet.open(Needs(trials, options.timeout, options.jobs, budget))
+        stack.callback(site.close)
         stack.callback(shelf.store)
         # A short timeout is for the search, and must not unseat a stored entry.
-        checks = SpotChecks(workshop, max(options.timeout, USUAL_TIMEOUT_S))
-        setup = Setup(workshop, checks, shelf, bool(options.budget), options.fresh, options.seed)
+        checks = SpotChecks(site, max(options.timeout, USUAL_TIMEOUT_S))
+        setup = Setup(site, checks, shelf, bool(options.budget), options.fresh, options.seed)
         tunings = {}
         for shape in shapes:
             try:
@@ -82,10 +82,8 @@ def tune_shapes(
                 logic_folder.write_result(output, name, _bench_text(tuning, tunings[tuning], shelf))
 
         progress = stack.enter_context(Progress(shown=True))
-        progress.say(
-            f"Tuning {len(tunings):,} shape{'s' * (len(tunings) != 1)} on {attached.device.name}"
-        )
-        schedule = Schedule(list(tunings), setup, ends_at(began, budget), progress, settled)
+        progress.say(f"Tuning {len(tunings):,} shape{'s' * (len(tunings) != 1)} on {fleet}")
+        schedule = Schedule(list(tunings), setup, ends_at(visit.began, budget), progress, settled)
         try:
             schedule.run()
         except KeyboardInterrupt:

@@ -2,38 +2,52 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID, uuid4
 
+from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.errors import TuningError
 from clgemm_tuner.model.trial import CandidateFailure
 from clgemm_tuner.model.workload import Timing
+from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.tuning.request import Request
 from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.worker import Worker
-from clgemm_tuner.tuning.subject import Request
-from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
 
 _TIMES_THE_EXPECTED = 4
+
+
+@dataclass(frozen=True)
+class Staging:
+    """A shape's operands, and how its calls are timed."""
+
+    cases: Sequence[Case]
+    plain_cases: Sequence[Case]  # under the same keys, for where their reference kernel fails
+    timing: Timing
+    name: UUID = field(default_factory=uuid4)
 
 
 class Timekeeper:
     """A worker that is lost is replaced. The caller holds the device's lock."""
 
-    def __init__(self, timeout_s: float) -> None:
-        self._timeout_s = timeout_s
+    def __init__(self, attached: Attached, timeout_s: float) -> None:
+        self._attached, self._timeout_s = attached, timeout_s
         self._worker: Worker | None = None
-        self._loaded: ShapeSubject | None = None
+        self._loaded: UUID | None = None
         self._call_seconds: dict[int, float] = {}  # by slot; no call takes longer
 
-    def enter(self, subject: ShapeSubject, slot: int, request: Request, check: bool = True) -> None:
+    def enter(self, staging: Staging, slot: int, request: Request, check: bool = True) -> None:
         """Builds into a slot. Raises TuningError if the operands cannot be set up."""
-        if self._loaded is not subject or not (self._worker and self._worker.alive):
-            self._load(subject)
+        if self._loaded != staging.name or not (self._worker and self._worker.alive):
+            self._load(staging)
         self.call("build", slot, request.plan, [case.key for case in request.cases])
         began = time.monotonic()
         if check:
             self.call("check", slot)
         else:
-            self.call("burst", slot, Timing(0, 1, subject.shape.timing.rotating_mib), False)
+            self.call("burst", slot, Timing(0, 1, staging.timing.rotating_mib), False)
         self._call_seconds[slot] = time.monotonic() - began
 
     def burst(
@@ -54,24 +68,21 @@ class Timekeeper:
         if self._worker:
             self._worker.kill()
 
-    def _load(self, subject: ShapeSubject) -> None:
+    def _load(self, staging: Staging) -> None:
         self._loaded = None
-        cases = subject.cases_to_load(with_reference=True)
         try:
-            self._emptied(subject).load(cases, self._timeout_s)
+            self._emptied().load(staging.cases, self._timeout_s)
         except TuningError:
-            if not cases[0].reference:
+            if not staging.cases[0].reference:
                 raise
-            self._emptied(subject).load(
-                subject.cases_to_load(with_reference=False), self._timeout_s
-            )
-        self._loaded = subject
+            self._emptied().load(staging.plain_cases, self._timeout_s)
+        self._loaded = staging.name
 
-    def _emptied(self, subject: ShapeSubject) -> Worker:
+    def _emptied(self) -> Worker:
         if self._worker:
             with contextlib.suppress(CandidateFailure):
                 self._worker.unload()
         if not (self._worker and self._worker.alive):
             self.close()
-            self._worker = Worker(subject.attached)
+            self._worker = Worker(self._attached)
         return self._worker

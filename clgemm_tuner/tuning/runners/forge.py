@@ -5,20 +5,20 @@ import time
 from collections.abc import Collection, Iterable
 from concurrent import futures
 from concurrent.futures import Future
+from typing import Any
 
 from clgemm_tuner.model.errors import TunerError
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.tuning.runners.crew import Crew
 from clgemm_tuner.tuning.runners.patience import Patience
 
-Orders = Collection[Future[None]]
+Orders = Collection[Future[Any]]
 
 
 class Forge:
     """Beside a CPU's timing nothing may compile, so there its users wait for every order."""
 
     def __init__(self, crew: Crew, patience: Patience) -> None:
-        self.jobs = crew.jobs
         self._crew, self._patience = crew, patience
         self._orders: dict[Kernel, Future[None]] = {}
 
