@@ -16,7 +16,7 @@ from pathlib import Path
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import Attached, choose_device
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.vetting import described
 from clgemm_tuner.tuning.device_choice import with_features
 from clgemm_tuner.tuning.runners.site import Needs
@@ -58,10 +58,10 @@ def compare(output: Path) -> None:
     """For each problem, with the shipped entry that would answer for it."""
     attached = with_features(choose_device())
     with tempfile.TemporaryDirectory() as empty:
-        shipped = Database(empty).sources(attached.device)
+        shipped = DatabaseFolder(empty).sources(attached.device)
     ratios = []
     with contextlib.closing(Workshop(attached, Needs(1, TIMEOUT_S))) as workshop:
-        for own in Database(output).own_entries(attached.device):
+        for own in DatabaseFolder(output).own_entries(attached.device):
             answer = ShapeSubject.for_tuning(attached, Shape(own.problem)).question.answer(shipped)
             if answer.entry and answer.match in ("exact", "nearest"):
                 ratios.append(speed_against(attached, workshop, own, answer.entry))

@@ -21,9 +21,9 @@ from c_libraries import COLUMN_MAJOR, TRANSPOSE, clblast
 
 from clgemm_tuner import TunerError, catalog, tune
 from clgemm_tuner.model.element import ELEMENTS
-from clgemm_tuner.runtime.clblast import override
 from clgemm_tuner.runtime.devices import choose_device
 from clgemm_tuner.runtime.timing import interleave
+from clgemm_tuner.tuning.clblast.binding import override
 
 STRATEGIES = ("random", "guided")
 ROUNDS, TURN_SECONDS = 9, 0.1

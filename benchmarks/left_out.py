@@ -14,13 +14,13 @@ import pyopencl as cl
 from cross_times import CrossTimer
 from workload_operands import GEMM, read_problems
 
-from clgemm_tuner import Database
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.devices import choose_device
 from clgemm_tuner.runtime.features import probed
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.store.kinship import Sources
@@ -90,7 +90,7 @@ def main() -> None:
     arguments = parser.parse_args()
     problems, handle = read_problems(arguments.workload), choose_device().handle
     device, queue = probed(handle), cl.CommandQueue(cl.Context([handle]))
-    entries = [one for one in Database().own_entries(device) if one.problem in problems]
+    entries = [one for one in DatabaseFolder().own_entries(device) if one.problem in problems]
     print(f"{device.name}: {len(entries)} of the {len(problems)} shapes are tuned")
     timer, shares = CrossTimer(queue, device, problems), {}
     for own in entries:

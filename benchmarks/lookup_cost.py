@@ -10,9 +10,9 @@ import sys
 import tempfile
 from dataclasses import replace
 
-from clgemm_tuner import Database
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.store.database import DatabaseFolder
 
 _DEVICE = "NVIDIA H200"
 _ROUND = """
@@ -34,7 +34,7 @@ print(json.dumps([imported - began, first - imported, second - first, repeated])
 _FIGURES = (("import", "ms"), ("first", "ms"), ("another problem", "ms"), ("repeated", "µs"))
 
 
-def fill(database: Database, count: int) -> None:
+def fill(database: DatabaseFolder, count: int) -> None:
     """With the shipped winners in single precision, at random sizes."""
     shipped = next(file for file in database.files() if file.device.name == _DEVICE)
     winners = [one for one in shipped.entries if one.problem.options.get("precision") == 32]
@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        fill(Database(folder), arguments.entries)
+        fill(DatabaseFolder(folder), arguments.entries)
         command = [sys.executable, "-c", _ROUND, folder, _DEVICE]
         rounds = [json.loads(subprocess.check_output(command)) for _ in range(arguments.rounds)]
     for (title, unit), seconds in zip(_FIGURES, zip(*rounds, strict=True), strict=True):

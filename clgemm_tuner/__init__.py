@@ -26,13 +26,13 @@ if TYPE_CHECKING:
     from clgemm_tuner import blas, helmholtz, plugin
     from clgemm_tuner.first_call.switch import autotune
     from clgemm_tuner.model.errors import TunerError
-    from clgemm_tuner.store.database import Database
+    from clgemm_tuner.store.lookup import Database
     from clgemm_tuner.tuning.library import tune
     from clgemm_tuner.tuning.user_kernel import ReferenceKernel, tune_kernel
 
 # Loaded on first use, so that a database look-up needs neither pyopencl nor pandas.
 _HOMES = {
-    "Database": "store.database",
+    "Database": "store.lookup",
     "ReferenceKernel": "tuning.user_kernel",
     "TunerError": "model.errors",
     "autotune": "first_call.switch",

@@ -11,7 +11,7 @@ from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.plugin.discovery import add_plugins
+from clgemm_tuner.plugin.discovery import add_plugins, installed_plugins
 
 
 @functools.cache
@@ -28,6 +28,12 @@ def routines() -> dict[str, LibraryRoutine]:
     found = {one.name: one for module in _modules() for one in getattr(module, "ROUTINES", ())}
     add_plugins(found)
     return found
+
+
+def warm_up() -> None:
+    """Loads no plugin, since one may import whatever is calling this."""
+    _modules()
+    installed_plugins()
 
 
 def in_libraries(name: str) -> dict[str, LibraryRoutine]:

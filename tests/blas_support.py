@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 from pyopencl.array import Array
 
-from clgemm_tuner import Database, catalog
+from clgemm_tuner import catalog
 from clgemm_tuner.model.element import ELEMENTS, GEMM_ELEMENTS
 from clgemm_tuner.model.entry import Entry
-from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.features import probed
+from clgemm_tuner.store.database import DatabaseFolder
 
 GEMM = catalog.routine("xgemm")
 
 
 def problem_of(name, **flags):
     routine = catalog.routine(name)
-    return routine.problem(**read_flags(routine.problem_flags, flags))
+    return routine.read_problem(flags)
 
 
 def problem(m=64, n=64, k=64, **flags):
@@ -69,7 +69,7 @@ def require_feature(attached, feature):
 
 
 def store(device, shape, candidate, time_ms=1.0):
-    Database().store(device, Entry(shape, candidate, time_ms, device.driver, "2026-01-01"))
+    DatabaseFolder().store(device, Entry(shape, candidate, time_ms, device.driver, "2026-01-01"))
 
 
 def require_precision(device, precision):

@@ -9,6 +9,7 @@ from process_support import report, run
 
 from clgemm_tuner import Database
 from clgemm_tuner.cli.main import main
+from clgemm_tuner.store.database import DatabaseFolder
 
 THEROCK = (
     "-v --transA N --transB T -m 96 -n 77 -k 40 --alpha 1 --lda 96 --stride_a 3840 --beta 0 "
@@ -82,7 +83,7 @@ def test_a_file_ends_with_a_table_of_its_tests(cpu, spoil, tmp_path, capsys):
     assert main(["bench", "--file", str(path), "--json"]) == 1
     tests = json.loads(capsys.readouterr().out)["tests"]
     assert [one["status"] for one in tests] == ["PASS", "FAIL", "FAIL"]
-    assert "f8" in tests[2]["reason"] and not Database().entries(cpu.device)
+    assert "f8" in tests[2]["reason"] and not DatabaseFolder().entries(cpu.device)
 
 
 def test_one_shape_as_json(cpu):

@@ -16,7 +16,7 @@ from clgemm_tuner.formats.shapes import Unsupported, problem_of
 from clgemm_tuner.model.element import GEMM_ELEMENTS
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.model.workload import Selection, Shape, Timing
+from clgemm_tuner.model.workload import PoolChoice, Shape, Timing
 
 HEADER = (
     "transA,transB,grouped_gemm,batch_count,m,n,k,alpha,lda,stride_a,beta,ldb,stride_b,ldc,"
@@ -36,7 +36,7 @@ def parse(line):
 def test_the_defaults_are_the_originals():
     command = parse("")
     half = problem_of("xgemm", {"m": 128, "n": 128, "k": 128, "precision": 16})
-    assert command.shape == Shape(half, selection=Selection("heuristic"))
+    assert command.shape == Shape(half, selection=PoolChoice("heuristic"))
     assert (command.given, command.device, command.verify) == (frozenset(), None, False)
 
 
@@ -58,11 +58,11 @@ def test_flags_have_all_their_spellings():
 @pytest.mark.parametrize(
     ("line", "selection"),
     [
-        ("--requested_solution 3", Selection("heuristic", 3)),
-        ("--requested_solution -1", Selection()),
-        ("--algo_method all --splitk 0 --splitk 4 --splitk 4", Selection(splits=(0, 4))),
-        ("--algo_method index --solution_index 6", Selection("index", index=6)),
-        ("--algo_method index", Selection()),
+        ("--requested_solution 3", PoolChoice("heuristic", 3)),
+        ("--requested_solution -1", PoolChoice()),
+        ("--algo_method all --splitk 0 --splitk 4 --splitk 4", PoolChoice(splits=(0, 4))),
+        ("--algo_method index --solution_index 6", PoolChoice("index", index=6)),
+        ("--algo_method index", PoolChoice()),
     ],
 )
 def test_the_method_selects_solutions(line, selection):

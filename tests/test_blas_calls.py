@@ -13,9 +13,10 @@ from numpy.testing import assert_array_equal
 from pyopencl.array import to_device
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
-from clgemm_tuner import Database, blas
+from clgemm_tuner import blas
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.store.database import DatabaseFolder
 
 every_routine = pytest.mark.parametrize("name", REFERENCES)
 
@@ -172,7 +173,7 @@ def test_c_order_is_the_transposed_problem(attached, name, shapes, keywords, com
 
 def test_a_damaged_database_costs_a_warning(attached, folder):
     folder.mkdir()
-    Database().path(attached.device).write_text('{"format_version": 1, "entr')
+    DatabaseFolder().path(attached.device).write_text('{"format_version": 1, "entr')
     a, b, _ = operands_of("gemm", 5, 6, 9)
     with pytest.warns(UserWarning, match="is damaged"):
         assert_array_equal(blas.gemm(a, b), a @ b)

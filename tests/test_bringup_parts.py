@@ -28,7 +28,7 @@ from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.survey import PROBING, Limit, Survey
 from clgemm_tuner.model.trial import CandidateFailure, Status, Trial
 from clgemm_tuner.model.workload import Shape
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.history import forget_failures, history_of
 from clgemm_tuner.store.journal import Effort, Journal
 from clgemm_tuner.tuning.device_choice import with_features
@@ -154,7 +154,7 @@ def bring_up(attached, folder, seconds, *shapes):
     orders = Orders([], [], shapes, 600, began + seconds, fresh=False, seed=0)
     with contextlib.closing(Workshop(attached, Needs(1, 60))) as workshop:
         display = Display(Progress(shown=False), began, seconds)
-        return BringUp(attached, Database(folder), workshop, orders, display).run()
+        return BringUp(attached, DatabaseFolder(folder), workshop, orders, display).run()
 
 
 def test_a_kernel_that_was_wrong_in_an_earlier_run_loses_its_other_entries(cpu, folder):
@@ -167,10 +167,10 @@ def test_a_kernel_that_was_wrong_in_an_earlier_run_loses_its_other_entries(cpu, 
         assert not bring_up(cpu, folder, 60).withdrawn
         journal.record(wrong, subject.plan_key(wrong.candidate), Effort(1, 1))
     assert len(bring_up(cpu, folder, 60).withdrawn) == 1
-    (left,) = Database(folder).own_entries(cpu.device)
+    (left,) = DatabaseFolder(folder).own_entries(cpu.device)
     assert left.problem.options == {"precision": 64}
-    forget_failures(folder, cpu.device.name, cpu.device.driver, lambda _: True)
-    assert not history_of(folder, cpu.device.name, cpu.device.driver).failures
+    forget_failures(folder, cpu.device, lambda _: True)
+    assert not history_of(folder, cpu.device).failures
 
 
 def test_a_shunned_formulation_is_tried_where_there_is_no_other(cpu, folder, monkeypatch):
@@ -186,7 +186,7 @@ def test_a_gpu_is_brought_up(folder, monkeypatch):
     orders = Orders(routines, [32], (), 90, began + 90, fresh=False, seed=0)
     with contextlib.closing(Workshop(attached, Needs(50, 60))) as workshop:
         display = Display(Progress(shown=False), began, 90)
-        outcome = BringUp(attached, Database(folder), workshop, orders, display).run()
+        outcome = BringUp(attached, DatabaseFolder(folder), workshop, orders, display).run()
     assert len(outcome.tuned) == 3 and not (outcome.survey.failures or outcome.withdrawn)
 
 

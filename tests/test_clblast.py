@@ -18,10 +18,10 @@ from clgemm_tuner.cli.main import main
 from clgemm_tuner.formats import clblast_results
 from clgemm_tuner.formats.clblast_override import c_statements
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Candidate, Status, Trial
-from clgemm_tuner.tuning import clblast_tuning
+from clgemm_tuner.tuning.clblast import tune as clblast_tuning
+from clgemm_tuner.tuning.fleet import Fleet
 
 GEMM = catalog.in_libraries("xgemm")["clblast"]
 COMMAND = ("xgemm", "--library", "clblast")
@@ -31,7 +31,7 @@ DIRECT_NAMES = "KWID MDIMAD MDIMCD NDIMBD NDIMCD PADA PADB VWMD VWND WGD"
 
 
 def problem(**flags):
-    return GEMM.problem(**read_flags(GEMM.problem_flags, flags))
+    return GEMM.read_problem(flags)
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_the_direct_kernel_is_made_to_run(installed, attached, tmp_path):
     assert result.overrides["XgemmDirect"] == result.best.parameters
     assert result.overrides["GemmRoutine"]["XGEMM_MIN_INDIRECT_SIZE"] ** 3 > 150 * 70 * 90
     assert json.loads(result.files[0].read_text())["best_kernel"] == "XgemmDirectTN"
-    stock = clblast_tuning.Installed("", 896)
+    stock = clblast_tuning.Installed("", 896, None, {})
     assert [
         clblast_tuning._threshold(stock, problem(**sizes), x) for x in ("XgemmDirect", "Xgemm")
     ] == [1101, 896]
@@ -104,7 +104,9 @@ def test_a_configuration_that_writes_astray_is_a_failed_trial(
 
 
 def test_the_journal_follows_the_library(installed, cpu):
-    subject = clblast_tuning._ClblastSubject(GEMM, cpu, problem(), GEMM.cases(problem()))
+    subject = clblast_tuning._ClblastSubject(
+        GEMM, Fleet.of_one(cpu), problem(), GEMM.cases(problem())
+    )
     key = subject.setting.key
     assert 1 < subject.installed.least_indirect_size < 8192
     subject.installed = dataclasses.replace(subject.installed, fingerprint="of another build")

@@ -11,6 +11,7 @@ from clgemm_tuner import Database, TunerError, blas, tune
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.database import DatabaseFolder
 
 SIZES = {"m": 150, "n": 130, "k": 170}
 FLAGS = ("-m", 150, "-n", 130, "-k", 170)
@@ -52,11 +53,11 @@ def test_the_summary_of_a_pinned_run(attached):
 
 def test_a_retune_with_slower_candidates_leaves_the_entry_untouched(cpu):
     store(cpu.device, problem(**SIZES), start(cpu.device, "packed"))
-    before = Database().path(cpu.device).read_bytes()
+    before = DatabaseFolder().path(cpu.device).read_bytes()
     result = tune("xgemm", **SIZES, variant="direct", set={"item_m": 1, "item_n": 1}, trials=2)
     assert (result.best.variant, result.best.origin) == ("packed", "stored")
     assert set(result.trials.variant) == {"direct"}
-    assert Database().path(cpu.device).read_bytes() == before
+    assert DatabaseFolder().path(cpu.device).read_bytes() == before
 
 
 def test_a_kernel_that_is_right_only_for_the_tuned_call_is_never_stored(cpu, monkeypatch):
@@ -72,18 +73,18 @@ def test_a_kernel_that_is_right_only_for_the_tuned_call_is_never_stored(cpu, mon
     monkeypatch.setattr(variant, "plan", ignoring_offsets)
     with pytest.raises(TunerError, match=r"no candidate worked \(1 wrong\)") as raised:
         tune("xgemm", m=8, n=8, k=8, variant="direct", trials=1)
-    assert " offset=" in raised.value.log and not Database().entries(cpu.device)
+    assert " offset=" in raised.value.log and not DatabaseFolder().entries(cpu.device)
 
 
 def test_when_every_build_fails_it_exits_1_with_the_log_and_a_mended_compiler_starts_afresh(cpu):
     store(cpu.device, problem(), start(cpu.device, "direct"))
-    before = Database().path(cpu.device).read_bytes()
+    before = DatabaseFolder().path(cpu.device).read_bytes()
     command = ("xgemm", *FLAGS, "--trials", 2)
     finished = run(*command, PYOPENCL_BUILD_OPTIONS="-Dalpha=]")
     assert finished.returncode == 1 and "Traceback" not in finished.stderr
     assert "error: no candidate worked (2 build_error)" in finished.stderr
     assert "expected" in finished.stderr
-    assert Database().path(cpu.device).read_bytes() == before
+    assert DatabaseFolder().path(cpu.device).read_bytes() == before
     assert report(*command)["trials"] == {"ok": 2}
 
 
@@ -168,7 +169,7 @@ def test_a_precision_that_the_device_lacks(refusal, monkeypatch):
 
 def test_a_damaged_database(refusal, cpu, folder):
     folder.mkdir()
-    (path := Database().path(cpu.device)).write_text("{")
+    (path := DatabaseFolder().path(cpu.device)).write_text("{")
     assert f"{path} is damaged" in refusal("xgemm") and f"{path} is damaged" in refusal(
         "query", "xgemm"
     )

@@ -12,6 +12,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store import device_file, file_names
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.neighbours import near
 
@@ -144,5 +145,5 @@ def test_shipped_entries_answer_unless_hidden_or_overridden(path, monkeypatch):
     monkeypatch.delenv("CLGEMM_TUNER_SHIPPED")
     found = [(one.match, one.candidate, one.entry.shipped) for one in answers()]
     assert found == [("exact", entry.candidate, True) for entry in contents.entries]
-    Database().store(contents.device, *contents.entries)
+    DatabaseFolder().store(contents.device, *contents.entries)
     assert not any(one.entry.shipped for one in answers())

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up_devices import GTX, H200, NASTY_NAMES
 
-from clgemm_tuner import Database
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.merge import Merge
 
 FOUR = [problem(m, precision=precision) for m in (64, 512) for precision in (32, 64)]
@@ -38,8 +38,8 @@ def db(capsys):
 @pytest.fixture
 def source(tmp_path):
     def make(name, *entries, device=H200):
-        Database(tmp_path / name).store(device, *entries)
-        return Database(tmp_path / name).path(device)
+        DatabaseFolder(tmp_path / name).store(device, *entries)
+        return DatabaseFolder(tmp_path / name).path(device)
 
     return make
 
@@ -56,29 +56,29 @@ def test_a_merge_gives_each_entry_once_and_only_reads_its_sources(db, source, fo
     assert "added    xgemm 512x64x64 NN, precision 64" in told
     merged = contents(folder)
     assert "Nothing changed" in db("merge", second.parent, first, folder).out
-    assert sorted(Database().entries(H200), key=repr) == sorted(map(entry, FOUR), key=repr)
+    assert sorted(DatabaseFolder().entries(H200), key=repr) == sorted(map(entry, FOUR), key=repr)
     assert (contents(first.parent), contents(second.parent), contents(folder)) == (*sources, merged)
 
 
 def test_the_later_driver_wins_and_then_the_faster(db, source):
-    Database().store(H200, entry(FOUR[0], 2, 1.0, "580.9"))
+    DatabaseFolder().store(H200, entry(FOUR[0], 2, 1.0, "580.9"))
     for group_m, time_ms, driver, outcome in (
         (4, 2.0, "580.9", "kept"),
         (4, 0.5, "580.9", "replaced"),
         (8, 0.1, "575.57", "kept"),
         (16, 3.0, "580.10", "replaced"),
     ):
-        (old,), new = Database().entries(H200), entry(FOUR[0], group_m, time_ms, driver)
+        (old,), new = DatabaseFolder().entries(H200), entry(FOUR[0], group_m, time_ms, driver)
         told = db("merge", source("a", new), "--json")
         assert json.loads(told.out)[outcome] == 1 and f"  {outcome} " in told.err
-        assert Database().entries(H200) == [old if outcome == "kept" else new]
+        assert DatabaseFolder().entries(H200) == [old if outcome == "kept" else new]
 
 
 def test_a_merge_heeds_a_file_that_was_copied_in(db, source, folder):
     folder.mkdir()
     source("a", entry(FOUR[0], 2, 1.0)).rename(folder / "copied.json")
     assert "1 kept" in db("merge", source("b", entry(FOUR[0], 4, 9.0))).out
-    assert Database().entries(H200) == [entry(FOUR[0], 2, 1.0)]
+    assert DatabaseFolder().entries(H200) == [entry(FOUR[0], 2, 1.0)]
 
 
 def test_the_order_of_merges_makes_no_difference(tmp_path):
@@ -89,7 +89,7 @@ def test_the_order_of_merges_makes_no_difference(tmp_path):
         st.sampled_from([1.0, 2.0]),
         st.sampled_from(["9.0", "10.0", "10.0+debian"]),
     )
-    databases = (Database(tmp_path / str(number)) for number in itertools.count())
+    databases = (DatabaseFolder(tmp_path / str(number)) for number in itertools.count())
 
     @settings(max_examples=25)
     @given(st.lists(rivals, min_size=2, max_size=4))
@@ -108,7 +108,7 @@ def test_the_order_of_merges_makes_no_difference(tmp_path):
 
 
 def test_what_is_refused_is_named_and_nothing_is_lost(db, source, tmp_path):
-    Database().store(H200, entry(FOUR[0]))
+    DatabaseFolder().store(H200, entry(FOUR[0]))
     lacking = Candidate("direct", entry(FOUR[0]).candidate.items[:-1])
     partly = source("a", replace(entry(FOUR[0], time_ms=0.1), candidate=lacking), entry(FOUR[1]))
     cut_off = source("b", entry(FOUR[2]), device=GTX)
@@ -118,20 +118,20 @@ def test_what_is_refused_is_named_and_nothing_is_lost(db, source, tmp_path):
     assert f"{cut_off} is damaged" in told and f"cannot read {tmp_path / 'gone'}" in told
     assert f"{partly}: the entry for xgemm 64x64x64 NN, precision 32" in told and "unroll" in told
     assert "empty holds no device file" in told
-    assert Database().entries(H200) == [entry(FOUR[0]), entry(FOUR[1])]
+    assert DatabaseFolder().entries(H200) == [entry(FOUR[0]), entry(FOUR[1])]
 
 
 def test_an_export_merges_back_without_the_shipped_entries(db, tmp_path, monkeypatch):
     monkeypatch.delenv("CLGEMM_TUNER_SHIPPED")
-    Database().store(H200, *map(entry, FOUR))
+    DatabaseFolder().store(H200, *map(entry, FOUR))
     db("export", "--output", tmp_path / "all.json")
     db("merge", tmp_path / "all.json", "--database", tmp_path / "copy")
-    assert contents(tmp_path / "copy") == contents(Database().folder)
+    assert contents(tmp_path / "copy") == contents(DatabaseFolder().folder)
 
 
 def test_flags_narrow_a_list_and_an_export(db):
-    Database().store(H200, *map(entry, FOUR))
-    Database().store(GTX, entry(FOUR[0]))
+    DatabaseFolder().store(H200, *map(entry, FOUR))
+    DatabaseFolder().store(GTX, entry(FOUR[0]))
     store(GTX, problem_of("xaxpy"), start(GTX, "interleaved", routine="xaxpy"))
 
     def rows(*flags):
@@ -152,7 +152,7 @@ def test_flags_narrow_a_list_and_an_export(db):
 
 def test_a_name_stays_text_in_csv_and_json(db):
     for name in NASTY_NAMES:
-        Database().store(Device(name), entry(FOUR[0]))
+        DatabaseFolder().store(Device(name), entry(FOUR[0]))
     table = csv.DictReader(io.StringIO(db("export", "--format", "csv").out))
     assert {row["device"] for row in table} == {"'" * (x[0] == "=") + x for x in NASTY_NAMES}
     assert {file["device"]["name"] for file in json.loads(db("export").out)} == set(NASTY_NAMES)
@@ -175,8 +175,8 @@ def test_a_header_for_an_attached_device_has_its_lenders(db, cpu):
 
 
 def test_a_damaged_file_stops_an_export_but_not_a_list(db, folder, tmp_path):
-    Database().store(H200, entry(FOUR[0]))
-    assert "own files" in db("export", "--output", Database().path(H200), status=2).err
+    DatabaseFolder().store(H200, entry(FOUR[0]))
+    assert "own files" in db("export", "--output", DatabaseFolder().path(H200), status=2).err
     (folder / "half.json").write_text('{"format_version": 1, "dev')
     listed = db("list", status=2)
     assert H200.name in listed.out and "half.json is damaged" in listed.err

@@ -6,8 +6,8 @@ import sys
 import pytest
 from process_support import begin, finish
 
-from clgemm_tuner import Database
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.store.database import DatabaseFolder
 
 # It prints each size once it is stored. OpenCL is not loaded, so it can fork.
 WRITER = """
@@ -21,7 +21,8 @@ from clgemm_tuner.model.trial import Candidate
 def write(sizes, folder=None):
     for n in sizes:
         problem = Problem.of("xaxpy", {"n": n}, {"precision": 32})
-        Database(folder).store(Device("shared"), Entry(problem, Candidate("any", ()), 1, "", ""))
+        entry = Entry(problem, Candidate("any", ()), 1, "", "")
+        DatabaseFolder(folder).store(Device("shared"), entry)
         os.write(1, b"%d\\n" % n)
 
 def refusal(*arguments):
@@ -41,7 +42,7 @@ def reported(finished):
 
 
 def stored():
-    return {entry.problem.sizes["n"] for entry in Database().entries(Device("shared"))}
+    return {entry.problem.sizes["n"] for entry in DatabaseFolder().entries(Device("shared"))}
 
 
 def test_a_writer_is_killed_200_times():
@@ -58,7 +59,7 @@ write([2])
 """
     finished = finish(begin_writer(script))
     assert finished.stderr == "" and {1, 2} < reported(finished) <= stored()
-    assert len(list(Database().folder.iterdir())) == 2  # the file and its lock
+    assert len(list(DatabaseFolder().folder.iterdir())) == 2  # the file and its lock
 
 
 def test_eight_writers_at_once():
@@ -77,7 +78,7 @@ for first in range(1, 9):
     [
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))", "File too large"),
         (
-            "Database().path(Device('shared')).with_suffix('.draft').symlink_to('/dev/full')",
+            "DatabaseFolder().path(Device('shared')).with_suffix('.draft').symlink_to('/dev/full')",
             "No space",
         ),
     ],

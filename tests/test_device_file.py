@@ -18,6 +18,7 @@ from clgemm_tuner.cli.main import main
 from clgemm_tuner.model import template
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store import device_file
+from clgemm_tuner.store.database import DatabaseFolder
 
 SCHEMA = json.loads((ROOT / "docs" / "device-file.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
@@ -32,7 +33,7 @@ def lookup(device=H200):
 @pytest.fixture
 def path():
     store(H200, problem(), WINNER)
-    return Database().path(H200)
+    return DatabaseFolder().path(H200)
 
 
 def edited(change):
@@ -129,7 +130,7 @@ def test_a_bad_file_is_named_and_left_alone(path, edit, words):
 
 def test_blas_goes_on_with_a_warning(cpu):
     store(cpu.device, problem(), WINNER)
-    path = Database().path(cpu.device)
+    path = DatabaseFolder().path(cpu.device)
     path.write_text("{")
     a, b = pattern(7, 11, 5)
     with pytest.warns(UserWarning, match=f"{path.name} is damaged"):

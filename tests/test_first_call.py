@@ -25,6 +25,7 @@ from clgemm_tuner.first_call.stand_ins import Extent, StandIns
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.dispatch import Dispatch
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.file_names import fingerprint
 
 ROUTINE, NAMED = catalog.routine("helmholtz"), operands(2, 37)
@@ -157,7 +158,7 @@ def test_an_outdated_entry_is_replaced_and_a_neighbours_winner_joins_in(cpu, log
 def test_a_database_that_cannot_be_written_costs_a_warning(cpu, log, folder, damage):
     if damage == "a cut-off file":
         folder.mkdir()
-        Database().path(cpu.device).write_text('{"format"')
+        DatabaseFolder().path(cpu.device).write_text('{"format"')
     else:
         folder.write_text("")
     with pytest.warns(UserWarning) as said:

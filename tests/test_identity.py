@@ -14,6 +14,7 @@ from clgemm_tuner import Database, blas, catalog, tune
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.trial import Status, Trial
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.keeper import DatabaseKeeper
 
 
@@ -68,7 +69,7 @@ def test_a_name_means_the_largest_of_its_devices_and_may_give_the_model():
 @pytest.mark.parametrize("name", [*made_up.NASTY_NAMES, "[a]*", ""])
 def test_a_devices_name_stays_text(folder, capsys, name):
     store(Device(name), problem(), direct(2))
-    assert Database().path(Device(name)).parent == folder
+    assert DatabaseFolder().path(Device(name)).parent == folder
     assert answer(name) == ("exact", 2)
     assert main(["db", "list"]) == 0 and capsys.readouterr().out.replace("\n", "").isprintable()
 
@@ -149,9 +150,9 @@ def test_a_winner_is_stored_although_a_copied_file_has_it(cpu, folder):
     shape, subject = problem(9, 7, 5), SimpleNamespace(device=cpu.device)
     subject.problem, subject.cases = shape, GEMM.cases(shape)
     store(cpu.device, shape, direct(4))
-    Database().path(cpu.device).rename(folder / "copied.json")
+    DatabaseFolder().path(cpu.device).rename(folder / "copied.json")
     store(cpu.device, shape, direct(2))
-    DatabaseKeeper(Database(), GEMM, subject).keep(Trial(direct(4), Status.OK, (1.0,)))
+    DatabaseKeeper(DatabaseFolder(), GEMM, subject).keep(Trial(direct(4), Status.OK, (1.0,)))
     assert Database().lookup(cpu.device, "xgemm", m=9, n=7, k=5).candidate == direct(4)
 
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clgemm_tuner import catalog
+from clgemm_tuner import Database, catalog
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import entry_for
@@ -21,7 +21,7 @@ from clgemm_tuner.model.survey import PROBING, Limit, Survey
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.report import searches
 from clgemm_tuner.report.choice import chosen
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.journal import Effort, Journal, Setting
 
 NAME = 'Acme <script>alert(1)</script> "$x^2$" & 芯'
@@ -43,7 +43,7 @@ def axpy_trials(scale):
 def bring_up(folder, device, scale=1):
     def journal(problem):
         spelt = str(problem.to_json()).replace("'", '"')
-        setting = Setting(f"{device} {spelt}", device.name, device.driver, spelt)
+        setting = Setting(f"{device} {spelt}", device, spelt)
         return contextlib.closing(Journal(folder, setting))
 
     gemm = Database(folder).lookup(device, "xgemm", m=1000, n=1000, k=1000).candidate
@@ -58,7 +58,7 @@ def bring_up(folder, device, scale=1):
             for trial in trials:
                 opened.record(trial, "plan", Effort(1, 1))
         best = min(trials, key=lambda one: one.time_ms)
-        Database(folder).store(device, entry_for(problem, best, device.driver))
+        DatabaseFolder(folder).store(device, entry_for(problem, best, device.driver))
     limits = {"group": Limit(256, 256, 128)}
     with journal(PROBING) as opened:
         opened.record_survey(Survey(device, True, limits, (32,), 100, {"float": 1000}))
@@ -78,7 +78,7 @@ def browser():
 
 def test_a_problem_is_set_against_the_probed_roofline_and_its_default(folder):
     bring_up(folder, DEVICE)
-    (dossier,) = chosen([Database(folder)], (), ())
+    (dossier,) = chosen([DatabaseFolder(folder)], (), ())
     gemm, axpy = dossier.standings
     assert (gemm.bound_by, gemm.share, gemm.speed_up) == ("arithmetic", pytest.approx(0.25), 1)
     assert (axpy.bound_by, axpy.share, axpy.speed_up) == ("memory", pytest.approx(0.8), 4)
@@ -87,7 +87,7 @@ def test_a_problem_is_set_against_the_probed_roofline_and_its_default(folder):
 def test_an_older_driver_is_shown_from_the_journal(folder):
     bring_up(folder, DEVICE)
     bring_up(folder, replace(DEVICE, driver="2.0"), scale=2)
-    old, new = chosen([Database(folder)], (), ["1.0", "2.0"])
+    old, new = chosen([DatabaseFolder(folder)], (), ["1.0", "2.0"])
     assert [(x.time_ms, x.is_stored) for x in old.standings] == [(8, False), (1.5, False)]
     assert [(x.time_ms, x.is_stored) for x in new.standings] == [(16, True), (3, True)]
 

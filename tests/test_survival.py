@@ -14,6 +14,7 @@ from process_support import begin, finish, living, report, wait_until
 from trouble import TROUBLE, journal_rows, tune_trouble
 
 from clgemm_tuner import Database, TunerError
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
 from clgemm_tuner.tuning.runners.worker import Worker
 
@@ -132,7 +133,10 @@ def test_ctrl_c_stores_the_best_so_far_and_says_how_to_go_on(cpu, folder):
 def test_two_tuners_share_a_database(cpu):
     tuners = [begin(*SMALL_GEMM, "--trials", 2, "-k", k) for k in (8, 9)]
     assert [finish(tuner).returncode for tuner in tuners] == [0, 0]
-    assert sorted(entry.problem.sizes["k"] for entry in Database().entries(cpu.device)) == [8, 9]
+    assert sorted(entry.problem.sizes["k"] for entry in DatabaseFolder().entries(cpu.device)) == [
+        8,
+        9,
+    ]
 
 
 @pytest.mark.alone

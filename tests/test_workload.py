@@ -14,6 +14,7 @@ from process_support import ROOT, begin, finish, living, report, run, wait_until
 
 from clgemm_tuner import Database
 from clgemm_tuner.cli.main import main
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.runners.worker import Worker
 
 TEMPLATE = """
@@ -138,12 +139,12 @@ def test_a_killed_run_resumes_and_ctrl_c_keeps_what_is_done(cpu, template):
 
     def stopped_by(number, entries):
         process = begin("workload", path)
-        wait_until(lambda: len(Database().entries(cpu.device)) > entries)
+        wait_until(lambda: len(DatabaseFolder().entries(cpu.device)) > entries)
         family = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(number)
         finished = finish(process)
         wait_until(lambda: not living(family), seconds=10)
-        return finished, len(Database().entries(cpu.device))
+        return finished, len(DatabaseFolder().entries(cpu.device))
 
     _, first = stopped_by(signal.SIGKILL, 0)
     finished, second = stopped_by(signal.SIGINT, first)
@@ -181,7 +182,7 @@ def test_a_broken_variant_gives_way_even_when_time_is_short(cpu, table):
 def test_when_every_build_fails_the_log_is_shown(cpu, template):
     finished = run("workload", template([[64, 48, 80]]), PYOPENCL_BUILD_OPTIONS="-Dalpha=]")
     assert finished.returncode == 1 and "2 build_error" in finished.stdout
-    assert "expected" in finished.stderr and not Database().entries(cpu.device)
+    assert "expected" in finished.stderr and not DatabaseFolder().entries(cpu.device)
 
 
 @pytest.mark.alone
@@ -190,4 +191,4 @@ def test_the_example_records_tunes_and_runs_again(cpu):
     finished = run("--budget", 6, command=(sys.executable, example))
     assert finished.returncode == 0, finished.stderr
     assert "before tuning" in finished.stdout and "after tuning" in finished.stdout
-    assert Database().entries(cpu.device)
+    assert DatabaseFolder().entries(cpu.device)

@@ -10,8 +10,7 @@ from clgemm_tuner import catalog
 from clgemm_tuner.formats import call_log, shapes, workload_file
 from clgemm_tuner.formats.workload_file import read_workload
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import read_flags
-from clgemm_tuner.model.workload import Selection, Shape, Timing
+from clgemm_tuner.model.workload import PoolChoice, Shape, Timing
 
 NESTED = """\
 # two steps
@@ -43,7 +42,7 @@ CALL = "hipblaslt-bench -m 24 -n 16 -k 8 -r f32_r"
 
 def problem(routine="xgemm", **flags):
     found = catalog.routine(routine)
-    return found.problem(**read_flags(found.problem_flags, flags))
+    return found.read_problem(flags)
 
 
 @pytest.fixture
@@ -61,7 +60,7 @@ def meaning(workload):
 
 def test_every_key_of_a_template_is_honoured(read):
     flags = {"m": 24, "n": 16, "k": 8, "precision": 16, "trans_a": "T", "bias": True}
-    asked = {"timing": Timing(3, 7, 16), "selection": Selection("heuristic", 5, splits=(0, 4, 8))}
+    asked = {"timing": Timing(3, 7, 16), "selection": PoolChoice("heuristic", 5, splits=(0, 4, 8))}
     workload = read(NESTED)
     assert workload.steps == ("bench", "logic")
     assert workload.shapes == (
@@ -89,7 +88,7 @@ def test_a_template_has_defaults(read):
     (shape,) = read("Bench:\nTuningParameters:\nProblemSizes: [[2, 3, 4]]").shapes
     assert shape == Shape(problem(m=2, n=3, k=4), line=3, timing=Timing(20, 100, 512))
     indexed = NESTED.replace('"heuristic"', "index\n    SolutionIndex: 2")
-    assert read(indexed).shapes[0].selection == Selection("index", index=2, splits=(0, 4, 8))
+    assert read(indexed).shapes[0].selection == PoolChoice("index", index=2, splits=(0, 4, 8))
 
 
 def test_either_step_of_a_template_stands_alone(read):
@@ -120,7 +119,7 @@ hipblaslt-bench -m 5 \\
    -n 6 --transB "T" --iters 0
 """
     first, second = read(text.encode(errors="surrogateescape")).shapes
-    asked = {"timing": Timing(0, 5, 8), "selection": Selection(splits=(4,))}
+    asked = {"timing": Timing(0, 5, 8), "selection": PoolChoice(splits=(4,))}
     assert first == Shape(problem(m=24, n=16, k=8), 2, 1, (("a", 32, 256),), 42, 3, **asked)
     assert second == Shape(problem(m=5, n=6, k=128, precision=16, trans_b="T"), line=9)
 

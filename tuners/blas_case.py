@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clgemm_tuner.model.case import Case, Operand
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.number_type import COMPLEX_INT8, limits
-from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.view import View
 

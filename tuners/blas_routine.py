@@ -36,7 +36,7 @@ _LEAST_WITH_A_SPECIAL_VALUE = 1000  # the product of the sizes
 
 def size_flag(name: str, default: int, meaning: str, most: int = 1 << 30) -> Flag:
     """Kernels count rows and columns in 32 bits, with room to round up."""
-    return Flag(name, default, whole_number(1, most), meaning, most)
+    return Flag(name, default, whole_number(1, most), meaning, most, is_essential=name != "batch")
 
 
 def transposition(element: Element, letter: str) -> str:

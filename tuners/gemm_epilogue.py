@@ -5,20 +5,19 @@ from typing import Any, Self
 
 from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import Flag, one_of
+from clgemm_tuner.model.flag import Flag, one_of, truth_of
 from clgemm_tuner.model.number_type import name_of, type_name
 from clgemm_tuner.model.problem import Problem
 
 _LIKE_C = "like_c"
-_ANSWERS = dict.fromkeys(("1", "true", "yes", _LIKE_C), _LIKE_C)
-_ANSWERS |= dict.fromkeys(("0", "false", "no", "none", ""), "")
 
 
 def _bias(given: Any) -> str:
-    try:
-        return _ANSWERS[str(given).casefold()]
-    except KeyError:
+    if str(given) in ("", _LIKE_C):
+        return str(given)
+    if (is_wanted := truth_of(given)) is None:
         return type_name(given)
+    return _LIKE_C if is_wanted else ""
 
 
 BIAS = Flag(

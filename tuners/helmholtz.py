@@ -35,7 +35,13 @@ class Helmholtz(BlasRoutine):
     summary = "the spectral-element Helmholtz operator"
     problem_flags = (
         Flag("precision", 32, one_of(*_PRECISIONS), "32 single, 64 double"),
-        Flag("lx", 8, whole_number(2, 16), "points along an element's edge, from 2 to 16"),
+        Flag(
+            "lx",
+            8,
+            whole_number(2, 16),
+            "points along an element's edge, from 2 to 16",
+            is_essential=True,
+        ),
         size_flag("elements", 4096, "elements of the mesh"),
         switch("vector", "apply it to three fields"),
         switch("compressed", "elements share copies of the geometry"),

@@ -10,7 +10,7 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import element_of
-from .helmholtz_form import ELEMENTS, Form
+from .helmholtz_form import MESH_SIZE, Form
 from .helmholtz_variant import HelmholtzVariant, element_counts, steps_in
 from .ptx_features import local_room
 
@@ -51,5 +51,5 @@ class Flat(HelmholtzVariant):
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         group, elements = int(config["group"]), int(config["elements"])
         turns = steps_in(elements * Form.of(problem).points, group)
-        groups = ceil_div(ELEMENTS, elements)
+        groups = ceil_div(MESH_SIZE, elements)
         return Plan((self.launch(device, problem, groups, group, **config, turns=turns),))

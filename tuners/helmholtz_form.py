@@ -8,7 +8,7 @@ from clgemm_tuner.model.problem import Problem
 
 from .blas_call import Arguments, counts, operand
 
-ELEMENTS, COPIES = Expression("elements"), Expression("g_copies")
+MESH_SIZE, COPIES = Expression("elements"), Expression("g_copies")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Form:
     @property
     def arguments(self) -> Arguments:
         """As `kernels/helmholtz_shared.mako` declares them."""
-        parts = [counts(ELEMENTS)]
+        parts = [counts(MESH_SIZE)]
         if self.compressed:
             parts += [counts(COPIES), operand("ind", "inc")]
         parts += [operand(name, "inc", "ld") for name in self.matrices]

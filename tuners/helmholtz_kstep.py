@@ -10,7 +10,7 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import element_of
-from .helmholtz_form import ELEMENTS, Form
+from .helmholtz_form import MESH_SIZE, Form
 from .helmholtz_variant import WARP, HelmholtzVariant, element_counts, filling_count
 from .ptx_features import local_room
 
@@ -60,5 +60,5 @@ class KStep(HelmholtzVariant):
 
     def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
         elements = int(config["elements"])
-        groups, items = ceil_div(ELEMENTS, elements), elements * Form.of(problem).lx ** 2
+        groups, items = ceil_div(MESH_SIZE, elements), elements * Form.of(problem).lx ** 2
         return Plan((self.launch(device, problem, groups, items, **config),))

@@ -11,7 +11,7 @@ from clgemm_tuner.model.trial import Config
 
 from .blas_call import element_of
 from .device_fit import native_width, powers_of_two
-from .helmholtz_form import ELEMENTS, Form
+from .helmholtz_form import MESH_SIZE, Form
 from .helmholtz_variant import HelmholtzVariant
 
 _MOST_CELLS = 8  # each has three sums
@@ -59,7 +59,7 @@ class Lines(HelmholtzVariant):
         launch = self.launch(
             device,
             problem,
-            minimum(ELEMENTS, device.compute_units * _GROUPS_OF_A_UNIT),
+            minimum(MESH_SIZE, device.compute_units * _GROUPS_OF_A_UNIT),
             1,
             pieces=_pieces(form.lx, int(config["width"])),
             lines=config["lines"],

@@ -11,7 +11,7 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Config
 
 from .blas_call import counts, place
-from .helmholtz_form import ELEMENTS, Form
+from .helmholtz_form import MESH_SIZE, Form
 from .helmholtz_variant import WARP, HelmholtzVariant, element_counts, filling_count, steps_in
 from .ptx_features import local_room
 
@@ -110,7 +110,7 @@ class MatrixCores(HelmholtzVariant):
         elements, warps, tile, resident = (
             int(config[name]) for name in ("elements", "warps", "tile", "resident")
         )
-        groups = ceil_div(ELEMENTS, elements)
+        groups = ceil_div(MESH_SIZE, elements)
         looks_ahead = bool(resident) and config["fetch"] == "cached"
         options = (f"-cl-nv-maxrregcount={_registers(warps, resident)}",) if resident > 1 else ()
         own_arguments = counts(device.compute_units * resident) if looks_ahead else ()

@@ -61,6 +61,7 @@ class Gemv(BlasRoutine):
     problem_flags = (*matrix_flags(2048), TRANS_A)
     scalar_flags = (ALPHA, BETA)
     case_type = GemvCase
+    key_only_sizes = ("m", "n")
 
     def problem(self, **flags: Any) -> Problem:
         stored, letter = super().problem(**flags), flags["trans_a"]

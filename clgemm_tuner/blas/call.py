@@ -12,7 +12,6 @@ from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.blas.overlap import refuse_overlap
 from clgemm_tuner.first_call.stand_ins import Extent
 from clgemm_tuner.first_call.tuning_dispatch import TuningDispatch
-from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.view import View
 from clgemm_tuner.runtime.bound_plan import Signature
 
@@ -63,7 +62,7 @@ class Call:
         sizes = {flag.name for flag in routine.problem_flags if flag.most}  # no problem is empty
         flags = {x: value or 1 if x in sizes else value for x, value in layout.flags.items()}
         flags |= self.element.options | operation.type_flags(dtypes)
-        self.problem = routine.problem(**read_flags(routine.problem_flags, flags))
+        self.problem = routine.read_problem(flags)
         values = dict(layout.sizes)
         for name, view in layout.views.items():
             called = layout.renamed.get(name, name)

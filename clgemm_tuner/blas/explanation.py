@@ -19,16 +19,16 @@ _OPERATIONS = {one.name: one for one in vars(routines).values() if isinstance(on
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Prints as a few lines. Its public surface is the four fields before `text`."""
+    """Prints as a few lines."""
 
     variant: str
     parameters: dict[str, Value]
     match: str
     command: str
-    text: str
+    _text: str
 
     def __repr__(self) -> str:
-        return self.text
+        return self._text
 
 
 def explain(routine: Callable[..., Any] | str, /, *operands: Any, **keywords: Any) -> Explanation:

@@ -21,7 +21,7 @@ from clgemm_tuner.model.survey import PROBING, Survey
 from clgemm_tuner.model.trial import Status, Trial
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import Attached
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.history import forget_failures, history_of
 from clgemm_tuner.store.journal import Journal
 from clgemm_tuner.store.vetting import is_known, objection
@@ -40,7 +40,7 @@ class BringUp:
     def __init__(
         self,
         attached: Attached,
-        database: Database,
+        database: DatabaseFolder,
         site: Site,
         orders: Orders,
         display: Display,
@@ -93,9 +93,9 @@ class BringUp:
     def _plan(self, survey: Survey) -> Campaign:
         orders, folder, device = self._orders, self._database.folder, self._attached.device
         if orders.fresh:
-            forget_failures(folder, device.name, device.driver, orders.covers)
+            forget_failures(folder, device, orders.covers)
         self._hazards = Hazards(survey)
-        self._hazards.recall(self._attached, history_of(folder, device.name, device.driver))
+        self._hazards.recall(self._attached, history_of(folder, device))
         self._withdraw_the_wrong()
         campaign = self._campaign = Campaign(self._setup, survey, orders.budget_s, self._ends_at)
         precisions = orders.precisions or survey.precisions

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from clgemm_tuner.checking.duties import WarySubject
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.element import element_from
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.expression import evaluator
-from clgemm_tuner.model.plan import Kernel, digest
+from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.survey import Survey
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from clgemm_tuner.model.element import ELEMENTS
-from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.roofline import Roofline, demand_of
 from clgemm_tuner.model.routine import LibraryRoutine
@@ -61,8 +60,7 @@ def _key_problems(survey: Survey, routine: LibraryRoutine, precision: int) -> It
         one.options == one.options | ELEMENTS[precision].options for one in routine.usual_problems()
     ):
         for flags in routine.key_problems(survey.device, precision):
-            given = read_flags(routine.problem_flags, flags | {"precision": precision})
-            yield _shrunk(survey, routine, routine.problem(**given))
+            yield _shrunk(survey, routine, routine.read_problem(flags | {"precision": precision}))
 
 
 def _shrunk(survey: Survey, routine: LibraryRoutine, problem: Problem) -> Problem:

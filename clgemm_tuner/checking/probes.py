@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clgemm_tuner.model.case import Case, Operand
-from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch, digest
+from clgemm_tuner.model.digest import digest
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
 from clgemm_tuner.model.survey import PROBING
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Candidate

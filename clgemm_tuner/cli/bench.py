@@ -67,7 +67,7 @@ def _overridden(shape: Shape, command: BenchCommand) -> Shape:
 def _bench(command: BenchCommand, workload: Workload) -> None:
     from clgemm_tuner.cli.bench_report import Report
     from clgemm_tuner.runtime.devices import choose_device  # loads OpenCL
-    from clgemm_tuner.store.database import Database
+    from clgemm_tuner.store.database import DatabaseFolder
     from clgemm_tuner.tuning.device_choice import with_features
     from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
     from clgemm_tuner.tuning.runners.site import Needs
@@ -78,7 +78,7 @@ def _bench(command: BenchCommand, workload: Workload) -> None:
     from clgemm_tuner.tuning.workload.tune import unrunnable
 
     attached = with_features(choose_device(command.platform, command.device, fault_in_worker))
-    sources = Database(command.database).sources(attached.device)
+    sources = DatabaseFolder(command.database).sources(attached.device)
     report = Report(command, attached.device.name, workload.unrunnable)
     needs = Needs(TRIALS_OF_A_POOL, USUAL_TIMEOUT_S)
     with contextlib.closing(Workshop(attached, needs)) as workshop:

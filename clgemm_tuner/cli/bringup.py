@@ -15,9 +15,9 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag, read_flags
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 from clgemm_tuner.model.workload import Workload
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.selection import Selection
 from clgemm_tuner.tuning.options import OUTPUT_FLAG, USUAL_TIMEOUT_S, Options, tuning_flag
 
@@ -108,7 +108,7 @@ def _bring_up(
 
     fleet, budget_s = visit.fleet, visit.options.budget or flags["budget"]
     chosen, folder = with_features(fleet.attached), visit.own_folder(flags["output"])
-    device, database = chosen.device, Database(flags["database"])
+    device, database = chosen.device, DatabaseFolder(flags["database"])
     orders = _orders(flags | {"budget": budget_s}, device, workload, visit.began)
     require_writable(folder)
     usual_s = min(max(budget_s / _TIMEOUTS_IN_A_BUDGET, _SHORTEST_TIMEOUT_S), USUAL_TIMEOUT_S)

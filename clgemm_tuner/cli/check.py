@@ -17,8 +17,8 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import DatabaseError, TuningError, UsageError
 from clgemm_tuner.model.fault import Fault, faults_among
 from clgemm_tuner.model.flag import Flag, read_flags
-from clgemm_tuner.model.naming import printable
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.model.printable import printable
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.selection import Selection
 from clgemm_tuner.tuning.options import DEVICE_FLAGS, OUTPUT_FLAG, tuning_flag
 
@@ -65,7 +65,7 @@ def run(parsed: argparse.Namespace) -> None:
     from clgemm_tuner.tuning.runners.workshop import Workshop
 
     flags, options = read_flags([*_WHAT, *_HOW], vars(parsed)), outside_options()
-    database, folder = Database(flags["database"]), flags["output"]
+    database, folder = DatabaseFolder(flags["database"]), flags["output"]
     if flags["database"] and not database.folder.is_dir():
         raise UsageError(f"there is no folder {database.folder}; give another --database")
     selection = Selection(routines=flags["routine"] or (), precisions=flags["precision"] or ())
@@ -100,12 +100,12 @@ def run(parsed: argparse.Namespace) -> None:
         raise TuningError(f"{verdict}; see the list above")
 
 
-def _faults_in_tuning(database: Database, device: Device) -> list[Fault]:
+def _faults_in_tuning(database: DatabaseFolder, device: Device) -> list[Fault]:
     """For their reproducers. They are no part of the verdict."""
     from clgemm_tuner.store.history import history_of
 
     try:
-        return faults_among(history_of(database.folder, device.name, device.driver).failures)
+        return faults_among(history_of(database.folder, device).failures)
     except DatabaseError as error:
         warnings.warn(f"going on without the failures in tuning: {error}", stacklevel=1)
         return []

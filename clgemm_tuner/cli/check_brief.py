@@ -12,7 +12,7 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag, read_flags
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.workload import Shape
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.selection import Selection
 
 _USUAL_PRECISION = 32
@@ -33,7 +33,7 @@ def problem_flags() -> list[Flag]:
 
 
 def brief_of(
-    selection: Selection, given: Mapping[str, Any], database: Database, device: Device
+    selection: Selection, given: Mapping[str, Any], database: DatabaseFolder, device: Device
 ) -> Brief:
     """`given` has the text of those problem flags that were given."""
     if given:

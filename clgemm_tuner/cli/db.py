@@ -18,7 +18,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.errors import DatabaseError, UsageError
 from clgemm_tuner.model.flag import Flag, each, one_of, read_flags
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.merge import Merge
 from clgemm_tuner.store.selection import Selection
@@ -123,8 +123,8 @@ def _fail_for(faults: Iterable[object]) -> None:
         raise DatabaseError(reasons[0], log=db_report.further(reasons[1:]))
 
 
-def _database(parsed: argparse.Namespace) -> Database:
-    return Database(DATABASE_FLAG.read(parsed.database))
+def _database(parsed: argparse.Namespace) -> DatabaseFolder:
+    return DatabaseFolder(DATABASE_FLAG.read(parsed.database))
 
 
 def _selection(parsed: argparse.Namespace) -> Selection:

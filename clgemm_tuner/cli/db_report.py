@@ -6,7 +6,7 @@ from typing import Any
 
 from clgemm_tuner.cli.output import aligned
 from clgemm_tuner.model.entry import Entry
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 from clgemm_tuner.store.device_file import DeviceFile, entry_record
 from clgemm_tuner.store.merge import Merge, Merged
 from clgemm_tuner.store.vetting import described, objection

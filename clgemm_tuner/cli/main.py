@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from clgemm_tuner import __version__
 from clgemm_tuner.model.errors import DatabaseError, TunerError, UsageError
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 

@@ -15,7 +15,7 @@ from clgemm_tuner.model.element import GEMM_ELEMENTS
 from clgemm_tuner.model.errors import TuningError, UsageError
 from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.tuning.algorithms import KINDS, Algorithm, pool
 from clgemm_tuner.tuning.threshold_case import ThresholdCase
@@ -51,7 +51,7 @@ def run(parsed: argparse.Namespace) -> None:
     flags = read_flags([flag for group in _GROUPS.values() for flag in group], vars(parsed))
     attached = with_features(choose_device(flags["platform"], flags["device"], fault_in_worker))
     routine, device = catalog.routine("xgemm"), attached.device
-    sources = Database(flags["database"]).sources(device)
+    sources = DatabaseFolder(flags["database"]).sources(device)
     problems = {number: _problem(number, flags) for number in flags["type"] or [5]}
     pools = {
         number: pool(routine, device, one, sources.entries) for number, one in problems.items()
@@ -86,7 +86,7 @@ def _problem(number: int, flags: Mapping[str, Any]) -> Problem:
     routine = catalog.routine("xgemm")
     given = {size: flags[size] for size in "mnk"} | vars(GEMM_ELEMENTS[number])
     given |= {f"trans_{name}": "T" if flags[f"t{name}"] else "N" for name in "ab"}
-    return routine.problem(**read_flags(routine.problem_flags, given))
+    return routine.read_problem(given)
 
 
 def _profiler(

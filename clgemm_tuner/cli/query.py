@@ -9,11 +9,12 @@ from clgemm_tuner.cli.device_or_name import DEVICE, PLATFORM, attached
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.flag import read_flags
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.store.account import account, is_from_another_driver, steps, tuning_command
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import entry_record
+from clgemm_tuner.store.lookup import Database
 from clgemm_tuner.store.selection import named_like
 from clgemm_tuner.tuning.options import DATABASE_FLAG
 
@@ -43,9 +44,9 @@ def run(parsed: argparse.Namespace) -> None:
 
         asked = attached(place["platform"], asked).handle
         command += device_flags(asked)
-    database = Database(place["database"])
+    database = DatabaseFolder(place["database"])
     device, sources = database.find(asked, routine)
-    answer = database.lookup(asked, routine.name, **flags)
+    answer = Database(database.folder).lookup(asked, routine.name, **flags)
 
     console = output.console(parsed.json)
     console.print(f"{routine.describe(problem)} on {printable(device.name)}")
@@ -71,7 +72,7 @@ def run(parsed: argparse.Namespace) -> None:
         )
 
 
-def _unknown_name(name: str, database: Database) -> str:
+def _unknown_name(name: str, database: DatabaseFolder) -> str:
     alike = dict.fromkeys(repr(file.device.name) for file in named_like(name, database.files()))
     hint = f"; did you mean {' or '.join(alike)}?" if alike else ""
     return f"note:    no file has this name, so the answer may be beyond the device's limits{hint}"

@@ -8,8 +8,8 @@ from clgemm_tuner.cli import output
 from clgemm_tuner.cli.device_or_name import PLATFORM, attached, index_or_name
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag
 from clgemm_tuner.model.flag import Flag, each, read_flags
-from clgemm_tuner.model.naming import printable
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.model.printable import printable
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.options import DATABASE_FLAG, OUTPUT_FLAG
 
 _SUMMARY = "write one HTML page from the database and the journal"
@@ -45,7 +45,7 @@ def run(parsed: argparse.Namespace) -> None:
     names = [
         x if isinstance(x, str) else attached(flags["platform"], x).device.name for x in devices
     ]
-    databases = [Database(folder) for folder in flags["database"] or [None]]
+    databases = [DatabaseFolder(folder) for folder in flags["database"] or [None]]
     dossiers = chosen(databases, names, flags["driver"] or ())
     write_page(path, dossiers, reproducers_in(path.parent))
     sides = " beside ".join(one.title for one in dossiers)

@@ -9,13 +9,13 @@ from rich.console import Console
 from clgemm_tuner import catalog
 from clgemm_tuner.cli import output, searches_json
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.options import LIBRARY_FLAGS, TUNING_FLAGS
 from clgemm_tuner.tuning.progress import speed_text
 from clgemm_tuner.tuning.result import Result, Timed, count_by_status
 
 if TYPE_CHECKING:
-    from clgemm_tuner.tuning.clblast_tuning import ClblastResult
+    from clgemm_tuner.tuning.clblast.tune import ClblastResult
     from clgemm_tuner.tuning.tour import Visit
 
 _ORIGINS = {
@@ -65,13 +65,13 @@ def run(parsed: argparse.Namespace) -> bool:
 
 
 def _reported(result: Result, visit: "Visit", console: Console) -> dict[str, Any]:
-    from clgemm_tuner.tuning.clblast_tuning import ClblastResult
+    from clgemm_tuner.tuning.clblast.tune import ClblastResult
 
     _summarise(result, console)
     if isinstance(result, ClblastResult):
         products = _hand_over(result, console)
     else:
-        products = {"file": str(Database(visit.options.database).path(result.device))}
+        products = {"file": str(DatabaseFolder(visit.options.database).path(result.device))}
         console.print(f"Stored in {products['file']}")
     if result.interrupted:
         console.print("Run the same command again to resume.")

@@ -12,8 +12,8 @@ from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.formats.files import require_writable
 from clgemm_tuner.model.errors import TuningError, UsageError
 from clgemm_tuner.model.flag import Flag, one_of, read_flags
-from clgemm_tuner.model.workload import STEPS, Workload
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.model.workload import WORKLOAD_STEPS, Workload
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.options import PLACE_FLAGS, TUNING_FLAGS, Options
 
 if TYPE_CHECKING:
@@ -24,7 +24,12 @@ _OWN_FLAGS = (
     Flag(
         "output", None, lambda given: Path(given).expanduser(), "write 0_Bench and 1_LogicYaml here"
     ),
-    Flag("step", None, one_of(*STEPS), "run only one: bench tunes, and logic tables the winners"),
+    Flag(
+        "step",
+        None,
+        one_of(*WORKLOAD_STEPS),
+        "run only one: bench tunes, and logic tables the winners",
+    ),
 )
 _HELPS = {"budget": "seconds for the whole run; what the races leave goes to guided search"}
 _SHARED_FLAGS = [
@@ -96,7 +101,7 @@ def _tune(
 
     tuned, device = tune_shapes(workload.shapes, visit, folder), visit.fleet.attached.device
     tuned.unrunnable = sorted([*workload.unrunnable, *tuned.unrunnable], key=lambda x: x.line)
-    path = Database(visit.options.database).path(device)
+    path = DatabaseFolder(visit.options.database).path(device)
     workload_report.show(tuned, path, console)
     return {"device": device.name, "file": str(path), **workload_report.document(tuned)}
 

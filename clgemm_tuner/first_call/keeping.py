@@ -7,14 +7,14 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry, entry_for
 from clgemm_tuner.model.errors import DatabaseError
 from clgemm_tuner.model.trial import Status, Trial
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.fallback import Question
 
 
 def keep(question: Question, winner: Trial, race: Race) -> bool:
     """Whether the database now has an exact entry."""
-    device, database = question.device, Database()
+    device, database = question.device, DatabaseFolder()
     title = question.routine.describe(question.problem)
     if not race.admitted[1:] and any(one.status is Status.WRONG for one in race.failures.values()):
         warn(

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import LibraryRoutine, Variant
+from clgemm_tuner.model.pins import Pinned, Pins
+from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate, Config
 from clgemm_tuner.store.fallback import Question
 
@@ -40,64 +40,42 @@ class Pin:
 
     def narrow(self, question: Question, pool: Sequence[Candidate]) -> list[Candidate]:
         """The pool with the pinned values. Raises UsageError if the device can run none of it."""
-        given, refusal, field = self._given(), None, []
-        for variant in self._variants(question, given):
-            own = [one.parameters for one in pool if one.variant == variant.name]
+        device, pins, refusal, field = question.device, Pins(self.variant, self._given()), None, []
+        for pinned in pins.applied(self.routine, device, question.problem, question.values):
+            name = pinned.variant.name
             try:
-                configs = _pinned(variant, question.device, question.problem, own, given)
+                configs = _configs(
+                    pinned, device, [x.parameters for x in pool if x.variant == name]
+                )
             except UsageError as error:  # another formulation may take the values
                 refusal = refusal or error
             else:
-                field += [Candidate.of(variant.name, config) for config in configs]
+                field += [Candidate.of(name, config) for config in configs]
         if refusal and not field:
             raise refusal
         return list(dict.fromkeys(field))
 
     def _given(self) -> dict[str, str]:
-        tight = re.sub(r"\s*=\s*", "=", self.settings.casefold())
+        tight = re.sub(r"\s*=\s*", "=", self.settings)
         pairs = [word.partition("=") for word in re.findall(r"[^\s,;]+", tight)]
         if not all(name and value for name, _, value in pairs):
             raise UsageError("give PARAM=VALUE, with commas between several")
         return {name: value for name, _, value in pairs}
-
-    def _variants(self, question: Question, given: Mapping[str, str]) -> Iterator[Variant]:
-        variants, device, problem = self.routine.variants, question.device, question.problem
-        if not self.variant:
-            able = [
-                one
-                for one in variants.values()
-                if not one.refusal(device, problem, question.values)
-                and given.keys() <= one.space(device, problem).parameters.keys()
-            ]
-            if not able:
-                raise UsageError(f"no variant that runs here has {' and '.join(given)}")
-            yield from [one for one in able if one.suits(device, problem)] or able
-            return
-        if (variant := variants.get(self.variant.casefold())) is None:
-            raise UsageError(f"there is no such variant; the variants are {', '.join(variants)}")
-        if refusal := variant.refusal(device, problem, question.values):
-            raise UsageError(refusal)
-        yield variant
 
 
 def _variables(routine: LibraryRoutine) -> tuple[str, ...]:
     return tuple(f"CLGEMM_TUNER_{routine.name.upper()}_{flag}" for flag in ("VARIANT", "SET"))
 
 
-def _pinned(
-    variant: Variant,
-    device: Device,
-    problem: Problem,
-    pooled: Sequence[Config],
-    given: Mapping[str, str],
-) -> list[Config]:
-    space = variant.space(device, problem)
-    values = space.pinned_values(given, variant.name)
+def _configs(pinned: Pinned, device: Device, pooled: Sequence[Config]) -> list[Config]:
+    variant, space, values = pinned
     configs: list[Config] = [{**config, **values} for config in pooled]
     if valid := [config for config in configs if not space.violation(config)]:
         return valid
     if not len(listing := space.listing(values)):
-        plainest = {name: its_values[0] for name, its_values in space.parameters.items()} | values
+        plainest = {name: its_values[0] for name, its_values in space.parameters.items()} | {
+            **values
+        }
         reason = space.violation(configs[0] if configs else plainest)
         raise UsageError(f"{device.name} can run no such {variant.name} kernel: {reason}")
     return [listing.config(n * len(listing) // _MOST_DRAWN) for n in range(_MOST_DRAWN)]

@@ -13,7 +13,7 @@ from clgemm_tuner.first_call.stand_ins import Placing, StandIns
 from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.runtime.bound_plan import BoundPlan
-from clgemm_tuner.runtime.scratch import Scratch
+from clgemm_tuner.runtime.scratch import ScratchPool
 from clgemm_tuner.runtime.timing import interleave
 
 BUILDING_S, TIMING_S = 5.0, 1.0
@@ -31,7 +31,7 @@ class Race:
         self, queue: Any, bind: Bind, stand_ins: StandIns, factors: tuple[Any, ...], began: float
     ) -> None:
         self._queue, self._bind, self._stand_ins, self._factors = queue, bind, stand_ins, factors
-        self._scratch, self._building_ends_at = Scratch(queue.context), began + BUILDING_S
+        self._scratch, self._building_ends_at = ScratchPool(queue.context), began + BUILDING_S
         self._trusted: Candidate | None = None
         self._slowest_s = 0.0
         self.admitted: list[Candidate] = []

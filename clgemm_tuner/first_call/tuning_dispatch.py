@@ -20,7 +20,7 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.dispatch import Dispatch
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 
 _MOST_WAITS = 4  # for a turn
@@ -56,17 +56,17 @@ class TuningDispatch(Dispatch):
             return stopgap[0]
         if unfinished := unfinished_work(queue, events, is_patient=stopgap is None):
             LOG.info("not yet tuning %s: its operands are not ready", self._title)
-            self._stopgap = stopgap = self._untimed(queue, Database().files()), unfinished
+            self._stopgap = stopgap = self._untimed(queue, DatabaseFolder().files()), unfinished
             return stopgap[0]
         waits = 0
         while self._wants_race():  # again, if no pinned kernel works
-            with turn_to_race(Database().folder, self.device, self._wants_race) as has_turn:
+            with turn_to_race(DatabaseFolder().folder, self.device, self._wants_race) as has_turn:
                 if has_turn:
                     self._race(queue, buffers, factors)
                 elif self._wants_race():
                     self._stop_waiting(at_once=(waits := waits + 1) >= _MOST_WAITS)
         self.forget()
-        return self.bound_plan(queue) or self._untimed(queue, Database().files())
+        return self.bound_plan(queue) or self._untimed(queue, DatabaseFolder().files())
 
     def caveat(self) -> str | None:
         """Why the database's answer may not be what runs."""
@@ -79,7 +79,7 @@ class TuningDispatch(Dispatch):
         )
 
     def _settings(self) -> object:
-        return Database().folder, Pin.from_environment(self._routine), self._is_on(None)
+        return DatabaseFolder().folder, Pin.from_environment(self._routine), self._is_on(None)
 
     def _choose(self, queue: Any, files: list[DeviceFile]) -> BoundPlan | None:
         if not self._wants_race(files):
@@ -96,10 +96,10 @@ class TuningDispatch(Dispatch):
         return f"{self._routine.describe(self._problem)} on {self.device.name}"
 
     def _entrants(self, files: list[DeviceFile] | None = None) -> Entrants:
-        return Entrants(self.question(), Database().files() if files is None else files)
+        return Entrants(self.question(), DatabaseFolder().files() if files is None else files)
 
     def _key(self, entrants: Entrants) -> tuple[Any, ...]:
-        return Database().folder, self.device, self._problem, entrants.pin
+        return DatabaseFolder().folder, self.device, self._problem, entrants.pin
 
     def _wants_race(self, files: list[DeviceFile] | None = None) -> bool:
         if not (self._extents and self._is_on(Pin.from_environment(self._routine))):

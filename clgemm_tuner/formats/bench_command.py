@@ -9,11 +9,10 @@ from typing import Any, Self
 from clgemm_tuner.formats.bench_flags import CONDITIONAL, FLAGS, REFUSED, split_flags
 from clgemm_tuner.formats.shapes import GEMM, problem_of
 from clgemm_tuner.formats.spacing import Spacing, least_spacings, places_of
-from clgemm_tuner.formats.spelling import answer
 from clgemm_tuner.formats.type_names import BENCH_NAMES, is_lacking, spelt_type
-from clgemm_tuner.model.flag import Flag, read_flags
+from clgemm_tuner.model.flag import Flag, read_flags, truth_of
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.workload import Selection, Shape, Timing
+from clgemm_tuner.model.workload import PoolChoice, Shape, Timing
 
 _Values = Mapping[str, Any]
 # Sums in float of inputs that are first converted to this type.
@@ -68,20 +67,20 @@ def parse_bench_command(words: Sequence[str]) -> BenchCommand:
     return BenchCommand(
         Shape(problem, alpha, beta, places, timing=timing, selection=_selection(values)),
         given=frozenset(given),
-        flush=bool(answer(given.get("flush"))),
+        flush=bool(truth_of(given.get("flush"))),
         transposes=values["transA"] + values["transB"],
         spacings=spacings,
         **{name: values[name] for name in _COPIED},
     )
 
 
-def _selection(values: _Values) -> Selection:
+def _selection(values: _Values) -> PoolChoice:
     method, splits = values["algo_method"], values["splitk"]
     if method == "heuristic" and values["requested_solution"] >= 0:
-        return Selection(method, count=values["requested_solution"] or 1, splits=splits)
+        return PoolChoice(method, count=values["requested_solution"] or 1, splits=splits)
     if method == "index" and values["solution_index"] >= 0:
-        return Selection(method, index=values["solution_index"], splits=splits)
-    return Selection(splits=splits)
+        return PoolChoice(method, index=values["solution_index"], splits=splits)
+    return PoolChoice(splits=splits)
 
 
 def _problem(values: _Values, given: _Values) -> Problem:
@@ -101,7 +100,7 @@ def _objections(values: _Values, given: _Values, flags: _Values) -> Iterator[str
     def refusal(name: str, mend: str = "leave it out") -> str:
         return f"--{name} {given[name]} is not supported; {mend}"
 
-    yield from (refusal(x) for x in REFUSED if x in given and answer(given[x]) is not False)
+    yield from (refusal(x) for x in REFUSED if x in given and truth_of(given[x]) is not False)
     if values["yaml"]:
         yield refusal("yaml", "give a workload as --file")
     if values["function"] != "matmul":

@@ -10,7 +10,7 @@ from pathlib import Path
 from clgemm_tuner.formats.bench_command import parse_bench_command
 from clgemm_tuner.formats.shapes import Tally
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.workload import Selection, Workload
+from clgemm_tuner.model.workload import PoolChoice, Workload
 
 MOST_COMMANDS = 50_000  # that differ, if only in a factor: each takes a while to parse
 _MOST_COMMAND_LENGTH = 4096
@@ -45,7 +45,7 @@ def read(pieces: Iterable[str], path: Path) -> Workload:
             asked = parse_bench_command(_words(text))
             if not (asked.help or asked.version or asked.file):
                 # Another library's choice of a solution says nothing of ours.
-                selection = Selection(splits=asked.shape.selection.splits)
+                selection = PoolChoice(splits=asked.shape.selection.splits)
                 shape = dataclasses.replace(asked.shape, count=counts[text], line=number)
                 tally.add(dataclasses.replace(shape, selection=selection))
     return tally.workload()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 
 
 @dataclass(frozen=True)

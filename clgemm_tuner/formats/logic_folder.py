@@ -12,9 +12,9 @@ from clgemm_tuner.formats.files import read_text, replace_text
 from clgemm_tuner.formats.shapes import GEMM
 from clgemm_tuner.formats.type_names import LETTERS
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.element import element_from
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.store.file_names import readable_name

@@ -7,11 +7,11 @@ from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.formats.shapes import GEMM, TYPES
-from clgemm_tuner.formats.spelling import answer, spelt_number, transpose_letter, yes_or_no
+from clgemm_tuner.formats.spelling import spelt_number, transpose_letter, yes_or_no
 from clgemm_tuner.formats.type_names import spelt_type
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import Flag, any_number, one_of
+from clgemm_tuner.model.flag import Flag, any_number, one_of, truth_of
 
 MOST_COUNT = 10**18
 _TYPES_BY_CODE = {str(code): element.a_type for code, element in ELEMENTS.items()}
@@ -71,14 +71,14 @@ def _precision(cell: str) -> str:
 
 def _bias(cell: str) -> bool | str:
     try:
-        return spelt_type(cell) if (found := answer(cell)) is None else found
+        return spelt_type(cell) if (found := truth_of(cell)) is None else found
     except ValueError:
         raise ValueError("true, false, or the type of the bias") from None
 
 
 def _activation(cell: str) -> str:
     """Any word may be one that others have."""
-    if answer(cell) is False:
+    if truth_of(cell) is False:
         return "none"
     if not cell.isidentifier():
         raise ValueError("none, relu or gelu")

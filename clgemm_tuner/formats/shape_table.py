@@ -12,8 +12,8 @@ from clgemm_tuner.formats.bench_flags import REFUSED
 from clgemm_tuner.formats.delimited import Table, find_table, plain_name
 from clgemm_tuner.formats.shape_cells import read_cells, special_flags
 from clgemm_tuner.formats.shapes import GEMM, TYPES, Tally, problem_of
-from clgemm_tuner.formats.spelling import answer
 from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.flag import truth_of
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.workload import Shape, Workload
 
@@ -27,7 +27,6 @@ _OTHER_HEADINGS = {
     "count": ("calls", "call_count"),
 }
 _OF_ANY_ROUTINE = ("routine", "count", "alpha", "beta", "a_type")
-_NEEDED = ("m", "n", "k", "lx", "elements")  # by the routines that have them
 _EMPTY = ("", "-", "na", "n/a", "null")
 _TOTALS = ("total", "totals", "subtotal", "grand total")  # whose sums would pass for sizes
 # In a table of several routines, these say as little as an empty cell.
@@ -55,7 +54,8 @@ def read(text: str, path: Path) -> Workload | None:
 
 def _is_header(headings: list[str]) -> bool:
     names = set(map(_column, headings))
-    return names >= {"m", "n", "k"} or ("routine" in names and bool(names & {"n", "elements"}))
+    sizes = {x.name for one in catalog.routines().values() for x in one.problem_flags if x.most}
+    return names >= {"m", "n", "k"} or ("routine" in names and bool(names & sizes))
 
 
 def _column(heading: str) -> str | None:
@@ -89,7 +89,7 @@ def _columns(table: Table) -> dict[str, tuple[str, ...]]:
 def _shape(cells: Mapping[str, str], separator: str, repeats: int, line: int) -> Shape:
     routine = _routine(cells.get("routine", GEMM))
     own = [flag.name for flag in routine.problem_flags]
-    if missing := [size for size in _NEEDED if size in own and size not in cells]:
+    if missing := [x.name for x in routine.problem_flags if x.is_essential and x.name not in cells]:
         raise UsageError(f"{routine.name} has no {missing[0]} here; fill it in, or remove the row")
     # In a table of GEMMs, a column such as `elements` is its author's own.
     foreign = special_flags().keys() - own
@@ -99,7 +99,7 @@ def _shape(cells: Mapping[str, str], separator: str, repeats: int, line: int) ->
     refusals = [
         f"{name} {cells[name]} is not supported; leave it out"
         for name in REFUSED
-        if name in cells and answer(cells[name]) is not False
+        if name in cells and truth_of(cells[name]) is not False
     ]
     problem = problem_of(routine.name, values, refusals)
     count = values.get("count", 1) * repeats

@@ -10,9 +10,8 @@ from clgemm_tuner import catalog
 from clgemm_tuner.formats.type_names import BENCH_NAMES, PART_TYPES, is_lacking
 from clgemm_tuner.model.element import ELEMENTS, TYPE_OPTIONS
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.workload import STEPS, Shape, Unrunnable, Workload
+from clgemm_tuner.model.workload import WORKLOAD_STEPS, Shape, Unrunnable, Workload
 
 MOST_SHAPES = 10_000  # distinct ones, whether they can be run or not
 MOST_ITERATIONS = 1_000_000
@@ -43,7 +42,7 @@ def problem_of(name: str, given: Mapping[str, Any], objections: Iterable[str] = 
         flags = given | _types(given)
         if "a_type" in flags and all(flag.name != "a_type" for flag in routine.problem_flags):
             flags["precision"] = _precision(name, flags)
-        return routine.problem(**read_flags(routine.problem_flags, flags))
+        return routine.read_problem(flags)
     except UsageError as error:
         raise Unsupported(str(error), _sketch(name, given)) from None
 
@@ -117,5 +116,5 @@ class Tally:
             count = first.count + shape.count
             self._shapes[shape.problem] = dataclasses.replace(first, count=count)
 
-    def workload(self, steps: tuple[str, ...] = STEPS) -> Workload:
+    def workload(self, steps: tuple[str, ...] = WORKLOAD_STEPS) -> Workload:
         return Workload(tuple(self._shapes.values()), tuple(self._unrunnable.values()), steps)

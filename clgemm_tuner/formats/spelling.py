@@ -5,22 +5,15 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from clgemm_tuner.model.flag import whole_number
+from clgemm_tuner.model.flag import truth_of, whole_number
 
-_YES, _NO = ("1", "true", "yes", "y", "on"), ("0", "false", "no", "n", "off", "none")
 _DECIMAL = re.compile(r"\+?(\d{1,30}(\.\d{0,30})?(e[+-]?\d{1,2})?)", re.IGNORECASE)
 _GROUPED = re.compile(r"([1-9]\d{0,2}([,.'\u2019_\s])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,]0*)?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]000")
 
 
-def answer(given: Any) -> bool | None:
-    """None if it is neither a yes nor a no."""
-    word = re.sub(r"(?<=^[01])[.,]0+$", "", str(given).strip().casefold())
-    return True if word in _YES else False if word in _NO else None
-
-
 def yes_or_no(given: Any) -> bool:
-    if (found := answer(given)) is None:
+    if (found := truth_of(given)) is None:
         raise ValueError("true or false, or 1 or 0")
     return found
 
@@ -28,7 +21,7 @@ def yes_or_no(given: Any) -> bool:
 def transpose_letter(given: Any) -> str:
     if (letter := str(given).strip().upper()) in ("N", "T", "C"):
         return letter
-    if (found := answer(given)) is None:
+    if (found := truth_of(given)) is None:
         raise ValueError("N, T or C; or true or false")
     return "T" if found else "N"
 

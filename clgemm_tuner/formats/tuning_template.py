@@ -13,9 +13,16 @@ from clgemm_tuner.formats.type_names import spelt_type
 from clgemm_tuner.formats.yaml_nodes import Document, is_null, line_of
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag, one_of
-from clgemm_tuner.model.workload import MOST_SPLIT_K, STEPS, Selection, Shape, Timing, Workload
+from clgemm_tuner.model.workload import (
+    MOST_SPLIT_K,
+    WORKLOAD_STEPS,
+    PoolChoice,
+    Shape,
+    Timing,
+    Workload,
+)
 
-_STEPS = dict(zip(("Bench", "CreateLogic"), STEPS, strict=True))
+_STEPS = dict(zip(("Bench", "CreateLogic"), WORKLOAD_STEPS, strict=True))
 _SECTIONS = ("ProblemType", "TestConfig", "TuningParameters", "ProblemSizes")
 # What follows the colon tells a key from a table's title, such as `Bench: March`.
 _KEY = re.compile(
@@ -80,20 +87,20 @@ def read(text: str, path: Path) -> Workload:
 
 def _selection(
     document: Document, sections: Mapping[str, Any], values: Mapping[str, Any]
-) -> Selection:
+) -> PoolChoice:
     parameters = document.members(sections.get("TuningParameters"), "TuningParameters", ["SplitK"])
     node = parameters.get("SplitK")
     nodes = [node] if isinstance(node, yaml.ScalarNode) else document.items(node, "SplitK")
     splits = tuple(dict.fromkeys(document.value(one, _SPLIT) for one in nodes)) or (0,)
     if values["AlgoMethod"] == "heuristic" and values["RequestedSolutions"] > 0:
-        return Selection("heuristic", count=values["RequestedSolutions"], splits=splits)
+        return PoolChoice("heuristic", count=values["RequestedSolutions"], splits=splits)
     if values["AlgoMethod"] != "index":
-        return Selection(splits=splits)
+        return PoolChoice(splits=splits)
     if values["SolutionIndex"] is None:
         raise document.error(
             sections["TestConfig"], "AlgoMethod index has no SolutionIndex; add it"
         )
-    return Selection("index", index=values["SolutionIndex"], splits=splits)
+    return PoolChoice("index", index=values["SolutionIndex"], splits=splits)
 
 
 def _options(values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:

@@ -31,14 +31,14 @@ class Attempt(NamedTuple):
     step: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Answer:
     """What the runtime would launch, and why. Public are `variant`, `parameters` and `match`."""
 
     candidate: Candidate
     match: str  # one of STEPS
     entry: Entry | None = None  # none for a default
-    skipped: tuple[Attempt, ...] = field(default=(), repr=False)
+    skipped: tuple[Attempt, ...] = ()
 
     @property
     def variant(self) -> str:
@@ -47,6 +47,11 @@ class Answer:
     @property
     def parameters(self) -> dict[str, Value]:
         return self.candidate.parameters
+
+    def __repr__(self) -> str:
+        return (
+            f"Answer(variant={self.variant!r}, parameters={self.parameters}, match={self.match!r})"
+        )
 
 
 def entry_for(problem: Problem, winner: Trial, driver: str) -> Entry:

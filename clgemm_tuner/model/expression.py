@@ -1,7 +1,7 @@
 """Small integer expressions of a call's sizes, which both evaluate and print as C.
 
-Values stay below 2**63, so Python and C agree on every result. Only a stride may be negative, and
-it is only compared or tested for being a multiple.
+Values stay below 2**63, so Python and C agree on every result, provided that a division's operands
+are not negative or that it leaves no remainder.
 """
 
 from __future__ import annotations

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from clgemm_tuner.model.plan import digest
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Status, Trial
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from clgemm_tuner.model.errors import UsageError
 
-_SWITCHED = {"1": 1, "yes": 1, "true": 1, "on": 1, "0": 0, "no": 0, "false": 0, "off": 0}
+_YES, _NO = ("1", "true", "yes", "y", "on"), ("0", "false", "no", "n", "off", "none")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Flag:
     parse: Callable[[Any], Any]  # takes text or a value; its ValueError says what would be right
     help: str
     most: int = 0  # of a size
+    is_essential: bool = False  # a table of shapes must give it, and a command does
     alone: str | None = None  # what it means on the command line with no value, if it may lack one
 
     @property
@@ -51,7 +52,12 @@ def refuse_unknown(flags: Sequence[Flag], given: Mapping[str, Any]) -> None:
 def whole_number(least: int, most: int | None = None) -> Callable[[Any], int]:
     def parse(given: Any) -> int:
         is_whole = isinstance(given, numbers.Integral) or str(given).strip().isdecimal()
-        if not is_whole or int(given) < least or (most is not None and int(given) > most):
+        if (
+            isinstance(given, bool)
+            or not is_whole
+            or int(given) < least
+            or (most is not None and int(given) > most)
+        ):
             upwards = "upwards" if most is None else f"to {most:,}"
             raise ValueError(f"a whole number from {least} {upwards}")
         return int(given)
@@ -86,13 +92,19 @@ def any_number(given: Any) -> complex:
     return number if number.imag else number.real
 
 
+def truth_of(given: Any) -> bool | None:
+    """None if it is neither a yes nor a no."""
+    word = re.sub(r"(?<=^[01])[.,]0+$", "", str(given).strip().casefold())
+    return True if word in _YES else False if word in _NO else None
+
+
 def switch(name: str, meaning: str) -> Flag:
     """Its value is 0 or 1, which a problem, a table and C can all hold."""
 
     def parse(given: Any) -> int:
-        if (word := str(given).strip().casefold()) not in _SWITCHED:
+        if (is_on := truth_of(given)) is None:
             raise ValueError("1 or 0, or yes or no")
-        return _SWITCHED[word]
+        return int(is_on)
 
     return Flag(name, 0, parse, meaning, alone="1")
 

@@ -33,11 +33,6 @@ CPU_WORDS = ("cpu", "pthread", "processor", "core", "xeon", "epyc", "ryzen", "at
 _WORD = re.compile(rb"[a-z0-9\x80-\xff]+|\+")
 
 
-def printable(text: str) -> str:
-    """A file's text must not steer a terminal, nor pass for a line of its own."""
-    return "".join(x if x.isprintable() else repr(x)[1:-1] for x in text)
-
-
 def words(text: str) -> list[str]:
     """Each character of a word stands for one byte."""
     spelt = text.encode(errors="replace")[:LONGEST_NAME].lower()

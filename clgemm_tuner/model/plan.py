@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from clgemm_tuner.model.expression import Condition, Integer, evaluator
-
-
-def digest(*parts: object) -> str:
-    """A stable key for plain data."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,14 @@ from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, all_of, evaluate
-from clgemm_tuner.model.flag import Flag
+from clgemm_tuner.model.flag import Flag, read_flags
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Candidate, Config
 from clgemm_tuner.model.workload import Shape
+
+FACTORS = ("alpha", "beta")
 
 
 class Variant(ABC):
@@ -125,10 +127,15 @@ class LibraryRoutine(Routine):
     tunes_at_first_call = False  # unless the environment says otherwise
     # Of a problem that lacks them. Calls that borrow its winner, as scal does, give others.
     implied_options: Mapping[str, int | str] = MappingProxyType({})
+    key_only_sizes: Sequence[str] = ()  # that a launch is not given, since others stand for them
 
     @abstractmethod
     def problem(self, **flags: Any) -> Problem:
         """The problem that the values of all `problem_flags` describe."""
+
+    def read_problem(self, given: Mapping[str, Any]) -> Problem:
+        """From what a user gave of those flags. Raises UsageError for a wrong value."""
+        return self.problem(**read_flags(self.problem_flags, given))
 
     @abstractmethod
     def cases(self, problem: Problem, **scalars: Any) -> Sequence[Case]:

@@ -6,7 +6,7 @@ import copy
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -103,16 +103,15 @@ class Space:
         return None
 
     def pinned_values(self, pins: Mapping[str, Any], variant: str) -> dict[str, Value]:
-        """The values that `pins` spell. Raises UsageError if the space declares no such one."""
+        """Of some of its parameters. Raises UsageError if the space declares no such value."""
         values = {}
-        for name, given in pins.items():
-            if name not in self.parameters:
-                raise UsageError(f"{variant} has no {name}; it has {', '.join(self.parameters)}")
+        for typed, given in pins.items():
+            name = as_declared(typed, self.parameters) or typed
             spelt = {str(value): value for value in self.parameters[name]}
-            if str(given) not in spelt:
+            if (word := as_declared(str(given), spelt)) is None:
                 known = spelt_out(self.parameters[name])
                 raise UsageError(f"{name} cannot be {given} in {variant}: give one of {known}")
-            values[name] = spelt[str(given)]
+            values[name] = spelt[word]
         return values
 
     def listing(self, pins: Config | None = None) -> Listing:
@@ -167,3 +166,9 @@ def _holds(
     except Exception as error:
         raise UsageError(f"{rule.label} raised {error!r}; mend it") from error
     return result
+
+
+def as_declared(typed: str, declared: Collection[str]) -> str | None:
+    """In any letter case, unless two differ only in that."""
+    alike = [one for one in declared if one.casefold() == typed.casefold()]
+    return typed if typed in declared else alike[0] if len(alike) == 1 else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from clgemm_tuner.model.problem import Problem
 
 MOST_SPLIT_K = 256
-STEPS = ("bench", "logic")  # tuning, and making a table of its winners
+WORKLOAD_STEPS = ("bench", "logic")  # tuning, and making a table of its winners
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Selection:
+class PoolChoice:
     """Which of the pool to run."""
 
     method: str = "all"  # or "heuristic", the `count` likeliest, or "index"
@@ -40,7 +40,7 @@ class Shape:
     line: int = 0  # of the file, where it first stands
     spelt_with_batch: bool = False  # as four numbers, which then name its results' file
     timing: Timing = Timing()
-    selection: Selection = Selection()
+    selection: PoolChoice = PoolChoice()
 
 
 @dataclass(frozen=True)
@@ -57,4 +57,4 @@ class Unrunnable:
 class Workload:
     shapes: tuple[Shape, ...]  # each problem once
     unrunnable: tuple[Unrunnable, ...] = ()
-    steps: tuple[str, ...] = STEPS
+    steps: tuple[str, ...] = WORKLOAD_STEPS

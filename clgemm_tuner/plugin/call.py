@@ -7,13 +7,10 @@ from typing import Any, Self
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import element_from
 from clgemm_tuner.model.expression import Expression
-from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.plan import Buffer, Scalar
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.routine import FACTORS, LibraryRoutine
 from clgemm_tuner.plugin.number import Number
-
-FACTORS = ("alpha", "beta")
 
 
 @dataclass(frozen=True)
@@ -55,9 +52,10 @@ class Call:
         problem: Problem,
         options: Mapping[str, int | str],
     ) -> None:
-        usual = routine.problem(**read_flags(routine.problem_flags, {}))
+        usual = routine.read_problem({})
         sized = Problem.of(routine.name, usual.sizes, problem.options)
-        values = [name for name in routine.dense_values(sized) if name not in FACTORS]
+        hidden = (*FACTORS, *routine.key_only_sizes)
+        values = [name for name in routine.dense_values(sized) if name not in hidden]
         named: dict[str, Any] = {name: Number(Expression(name)) for name in values}
         operands = (name.removesuffix("_offset") for name in values if name.endswith("_offset"))
         named |= {name: Buffer(name) for name in operands}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import Flag, one_of, read_flags
+from clgemm_tuner.model.flag import Flag, one_of
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.space import Space, require_listable
 from clgemm_tuner.plugin.formulation import Formulation
@@ -18,7 +18,7 @@ def taken_options(
     formulation: Formulation, routine: LibraryRoutine
 ) -> dict[str, Collection[object]]:
     """The values that it takes, of each option that a problem may have."""
-    usual = routine.problem(**read_flags(routine.problem_flags, {}))
+    usual = routine.read_problem({})
     taken: dict[str, Collection[object]] = {
         name: [value] for name, value in (usual.options | dict(routine.implied_options)).items()
     }

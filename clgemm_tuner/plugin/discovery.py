@@ -1,5 +1,6 @@
 """Finds vendors' formulations: in installed packages, and where the environment says."""
 
+import functools
 import importlib.metadata
 import importlib.util
 import os
@@ -7,8 +8,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.plugin.blame import blaming
 from clgemm_tuner.plugin.formulation import Formulation
@@ -43,8 +44,13 @@ def add_plugins(routines: Mapping[str, LibraryRoutine]) -> None:
         routine.variants = variants[name]
 
 
+@functools.cache
+def installed_plugins() -> list[importlib.metadata.EntryPoint]:
+    return sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda one: one.value)
+
+
 def _modules() -> Iterator[tuple[str, object]]:
-    for point in sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda x: x.value):
+    for point in installed_plugins():
         with blaming(origin := f"the installed plugin {point.value}"):
             module = point.load()
         yield origin, module

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from clgemm_tuner.model import plan as plans
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, Expression, Integer, maximum
@@ -70,13 +72,7 @@ class PluginVariant(Variant):
             launches = self._formulation.plan(view, call, config)
             if not launches:
                 raise ValueError("its plan has no launch")
-            scratch = {
-                one.name: plans.Scratch(_scratch_name(one), _size(one.size))
-                for launch in launches
-                for one in launch.arguments
-                if isinstance(one, Scratch)
-            }
-            return plans.Plan(tuple(_launch(x, source) for x in launches), tuple(scratch.values()))
+            return plans.Plan(tuple(_launch(x, source) for x in launches), _scratch(launches))
 
     def _new_call(self, device: Device, sizeless: Problem) -> Call | None:
         """None for options that the formulation does not take, even those of a later release."""
@@ -119,6 +115,15 @@ def _size(value: Any) -> Integer:
     return maximum(term_of(value), 0)
 
 
+def _scratch(launches: Sequence[Launch]) -> tuple[plans.Scratch, ...]:
+    """Each is as large as any launch asks."""
+    sizes: dict[str, Integer] = {}
+    for one in (x for launch in launches for x in launch.arguments if isinstance(x, Scratch)):
+        name, size = _scratch_name(one), _size(one.size)
+        sizes[name] = size if sizes.get(name, size) == size else maximum(sizes[name], size)
+    return tuple(plans.Scratch(name, size) for name, size in sizes.items())
+
+
 def _scratch_name(scratch: Scratch) -> str:
     """Apart from the operands' names."""
     return f"scratch_{scratch.name}"
@@ -144,5 +149,7 @@ def _argument(given: Any) -> plans.Buffer | plans.Scalar:
         return given.argument
     if isinstance(given, plans.Buffer):
         return given
+    if isinstance(given, np.generic):
+        raise TypeError(f"{given!r} would be passed as a long; give a Python integer")
     term: Integer = term_of(given)
     return plans.Scalar("int64", term)

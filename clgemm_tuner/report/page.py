@@ -11,7 +11,7 @@ from types import ModuleType
 
 from clgemm_tuner import __version__
 from clgemm_tuner.formats.files import replace_text
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 from clgemm_tuner.report.comparison import Comparison
 from clgemm_tuner.report.dossier import Dossier
 

@@ -10,8 +10,9 @@ from typing import Any, Self
 import pyopencl as cl
 
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.errors import DeviceError, UsageError
-from clgemm_tuner.model.plan import Kernel, digest
+from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.runtime.programs import build, outside_options
 
 ONE_LINE_KERNEL = Kernel("probe", "__kernel void probe(__global int* x) { x[0] = 42; }")

@@ -17,7 +17,7 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.features import described_for
-from clgemm_tuner.store.database import RECHECK_S, Database
+from clgemm_tuner.store.database import RECHECK_S, DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.store.kinship import Sources, sources_for
@@ -56,9 +56,9 @@ class Dispatch:
 
     def bound_plan(self, queue: Any) -> BoundPlan | None:
         """What `_choose` last gave, unless that is stale."""
-        now, changes = time.monotonic(), Database.writes + Dispatch.switches
+        now, changes = time.monotonic(), DatabaseFolder.writes + Dispatch.switches
         if now >= self._recheck_at or changes != self._changes:
-            files = Database().files()
+            files = DatabaseFolder().files()
             if (circumstances := (files, self._settings())) != self._chosen_under:
                 self._bound, self._chosen_under = self._choose(queue, files), circumstances
             self._changes, self._recheck_at = changes, now + RECHECK_S
@@ -72,7 +72,7 @@ class Dispatch:
         return Question(self._routine, self.device, *call)
 
     def answer(self, files: list[DeviceFile] | None = None) -> Answer:
-        sources = sources_for(self.device, Database().files() if files is None else files)
+        sources = sources_for(self.device, DatabaseFolder().files() if files is None else files)
         return self.question().answer(sources if self._borrows else Sources(sources.own))
 
     def bind_candidate(

@@ -11,7 +11,7 @@ from clgemm_tuner.runtime.bound_plan import BoundPlan
 _QUEUES_KEPT = 16
 
 
-class Scratch:
+class ScratchPool:
     def __init__(self, context: Any) -> None:
         self._context = context
         self._buffers: dict[str, Any] = {}
@@ -29,8 +29,8 @@ class Scratch:
 
 
 @functools.lru_cache(maxsize=_QUEUES_KEPT)
-def _scratch_of(context: Any, queue_address: int) -> Scratch:
-    return Scratch(context)
+def _scratch_of(context: Any, queue_address: int) -> ScratchPool:
+    return ScratchPool(context)
 
 
 def enqueue_with_scratch(

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import BORROWING_STEPS, OWN_STEPS, STEPS, Answer, Attempt, Entry
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 
-_ALWAYS_GIVEN = ("precision", "m", "n", "k", "lx", "elements")
 _MOST_SKIPS_TOLD = 4  # of each step
 _NOTHING_FOUND = {
     "exact": "the device has no entry for this problem",
@@ -76,6 +75,7 @@ def tuning_command(routine: LibraryRoutine, problem: Problem) -> str:
     words, values = ["python -m clgemm_tuner", routine.name], problem.to_json()
     for flag in routine.problem_flags:
         value = values.get(flag.name, flag.default)
-        if value != flag.default or (flag.name in values and flag.name in _ALWAYS_GIVEN):
+        is_always_given = flag.is_essential or (flag.name == "precision" and flag.name in values)
+        if is_always_given or value != flag.default:
             words.append(f"{flag.spelling} {value}")
     return " ".join(words)

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
@@ -12,69 +11,34 @@ from typing import Any
 
 import platformdirs
 
-from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import Answer, Entry
+from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DatabaseError, UsageError
-from clgemm_tuner.model.flag import read_flags, refuse_unknown
+from clgemm_tuner.model.flag import truth_of
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.template import package_folder
 from clgemm_tuner.store import device_file, file_names, folder, kinship
 from clgemm_tuner.store.device_file import DeviceFile
-from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.store.kinship import Sources
 
 RECHECK_S = 0.1  # reading the disk at every call would cost as much as a launch
 _LOCK_PATIENCE_S = 60
-_MOST_REMEMBERED = 1 << 16
-
-catalog.routines()  # a host pays for importing the tuners at its start, not in its first call
 
 
-class Database:
-    """The winners of each device. `folder` defaults to `CLGEMM_TUNER_DATABASE`, else the user's
-    data folder. A missing folder is an empty database.
-
-    Its public surface is `folder` and `lookup`.
-    """
+class DatabaseFolder:
+    """All that the package does with one. Users have the narrower `Database`."""
 
     writes = 0  # by this process, so that its caches can tell at once that they are stale
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         named = os.environ.get("CLGEMM_TUNER_DATABASE")
-        self._with_shipped = os.environ.get("CLGEMM_TUNER_SHIPPED") != "0"
+        self._with_shipped = truth_of(os.environ.get("CLGEMM_TUNER_SHIPPED", 1)) is not False
         default = platformdirs.user_data_path("clgemm_tuner", appauthor=False)
         self.folder = Path(folder or named or default).expanduser()
-        self._answers: dict[tuple[Any, ...], Answer] = {}
-        self._answered_from: object = None
-        self._writes, self._recheck_at = 0, 0.0
-
-    def lookup(self, device: Any, routine: str, **flags: Any) -> Answer:
-        """What the runtime would launch on `device`: a `pyopencl.Device` or a device's name.
-
-        `flags` are those of the routine's command. The answer has `variant`, `parameters` and
-        `match`. What other processes store is seen within a tenth of a second.
-        """
-        if time.monotonic() >= self._recheck_at or Database.writes != self._writes:
-            self._forget_if_changed()
-        answers, key = self._answers, (device, routine, *flags, *flags.values())
-        try:
-            return answers[key]
-        except (KeyError, TypeError):  # what cannot be hashed is refused below
-            pass
-        found = catalog.routine(routine)
-        refuse_unknown([*found.problem_flags, *found.scalar_flags], flags)
-        problem = found.problem(**read_flags(found.problem_flags, flags))
-        described, sources = self.find(device, found)
-        found.require(described, problem)
-        answer = Question(found, described, problem, found.dense_values(problem)).answer(sources)
-        with contextlib.suppress(TypeError):
-            answers[key] = answer
-        return answer
 
     def find(self, device: Any, routine: LibraryRoutine) -> tuple[Device, Sources]:
-        """`device` is as for `lookup`."""
+        """`device` is a `pyopencl.Device`, a `Device` or a name."""
         if isinstance(device, str):
             return kinship.named(device, self.files(device))
         if not isinstance(device, Device):
@@ -137,7 +101,7 @@ class Database:
                 kept = [one for one in present.records if one.problem not in problems]
                 device_file.write(path, DeviceFile(present.device, kept))
                 folder.forget(path)
-        Database.writes += 1
+        DatabaseFolder.writes += 1
 
     def revise(
         self, device: Device, change: Callable[[DeviceFile], tuple[Device, Iterable[Entry]]]
@@ -153,7 +117,7 @@ class Database:
                 records = [by_problem[problem] for problem in sorted(by_problem, key=Problem.order)]
                 device_file.write(path, DeviceFile(recorded, records))
             folder.forget(path)
-        Database.writes += 1
+        DatabaseFolder.writes += 1
 
     @contextlib.contextmanager
     def _writing(self, device: Device) -> Iterator[Path]:
@@ -171,12 +135,6 @@ class Database:
                 f"cannot write the database in {self.folder}: {cause}; "
                 "mend that, or name another folder with --database or CLGEMM_TUNER_DATABASE"
             ) from error
-
-    def _forget_if_changed(self) -> None:
-        writes, (files, faults) = Database.writes, self.contents()
-        if (files, list(faults)) != self._answered_from or len(self._answers) > _MOST_REMEMBERED:
-            self._answers, self._answered_from = {}, (files, list(faults))
-        self._writes, self._recheck_at = writes, time.monotonic() + RECHECK_S
 
 
 @functools.cache

@@ -31,7 +31,8 @@ _LIMITS = {
     "max_buffer_bytes": (0, _MOST_MEMORY),
     "vector_bytes": (0, _MOST_COUNT),
 }
-_OPTIONAL = ("features", "architecture")
+# Of version 1. Any field that a device gains must be optional.
+_REQUIRED = ("name", "vendor", "platform", "driver", "version", "kind", "extensions", *_LIMITS)
 _AT_A_BYTE = re.compile(r"\(byte (\d+)\)$")
 
 
@@ -201,8 +202,7 @@ def _refuse_newer(version: object, path: Path) -> None:
 
 
 def _device(record: dict[str, Any]) -> Device:
-    names = (field.name for field in dataclasses.fields(Device))
-    if missing := [name for name in names if name not in (*record, *_OPTIONAL)]:
+    if missing := [name for name in _REQUIRED if name not in record]:
         raise ValueError(f"its device lacks `{missing[0]}`")
     device = msgspec.convert(record, Device)
     if device.kind not in ("gpu", "cpu", "accelerator"):

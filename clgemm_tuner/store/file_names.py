@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.naming import model_words, vendor_key
-from clgemm_tuner.model.plan import digest
 
 
 @functools.lru_cache(maxsize=1024)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import DatabaseError
 from clgemm_tuner.model.survey import Survey
 from clgemm_tuner.model.trial import Candidate, Status, Trial
@@ -18,9 +19,18 @@ FORMAT_VERSION = 1
 FILE_NAME = "journal.sqlite"
 LOCK_PATIENCE_S = 60
 
+# Statements name their columns, so that one more does not lock this release out.
+COLUMNS = {
+    "settings": "setting, device, platform, compute_units, driver, problem",
+    "trials": "setting, variant, parameters, plan, status, samples_ms, log, "
+    "runs, timeout_s, finished",
+    "paths": "setting, search, variant, parameters",
+    "surveys": "setting, survey, finished",
+}
 _TABLES = (
     """CREATE TABLE IF NOT EXISTS settings (
-        setting TEXT PRIMARY KEY, device TEXT NOT NULL, driver TEXT NOT NULL, problem TEXT NOT NULL
+        setting TEXT PRIMARY KEY, device TEXT NOT NULL, platform TEXT NOT NULL,
+        compute_units INTEGER NOT NULL, driver TEXT NOT NULL, problem TEXT NOT NULL
     )""",
     """CREATE TABLE IF NOT EXISTS trials (
         setting TEXT NOT NULL, variant TEXT NOT NULL, parameters TEXT NOT NULL, plan TEXT NOT NULL,
@@ -44,8 +54,7 @@ class Setting:
     """All that a trial's result depends on, apart from its plan."""
 
     key: str
-    device: str
-    driver: str
+    device: Device
     problem: str  # as JSON
 
 
@@ -76,10 +85,7 @@ class Journal:
         with self._explained(), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             make_tables(self._sql, self.path)
-            self._sql.execute(
-                "INSERT OR REPLACE INTO settings VALUES (?, ?, ?, ?)",
-                (setting.key, setting.device, setting.driver, setting.problem),
-            )
+            self._insert("settings", *device_columns(setting.device), setting.problem)
 
     def close(self) -> None:
         self._sql.close()
@@ -100,10 +106,7 @@ class Journal:
         outcome = (trial.status.value, json.dumps(trial.samples_ms), trial.log)
         given = (effort.runs, effort.timeout_s)
         with self._explained(), self._sql:
-            self._sql.execute(
-                "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (self._key, *_columns(trial.candidate), plan_key, *outcome, *given, _now()),
-            )
+            self._insert("trials", *_columns(trial.candidate), plan_key, *outcome, *given, _now())
 
     def survey(self) -> Survey | None:
         with self._explained():
@@ -112,9 +115,8 @@ class Journal:
             return msgspec.json.decode(row[0], type=Survey) if row else None
 
     def record_survey(self, survey: Survey) -> None:
-        row = (self._key, msgspec.json.encode(survey).decode(), _now())
         with self._explained(), self._sql:
-            self._sql.execute("INSERT OR REPLACE INTO surveys VALUES (?, ?, ?)", row)
+            self._insert("surveys", msgspec.json.encode(survey).decode(), _now())
 
     def candidates(self, most: int) -> list[Candidate]:
         """Those tried last in this setting, under whatever plan."""
@@ -132,15 +134,17 @@ class Journal:
 
     def extend_path(self, search: str, candidate: Candidate) -> None:
         with self._explained(), self._sql:
-            self._sql.execute(
-                "INSERT OR IGNORE INTO paths VALUES (?, ?, ?, ?)",
-                (self._key, search, *_columns(candidate)),
-            )
+            self._insert("paths", search, *_columns(candidate), if_there="IGNORE")
 
     def forget_path(self, search: str) -> None:
         with self._explained(), self._sql:
             query = "DELETE FROM paths WHERE setting = ? AND search = ?"
             self._sql.execute(query, (self._key, search))
+
+    def _insert(self, table: str, *values: object, if_there: str = "REPLACE") -> None:
+        marks = ", ?" * len(values)
+        query = f"INSERT OR {if_there} INTO {table} ({COLUMNS[table]}) VALUES (?{marks})"
+        self._sql.execute(query, (self._key, *values))
 
     def _candidates(self, query: str, argument: int | str) -> list[Candidate]:
         with self._explained():
@@ -149,6 +153,10 @@ class Journal:
 
     def _explained(self) -> contextlib.AbstractContextManager[None]:
         return explained(self.path, "write")
+
+
+def device_columns(device: Device) -> tuple[str, str, int, str]:
+    return device.name, device.platform, device.compute_units, device.driver
 
 
 def version_of(sql: sqlite3.Connection, path: Path) -> int:

@@ -16,7 +16,7 @@ from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DatabaseError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.store import device_file, folder
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.vetting import described, objection
 
@@ -36,7 +36,7 @@ class Merged:
 class Merge:
     """What is refused costs nothing else: the rest is still merged."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: DatabaseFolder) -> None:
         self._database = database
         self.merged: list[Merged] = []
         self.refusals: list[str] = []

@@ -9,7 +9,6 @@ from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.problem import Problem
 
 
@@ -17,7 +16,7 @@ def problem_from(named: Mapping[str, Any]) -> Problem | None:
     """The inverse of `Problem.to_json`, for those that a routine's flags give."""
     try:
         routine = catalog.routine(named["routine"])
-        problem = routine.problem(**read_flags(routine.problem_flags, named))
+        problem = routine.read_problem(named)
     except UsageError:
         return None
     return problem if problem.to_json() == named else None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.tuning.runners.site import Needs, Site
 from clgemm_tuner.tuning.runners.workshop import Workshop

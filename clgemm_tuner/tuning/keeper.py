@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from clgemm_tuner.model.entry import Answer, entry_for
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate, Trial
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.fallback import Question
 from clgemm_tuner.tuning.subject import Subject
 
@@ -28,7 +28,7 @@ class Keeper:
 
 
 class DatabaseKeeper(Keeper):
-    def __init__(self, database: Database, routine: LibraryRoutine, subject: Subject) -> None:
+    def __init__(self, database: DatabaseFolder, routine: LibraryRoutine, subject: Subject) -> None:
         self._database, self._device, self._problem = database, subject.device, subject.problem
         self._question = Question(routine, self._device, self._problem, subject.cases[0].values)
         database.require_writable(self._device)

@@ -7,8 +7,8 @@ from typing import Any
 from clgemm_tuner import catalog
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import read_flags, refuse_unknown
-from clgemm_tuner.store.database import Database
-from clgemm_tuner.tuning.clblast_tuning import clblast_job
+from clgemm_tuner.store.database import DatabaseFolder
+from clgemm_tuner.tuning.clblast.tune import clblast_job
 from clgemm_tuner.tuning.device_choice import with_features
 from clgemm_tuner.tuning.job import Job
 from clgemm_tuner.tuning.keeper import DatabaseKeeper
@@ -45,7 +45,7 @@ def job_of(name: str, flags: Mapping[str, Any], show_progress: bool | None) -> J
     if flags.get("output") is not None:
         raise UsageError("output is for a library's result files; give a library, or leave it out")
     options = Options.read(flags, routine.default_fraction)
-    problem = routine.problem(**read_flags(routine.problem_flags, flags))
+    problem = routine.read_problem(flags)
     cases = routine.cases(problem, **read_flags(routine.scalar_flags, flags))
 
     def tune_on(visit: Visit) -> Result:
@@ -53,7 +53,7 @@ def job_of(name: str, flags: Mapping[str, Any], show_progress: bool | None) -> J
         routine.require(attached.device, problem)
         subject = Subject(routine, with_features(attached), problem, cases)
         subject.require_memory()
-        keeper = DatabaseKeeper(Database(options.database), routine, subject)
+        keeper = DatabaseKeeper(DatabaseFolder(options.database), routine, subject)
         return Run(subject, keeper, visit).finish(routine.describe(problem), show_progress)
 
     return Job(options, tune_on)

@@ -12,7 +12,7 @@ from clgemm_tuner.tuning.subject import Subject
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     subject: Subject
     opening: Sequence[Candidate]  # those that were tried without being searched for
     searched: Mapping[Candidate, Trial]

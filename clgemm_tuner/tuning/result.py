@@ -19,8 +19,8 @@ class Timed:
     variant: str
     parameters: Mapping[str, Value]
     time_ms: float
-    rates: Mapping[str, float]  # `gflops`, `gbps`, both or neither
-    origin: str  # "search", "start", or "stored" for the user's own entry
+    rates: Mapping[str, float] = field(repr=False)  # `gflops`, `gbps`, both or neither
+    origin: str = field(repr=False)  # "search", "start", or "stored": the user's own entry
     samples_ms: Sequence[float] = field(default=(), repr=False, compare=False)
 
     @property

@@ -9,9 +9,9 @@ from clgemm_tuner.model.clblast_call import ClblastCall
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
 from clgemm_tuner.model.workload import Timing
-from clgemm_tuner.runtime.bound_clblast import BoundClblast
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.timing import time_burst
+from clgemm_tuner.tuning.clblast.bound_call import BoundClblast
 from clgemm_tuner.tuning.guarded_buffer import MARKERS, POISON, GuardedBuffer
 from clgemm_tuner.tuning.head_start import HeadStart
 from clgemm_tuner.tuning.rotation import Rotation

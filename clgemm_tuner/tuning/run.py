@@ -7,17 +7,17 @@ import time
 from dataclasses import replace
 
 from clgemm_tuner.formats import t4, trial_table
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.entry import Answer
-from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.trial import Candidate, Trial
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.journal import Effort, Journal
 from clgemm_tuner.tuning.budget import Budget
 from clgemm_tuner.tuning.finals import Finals, shortlist
 from clgemm_tuner.tuning.keeper import Keeper
 from clgemm_tuner.tuning.loop import explore
 from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
-from clgemm_tuner.tuning.outcome import Outcome, is_own_exact
+from clgemm_tuner.tuning.outcome import RunOutcome, is_own_exact
 from clgemm_tuner.tuning.progress import Progress
 from clgemm_tuner.tuning.referee import Terms
 from clgemm_tuner.tuning.result import Result
@@ -50,7 +50,7 @@ class Run:
         """After Ctrl-C, the result is marked `interrupted`; with nothing to show, it propagates."""
         subject, options = self._subject, self._options
         with contextlib.ExitStack() as stack:
-            journal = Journal(Database(options.database).folder, subject.setting)
+            journal = Journal(DatabaseFolder(options.database).folder, subject.setting)
             stack.callback(journal.close)
             needs = self._needs()
             site = stack.enter_context(contextlib.closing(self._fleet.open(needs)))
@@ -126,7 +126,7 @@ class Run:
             self._trials[trial.candidate] = trial
             self._leaders = shortlist([*self._leaders, trial])
 
-    def _finals(self, judge: Judge, runner: Journaled, terms: Terms) -> Outcome:
+    def _finals(self, judge: Judge, runner: Journaled, terms: Terms) -> RunOutcome:
         # One turn on the device, so that no other tuner's winner slips in unraced.
         with judge.exclusive():
             standing = self._keeper.standing()
@@ -134,7 +134,7 @@ class Run:
             verdict = finals.decide([*self._trials.values()])
             if verdict.winner:
                 self._keeper.keep(verdict.winner)
-        return Outcome(self._subject, self._opening, self._trials, standing, verdict)
+        return RunOutcome(self._subject, self._opening, self._trials, standing, verdict)
 
     def _with_standing(self, terms: Terms, standing: Answer | None) -> Terms:
         if standing is None:

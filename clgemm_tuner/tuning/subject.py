@@ -6,8 +6,9 @@ import json
 from collections.abc import Sequence
 
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.plan import Plan, digest
+from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.trial import Candidate, CandidateFailure
@@ -20,9 +21,8 @@ _DEAR_BYTES, _MOST_DEAR = 32 << 20, 3  # a tamer call this large is added only t
 
 
 def setting_of(attached: Attached, problem: Problem, cases: Sequence[Case] = ()) -> Setting:
-    device = attached.device
     key = digest(*attached.likeness, problem, [case.key for case in cases])
-    return Setting(key, device.name, device.driver, json.dumps(problem.to_json()))
+    return Setting(key, attached.device, json.dumps(problem.to_json()))
 
 
 class Subject:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from clgemm_tuner.model.case import Case, Operand
-from clgemm_tuner.model.plan import digest
+from clgemm_tuner.model.digest import digest
 
 
 class ThresholdCase(Case):

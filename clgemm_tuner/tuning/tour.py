@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.errors import TunerError, TuningError
-from clgemm_tuner.model.plan import digest
 from clgemm_tuner.runtime.devices import Attached, cannot_build, devices_at
 from clgemm_tuner.store.file_names import readable_name
 from clgemm_tuner.tuning.device_choice import on_a_working_device, with_features

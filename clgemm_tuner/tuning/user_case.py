@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from pyopencl.array import Array
 
 from clgemm_tuner.model.case import Case, Operand
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.plan import Buffer, Local, Plan, Scalar, digest
+from clgemm_tuner.model.plan import Buffer, Local, Plan, Scalar
 from clgemm_tuner.model.problem import Problem
 
 _Argument = Buffer | Scalar | Local

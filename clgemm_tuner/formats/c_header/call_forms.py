@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.expression import Expression, Integer
-from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.store.selection import Selection
@@ -51,7 +50,7 @@ def forms_for(tuned: Iterable[Problem], selection: Selection) -> list[Form]:
     for problem in filter(selection.holds, dict.fromkeys(x.sizeless for x in (*usual, *tuned))):
         routine = catalog.routine(problem.routine)
         for spelt in routine.spellings(problem):
-            meant = routine.problem(**read_flags(routine.problem_flags, spelt)).sizeless
+            meant = routine.read_problem(spelt).sizeless
             forms[Problem.of(routine.name, {}, spelt)] = Form(routine, spelt, meant)
     return list(forms.values())
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from clgemm_tuner.formats.c_header.tables import Lists, Table
 from clgemm_tuner.model.expression import Expression, Integer, operators_in_c
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar
+from clgemm_tuner.model.routine import FACTORS
 
-FACTORS = ("alpha", "beta")
 OPERATIONS = ("constant", "variable", *operators_in_c("", ""))
 _NUMBER_TYPES = ("int32", "int64", "float32", "float64", "complex64", "complex128")
 ARGUMENT_TYPES = ("operand", "scratch", *_NUMBER_TYPES)

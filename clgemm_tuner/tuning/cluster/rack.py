@@ -22,7 +22,7 @@ from clgemm_tuner.tuning.cluster.rack_runner import RackRunner
 from clgemm_tuner.tuning.cluster.roster import FOR_A_WORKER_S, Roster
 from clgemm_tuner.tuning.request import Request, Requests
 from clgemm_tuner.tuning.runners.crew import default_jobs
-from clgemm_tuner.tuning.runners.forge import Orders
+from clgemm_tuner.tuning.runners.forge import Builds
 from clgemm_tuner.tuning.runners.runner import Runner
 from clgemm_tuner.tuning.runners.site import Errand, MakeRunner, Needs, Product, Site
 from clgemm_tuner.tuning.runners.workshop import Workshop
@@ -79,7 +79,7 @@ class Rack(Site):
     def examine(self, request: Request) -> Future[None]:
         return self.start(functools.partial(_examine, request))
 
-    def foresee(self, kernels: Iterable[Kernel]) -> Orders:
+    def foresee(self, kernels: Iterable[Kernel]) -> Builds:
         return ()
 
     def wind_down(self) -> None:

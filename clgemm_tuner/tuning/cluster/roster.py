@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import clgemm_tuner
 from clgemm_tuner.model.errors import ClusterError, TunerError
-from clgemm_tuner.model.naming import printable
+from clgemm_tuner.model.printable import printable
 from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.tuning.cluster.link import Link, Unanswered
 from clgemm_tuner.tuning.runners.crew import usable_cores

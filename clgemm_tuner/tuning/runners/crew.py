@@ -45,7 +45,7 @@ class Crew:
         self._attached = attached
         # Workers are made in these threads, which last until `close`.
         self._threads = ThreadPoolExecutor(jobs, "clgemm_tuner")
-        self._roster = threading.Lock()
+        self._changing = threading.Lock()
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
         self._era = 0  # work from before the last `abandon` must not start
@@ -82,7 +82,7 @@ class Crew:
             worker.call("check", slot, patience=patience)
 
     def release(self, worker: Worker) -> None:
-        with self._roster:
+        with self._changing:
             self._busy.discard(worker)
             if worker.alive and worker.builds < _BUILDS_IN_A_LIFE:
                 self._idle.append(worker)
@@ -91,7 +91,7 @@ class Crew:
 
     def abandon(self, spare: Iterable[Worker] = ()) -> None:
         """Ends the work in progress."""
-        with self._roster:
+        with self._changing:
             self._era += 1
             busy, self._busy = self._busy, set(spare)
             busy -= self._busy
@@ -99,7 +99,7 @@ class Crew:
 
     def dismiss(self, keep: int) -> None:
         """Ends all idle workers but `keep`."""
-        with self._roster:
+        with self._changing:
             surplus, self._idle = self._idle[keep:], self._idle[:keep]
         _kill_all(surplus)
 
@@ -145,7 +145,7 @@ class Crew:
             self.release(worker)
 
     def _hire(self, era: int, new: bool = False) -> Worker:
-        with self._roster:
+        with self._changing:
             if era != self._era:
                 raise TunerError("the work was abandoned")
             # One that died while idle must not pass for a candidate's crash.

@@ -12,7 +12,7 @@ from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.tuning.runners.crew import Crew
 from clgemm_tuner.tuning.runners.patience import Patience
 
-Orders = Collection[Future[Any]]
+Builds = Collection[Future[Any]]
 
 
 class Forge:
@@ -22,7 +22,7 @@ class Forge:
         self._crew, self._patience = crew, patience
         self._orders: dict[Kernel, Future[None]] = {}
 
-    def order(self, kernels: Iterable[Kernel]) -> Orders:
+    def order(self, kernels: Iterable[Kernel]) -> Builds:
         """An order that fails holds a CandidateFailure."""
         kernels = list(kernels)
         for kernel in kernels:
@@ -36,11 +36,11 @@ class Forge:
         self._orders = {x: one for x, one in done if not isinstance(one.exception(), TunerError)}
 
 
-def are_done(orders: Orders) -> bool:
+def are_done(orders: Builds) -> bool:
     return all(one.done() for one in orders)
 
 
-def wait_for(orders: Orders, deadline: float = math.inf, any_one: bool = False) -> bool:
+def wait_for(orders: Builds, deadline: float = math.inf, any_one: bool = False) -> bool:
     """False if the deadline came first."""
     seconds = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
     until = futures.FIRST_COMPLETED if any_one else futures.ALL_COMPLETED

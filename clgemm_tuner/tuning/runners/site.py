@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.tuning.request import Request, Requests
-from clgemm_tuner.tuning.runners.forge import Orders
+from clgemm_tuner.tuning.runners.forge import Builds
 from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.runner import Runner
 
@@ -66,7 +66,7 @@ class Site(ABC):
         """Checks it beside others. The future may hold a CandidateFailure."""
 
     @abstractmethod
-    def foresee(self, kernels: Iterable[Kernel]) -> Orders:
+    def foresee(self, kernels: Iterable[Kernel]) -> Builds:
         """Has them compiled ahead, if it is known which device will want them."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.tuning.request import Request, Requests
 from clgemm_tuner.tuning.runners.crew import Crew, default_jobs
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
-from clgemm_tuner.tuning.runners.forge import Forge, Orders
+from clgemm_tuner.tuning.runners.forge import Builds, Forge
 from clgemm_tuner.tuning.runners.patience import Patience
 from clgemm_tuner.tuning.runners.runner import Runner
 from clgemm_tuner.tuning.runners.site import Errand, MakeRunner, Needs, Product, Site
@@ -50,7 +50,7 @@ class Workshop(Site):
     def examine(self, request: Request) -> Future[None]:
         return self.crew.examine(request, Patience(self.timeout_s))
 
-    def foresee(self, kernels: Iterable[Kernel]) -> Orders:
+    def foresee(self, kernels: Iterable[Kernel]) -> Builds:
         return self.forge.order(kernels)
 
     def wind_down(self) -> None:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from clgemm_tuner.tuning.runners.forge import Orders, are_done
+from clgemm_tuner.tuning.runners.forge import Builds, are_done
 from clgemm_tuner.tuning.workload.shape_judge import SpotChecks
 from clgemm_tuner.tuning.workload.shape_tuning import ShapeTuning
 
@@ -16,7 +16,7 @@ class FinalsQueue(Generic[Tuning]):
 
     def __init__(self, spot_checks: SpotChecks, settle: Callable[[Tuning, float], None]) -> None:
         self._spot_checks, self._settle = spot_checks, settle
-        self._waiting: deque[tuple[Tuning, Orders, float]] = deque()
+        self._waiting: deque[tuple[Tuning, Builds, float]] = deque()
 
     def __contains__(self, tuning: Tuning) -> bool:
         return any(tuning is one for one, *_ in self._waiting)
@@ -24,7 +24,7 @@ class FinalsQueue(Generic[Tuning]):
     def enter(self, tuning: Tuning, seconds: float) -> None:
         if not tuning.is_open or tuning in self:
             return
-        orders: Orders = ()
+        orders: Builds = ()
         if (leader := tuning.leader) and not tuning.subject.device.is_cpu:
             orders = self._spot_checks.foresee(tuning.subject, leader.candidate)
         if are_done(orders):

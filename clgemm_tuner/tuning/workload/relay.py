@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.tuning.request import Requests, kernels_of
-from clgemm_tuner.tuning.runners.forge import Orders, are_done, wait_for
+from clgemm_tuner.tuning.runners.forge import Builds, are_done, wait_for
 from clgemm_tuner.tuning.runners.runner import Runner
 from clgemm_tuner.tuning.runners.timekeeper import Staging
 from clgemm_tuner.tuning.runners.workshop import Workshop
@@ -28,7 +28,7 @@ class Relay(Runner):
         self._staging, self._requests, self._workshop = staging, requests, workshop
         self._is_on_a_cpu = workshop.device.is_cpu
         self._seconds_each, self._least_s = seconds_each, least_s
-        self._in_hand: dict[Candidate, Orders] = {}
+        self._in_hand: dict[Candidate, Builds] = {}
 
     def wanted(self) -> int:
         if self._in_hand and (self._is_on_a_cpu or self._seconds_each <= 0):

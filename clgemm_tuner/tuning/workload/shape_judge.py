@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Trial
 from clgemm_tuner.tuning.request import Parcel, Request
-from clgemm_tuner.tuning.runners.forge import Orders, wait_for
+from clgemm_tuner.tuning.runners.forge import Builds, wait_for
 from clgemm_tuner.tuning.runners.race import RaceOfBursts
 from clgemm_tuner.tuning.runners.runner import Enough, Judge
 from clgemm_tuner.tuning.runners.site import Site
@@ -23,7 +23,7 @@ class SpotChecks:
     def has_passed(self, subject: ShapeSubject, candidate: Candidate) -> bool:
         return self._verdicts.get(_kind(subject, candidate), False) is None
 
-    def foresee(self, subject: ShapeSubject, candidate: Candidate) -> Orders:
+    def foresee(self, subject: ShapeSubject, candidate: Candidate) -> Builds:
         """Has its kernels compiled."""
         kernels = (x for request in self._owed(subject, candidate) for x in request.kernels)
         return self._site.foresee(kernels)

@@ -8,8 +8,9 @@ from typing import Self
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.expression import evaluate
-from clgemm_tuner.model.plan import Plan, digest
+from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate

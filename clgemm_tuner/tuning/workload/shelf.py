@@ -8,7 +8,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry, entry_for
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Trial
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.kinship import Sources
 
@@ -16,7 +16,7 @@ _SHARE_OF_THE_TIME = 0.02
 
 
 class Shelf:
-    def __init__(self, database: Database, device: Device) -> None:
+    def __init__(self, database: DatabaseFolder, device: Device) -> None:
         database.require_writable(device)
         self._database, self.device, self.folder = database, device, database.folder
         self.at_first = database.sources(device)

@@ -12,7 +12,7 @@ from clgemm_tuner.formats import bench_log, logic_folder
 from clgemm_tuner.model.errors import TunerError, UsageError
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.model.workload import Shape, Unrunnable
-from clgemm_tuner.store.database import Database
+from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.budget import LIKELY_TRIALS_A_SECOND, ends_at
 from clgemm_tuner.tuning.device_choice import with_features
 from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
@@ -62,7 +62,7 @@ def tune_shapes(shapes: Sequence[Shape], visit: Visit, output: Path | None) -> T
         else len(shapes) * TRIALS_OF_A_POOL
     )
     with contextlib.ExitStack() as stack:
-        shelf = Shelf(Database(options.database), attached.device)
+        shelf = Shelf(DatabaseFolder(options.database), attached.device)
         site = fleet.open(Needs(trials, options.timeout, options.jobs, budget))
         stack.callback(site.close)
         stack.callback(shelf.store)

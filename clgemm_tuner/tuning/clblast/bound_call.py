@@ -6,8 +6,8 @@ from typing import Any
 
 from clgemm_tuner.model.clblast_call import DIRECT, INDIRECT, THRESHOLD, ClblastCall
 from clgemm_tuner.model.trial import Config
-from clgemm_tuner.runtime import clblast
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
+from clgemm_tuner.tuning.clblast import binding
 
 # The tuned kernel runs at every size, so that all spot checks reach it. The other then never runs,
 # but CLBlast compiles it with each configuration, and its least form halves that time.
@@ -35,14 +35,14 @@ class BoundClblast(BoundPlan):
         self._sizes = [values[name] for name in (*"mn"[::order], "k")]
         self._matrices = (*"ab"[::order], "c")
         letters = (call.layout, *(call.trans_a, call.trans_b)[::order])
-        self._gemm = clblast.Gemm(queue, call.precision, letters)
+        self._gemm = binding.Gemm(queue, call.precision, letters)
         self._take_effect(queue)
 
     def time(self, queue: Any, buffers: Sequence[Any], factors: tuple[Any, ...] = ()) -> float:
         """By the host's clock: CLBlast's event covers its last kernel only, and no allocation."""
         values, named = self._values, dict(zip(self._signature.buffers, buffers, strict=True))
         matrices = [
-            clblast.Matrix(named[name], values[f"{name}_offset"], values[f"{name}_ld"])
+            binding.Matrix(named[name], values[f"{name}_offset"], values[f"{name}_ld"])
             for name in self._matrices
         ]
         arguments = self._gemm.arguments(self._sizes, (values["alpha"], values["beta"]), matrices)
@@ -64,6 +64,6 @@ class BoundClblast(BoundPlan):
                 **routine,
                 self._call.kernel: parameters,
             }.items():
-                clblast.override(queue.device, kernel, self._call.precision, values)
+                binding.override(queue.device, kernel, self._call.precision, values)
         self._gemm.build()
         BoundClblast._in_effect = self._call

@@ -10,7 +10,7 @@ from typing import Any
 from clgemm_tuner.formats.clblast_results import device_fields
 from clgemm_tuner.model.errors import TunerError, TuningError
 from clgemm_tuner.model.trial import CandidateFailure
-from clgemm_tuner.runtime import clblast
+from clgemm_tuner.tuning.clblast import binding
 from clgemm_tuner.tuning.fleet import Fleet
 from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
 from clgemm_tuner.tuning.runners.patience import Patience
@@ -55,9 +55,9 @@ def _survey(precision: int, workshop: Workshop) -> Installed:
 
 def _look(queue: Any, precision: int) -> Installed | OSError:
     try:
-        contents = clblast.library_file().read_bytes()
+        contents = binding.library_file().read_bytes()
     except OSError as error:
         return error
-    least = clblast.Gemm(queue, precision, ("col", "N", "N")).least_indirect_size()
+    least = binding.Gemm(queue, precision, ("col", "N", "N")).least_indirect_size()
     options, fields = os.environ.get("CLBLAST_BUILD_OPTIONS"), device_fields(queue.device)
     return Installed(hashlib.sha256(contents).hexdigest(), least, options, fields)

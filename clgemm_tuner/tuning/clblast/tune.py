@@ -11,14 +11,14 @@ from clgemm_tuner.formats.clblast_override import Overrides, c_statements
 from clgemm_tuner.formats.files import require_writable
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.clblast_call import DIRECT, STOCK, THRESHOLD, kernel_of
+from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.entry import Answer
 from clgemm_tuner.model.flag import read_flags
-from clgemm_tuner.model.plan import digest
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.journal import Setting
-from clgemm_tuner.tuning.clblast_survey import Installed, survey
+from clgemm_tuner.tuning.clblast.survey import Installed, survey
 from clgemm_tuner.tuning.fleet import Fleet
 from clgemm_tuner.tuning.job import Job
 from clgemm_tuner.tuning.keeper import Keeper

@@ -1,0 +1,59 @@
+"""Which of a routine's variants a user's pins leave, and with which values."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Routine, Variant
+from clgemm_tuner.model.space import Space, as_declared
+from clgemm_tuner.model.trial import Config
+
+
+class Pinned(NamedTuple):
+    variant: Variant
+    space: Space
+    values: Config
+
+
+class Pins(NamedTuple):
+    """As they were typed, in any letter case."""
+
+    variant: str | None
+    settings: Mapping[str, Any]
+
+    def applied(
+        self, routine: Routine, device: Device, problem: Problem, arguments: Mapping[str, Any]
+    ) -> list[Pinned]:
+        """Those that suit the device, or else any that can run. Raises UsageError if none can."""
+        named = self._named(routine)
+        refusals = {one: one.refusal(device, problem, arguments) for one in named}
+        spaces = {one: one.space(device, problem) for one in named if not refusals[one]}
+        if not spaces:
+            raise UsageError(f"{refusals[named[0]]}; choose another variant")
+        able = [one for one, space in spaces.items() if self._are_in(space)]
+        if not able:
+            known = "; ".join(f"{x.name} has {', '.join(y.parameters)}" for x, y in spaces.items())
+            raise UsageError(f"no variant has the parameters {', '.join(self.settings)}: {known}")
+        found, errors = [], []
+        for one in [one for one in able if one.suits(device, problem)] or able:
+            try:
+                values = spaces[one].pinned_values(self.settings, one.name)
+                found.append(Pinned(one, spaces[one], values))
+            except UsageError as error:  # another variant may have the value
+                errors.append(error)
+        if not found:
+            raise errors[0]
+        return found
+
+    def _named(self, routine: Routine) -> list[Variant]:
+        if not self.variant:
+            return list(routine.variants.values())
+        if (name := as_declared(self.variant, routine.variants)) is None:
+            known = ", ".join(routine.variants)
+            raise UsageError(f"there is no variant {self.variant!r}; the variants are {known}")
+        return [routine.variants[name]]
+
+    def _are_in(self, space: Space) -> bool:
+        return all(as_declared(name, space.parameters) for name in self.settings)

@@ -1,0 +1,1 @@
+"""Tunes an installed CLBlast."""
