@@ -1,5 +1,6 @@
 """A real Dask cluster on the loopback interface, started as the manual says."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -24,18 +25,18 @@ class Cluster:
         wait_until(lambda: note.exists() and note.read_text().endswith("}"))
         self.address = json.loads(note.read_text())["address"]
 
-    def add_workers(self, *prologues, **environment):
+    def add_workers(self, *prologues, flags=("--no-nanny",), **environment):
         """Each prologue is Python that its worker runs first."""
         with Client(self.address, set_as_default=False) as client:
             count = len(client.nthreads()) + len(prologues)
-            command = ["worker", self.address, "--no-nanny"]
+            command = ["worker", self.address, *flags]
             workers = [self._start(command, one, **environment) for one in prologues]
             wait_until(lambda: len(client.nthreads()) == count)
         return workers
 
     def close(self):
         for process in living(self._processes):
-            process.kill()
+            kill_with_its_children(process)
         for process in self._processes:
             process.wait()
 
@@ -54,3 +55,9 @@ class Cluster:
 
 def helpers_of(worker):
     return living(worker.children(recursive=True))
+
+
+def kill_with_its_children(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for one in [process, *process.children()]:
+            one.kill()

@@ -10,7 +10,7 @@ from process_support import report, run
 from trouble import tune_trouble
 
 from clgemm_tuner import Database, TunerError, tune
-from clgemm_tuner.tuning import tour
+from clgemm_tuner.tuning import muster, tour
 from clgemm_tuner.tuning.options import Options
 from clgemm_tuner.tuning.runners.worker import Worker
 
@@ -34,7 +34,7 @@ def test_with_no_driver(tmp_path):
 
 def test_a_kind_that_fails_leaves_the_others_their_shares_of_the_budget(cpu, monkeypatch):
     kinds = [replace(cpu, device=replace(cpu.device, name=name)) for name in "abc"]
-    monkeypatch.setattr(tour, "distinct_devices", lambda _: kinds)
+    monkeypatch.setattr(muster, "distinct_devices", lambda _: kinds)
 
     def work(visit):
         if visit.fleet.attached.device.name == "b":
@@ -51,8 +51,8 @@ def test_a_kind_that_fails_leaves_the_others_their_shares_of_the_budget(cpu, mon
 def twins(attached, monkeypatch, kind):
     """One real device under two names. Gives what each was asked, and when."""
     pair = [replace(attached, device=replace(attached.device, kind=kind), hardware=x) for x in "ab"]
-    monkeypatch.setattr(tour, "distinct_devices", lambda _: pair)
-    monkeypatch.setattr(tour, "with_features", lambda one: one)
+    monkeypatch.setattr(muster, "distinct_devices", lambda _: pair)
+    monkeypatch.setattr(muster, "with_features", lambda one: one)
     calls, call = [], Worker.call
 
     def recorded(self, method, *arguments, **limits):

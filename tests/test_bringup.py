@@ -20,7 +20,7 @@ from clgemm_tuner import Database
 
 pytestmark = pytest.mark.alone
 BUDGET_S = 24
-AXPY = ("--routine", "xaxpy", "--precision", 32)
+AXPY, AXPY_SPACE = ("--routine", "xaxpy", "--precision", 32), 48
 
 
 @dataclass
@@ -64,12 +64,13 @@ def stored(folder):
 
 def test_it_keeps_its_budget_and_fills_the_output_folder(sound, cpu):
     (entry,) = sound.document["entries"]
-    assert BUDGET_S * 0.85 < sound.seconds < BUDGET_S * 1.1
     assert entry["checked"] and entry["default_ms"] > 0 and not sound.document["faults"]
     answer = Database(sound.output).lookup(cpu.handle, "xaxpy", n=entry["problem"]["n"])
     assert (answer.match, answer.parameters) == ("exact", entry["parameters"])
     with (sound.output / "trials.csv").open() as table:
         rows = list(csv.DictReader(table))
+    has_tried_all = len(rows) == AXPY_SPACE
+    assert (has_tried_all or sound.seconds > BUDGET_S * 0.85) and sound.seconds < BUDGET_S * 1.1
     assert len(rows) > 2 and {(row["routine"], row["status"]) for row in rows} == {("xaxpy", "ok")}
     assert html.escape(cpu.device.name) in (sound.output / "report.html").read_text()
 

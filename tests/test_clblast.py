@@ -132,7 +132,7 @@ def test_without_the_library_it_says_how_to_install_it(cpu, tmp_path, monkeypatc
         ("--compute-type tf32", "give a precision"),
         ("--precision 16 -k 9000", "sums in half"),
         ("-m 50000 -n 50000", "32 bits"),
-        ("--output /dev/null/results", "cannot write"),
+        ("--output /dev/null/results", "another --output"),
         ("--library cublas", "one of clblast"),
     ],
 )

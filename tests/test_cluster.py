@@ -3,6 +3,7 @@
 import contextlib
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -18,6 +19,16 @@ PLAIN = ""
 OTHER_VERSION = "import clgemm_tuner; clgemm_tuner.__version__ = '0.0.1'"
 NO_PACKAGE = "import sys; sys.modules['clgemm_tuner'] = None"
 NO_DRIVER = "import os; os.environ['OCL_ICD_VENDORS'] = os.getcwd()"
+THE_FIRST_DISK_IS_FULL = """
+import contextlib, filelock, os
+def acquire(lock, *limits, acquire=filelock.FileLock.acquire):
+    with contextlib.suppress(FileExistsError):
+        os.symlink(str(os.getpid()), "first")
+    if os.readlink("first") == str(os.getpid()):
+        raise OSError(28, "No space left")
+    return acquire(lock, *limits)
+filelock.FileLock.acquire = acquire
+"""
 
 
 @pytest.fixture
@@ -31,8 +42,12 @@ def test_a_search_outlives_a_worker_and_then_its_client(cluster, cpu, folder, tm
     workers = cluster.add_workers(PLAIN, PLAIN, CLGEMM_TUNER_DATABASE=str(theirs))
     command, no_driver = (*AXPY, "--scheduler", cluster.address), {"OCL_ICD_VENDORS": str(tmp_path)}
     client = begin(*command, **no_driver)
-    wait_until(lambda: journal_rows(folder) and all(map(helpers_of, workers)))
-    workers[0].kill()
+    wait_until(lambda: journal_rows(folder) and any(map(helpers_of, workers)))
+    (serving,) = filter(helpers_of, workers)
+    for helper in helpers_of(serving):
+        helper.terminate()  # as a batch system does before it kills
+    time.sleep(0.3)
+    serving.kill()
     count = len(journal_rows(folder))
     wait_until(lambda: len(journal_rows(folder)) >= count + 3)  # its trial among them
     client.kill()
@@ -125,11 +140,29 @@ def test_a_wrong_call(flags, words, capsys):
     assert main(["xaxpy", *flags]) == 2 and words in capsys.readouterr().err
 
 
+def test_a_worker_whose_machine_fails_gives_way_to_one_that_stood_by(cluster, caplog, monkeypatch):
+    monkeypatch.setattr("clgemm_tuner.tuning.cluster.roster._FOR_A_STRAGGLER_S", 200)
+    cluster.add_workers(THE_FIRST_DISK_IS_FULL, THE_FIRST_DISK_IS_FULL)
+    assert tune_trouble(2, scheduler=cluster.address)[1] == ["ok", "ok"]
+    assert caplog.text.count("No space left") == 1
+
+
 def test_a_workload(cluster, cpu, tmp_path, capsys):
-    cluster.add_workers(PLAIN, PLAIN)
+    cluster.add_workers(PLAIN, flags=())  # with its nanny
     file = tmp_path / "shapes.log"
     file.write_text("hipblaslt-bench -m 8 -n 8 -k 8 -r f32_r --requested_solution 3\n")
     assert main(["workload", str(file), "--scheduler", cluster.address, "--json"]) == 0
     (shape,) = json.loads(capsys.readouterr().out)["shapes"]
     entry = Database().lookup(cpu.device.name, "xgemm", m=8, n=8, k=8)
     assert (entry.match, entry.variant) == ("exact", shape["best"]["variant"])
+
+
+@pytest.mark.alone
+def test_a_bring_up_by_a_caller_with_no_driver(cluster, cpu, tmp_path):
+    cluster.add_workers(PLAIN)
+    flags = ("--routine", "xaxpy", "--precision", 32, "--budget", 12, "--output", tmp_path / "up")
+    said = report("bringup", *flags, "--scheduler", cluster.address, OCL_ICD_VENDORS=str(tmp_path))
+    (entry,) = said["entries"]
+    assert entry["checked"] and said["probes"]["copy_gbps"] > 0 and not said["faults"]
+    answer = Database(tmp_path / "up").lookup(cpu.device.name, "xaxpy", n=entry["problem"]["n"])
+    assert (answer.match, answer.parameters) == ("exact", entry["parameters"])

@@ -42,13 +42,13 @@ def test_tune_query_and_multiply(attached, folder):
 
 
 def test_the_summary_of_a_pinned_run(attached):
-    pins = ("--set", "block_m=32", "--set", "block_n=32", "--set", "block_k=16")
-    finished = run("xgemm", *FLAGS, "--precision", 64, "--variant", "tiled", *pins, "--trials", 2)
+    pins = ("--variant", "General", "--set", "UNROLL=4", "--set", "item_m=1")
+    finished = run("xgemv", "-m", 70, "-n", 50, "--precision", 64, *pins, "--trials", 2)
     assert finished.returncode == 0, finished.stderr
     for words in ("Tried 2 of", "2 ok", "Winner: ", " ms, ", "GFLOPS", "Before: ", "Stored in"):
         assert words in finished.stdout
-    answer = Database().lookup(attached.handle, "xgemm", precision=64, **SIZES)
-    assert (answer.match, answer.variant, answer.parameters["block_m"]) == ("exact", "tiled", 32)
+    answer = Database().lookup(attached.handle, "xgemv", precision=64, m=70, n=50)
+    assert (answer.match, answer.variant, answer.parameters["unroll"]) == ("exact", "general", 4)
 
 
 def test_a_retune_with_slower_candidates_leaves_the_entry_untouched(cpu):
@@ -148,7 +148,8 @@ def refusal(cpu, capsys, monkeypatch):
         ),
         ("--set nr", "PARAM=VALUE"),
         ("--set nr=7", "give one of 4, 5, 6"),
-        ("--set colour=red", "no variant has the parameters colour"),
+        ("--set colour=red", "there is no parameter colour: "),
+        ("--set nr=4 --set few=1", "no variant has all of nr, few"),
         ("--set nr=14 --set vectors_m=4", "no configuration meets"),
         ("--csv no/such/folder.csv", "a folder that exists"),
         ("--frac 8", "--help"),

@@ -112,7 +112,7 @@ def test_a_remembered_answer_gives_way_to_a_new_entry():
     for stored in (2, 4):
         store(GPU, problem(), direct(stored))
         assert group_m() == group_m() == stored
-    path = database.path(GPU)  # as another process would
+    path = DatabaseFolder().path(GPU)  # as another process would
     path.write_text(path.read_text().replace('"group_m": 4', '"group_m": 16'))
     wait_until(lambda: group_m() == 16, seconds=30)
 

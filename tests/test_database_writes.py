@@ -17,6 +17,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.database import DatabaseFolder
 
 def write(sizes, folder=None):
     for n in sizes:

@@ -53,5 +53,5 @@ def test_calls_fall_back_and_say_so_once(driver, launched, probe, side):
 
 
 def test_a_variant_that_the_device_lacks_cannot_be_pinned(cpu):
-    with pytest.raises(TunerError, match="wgmma does not apply"):
+    with pytest.raises(TunerError, match="lacks the feature wgmma"):
         tune("xgemm", precision=16, variant="wgmma")

@@ -213,13 +213,13 @@ def test_a_whole_pin_times_nothing_and_overrides_an_entry(attached, launched, mo
 @pytest.mark.parametrize(
     ("variant", "settings", "reason"),
     [
-        ("kstpe", "", "no such variant; the variants are mma, kstep, 1d, lines"),
+        ("kstpe", "", "no variant .kstpe.; the variants are mma, kstep, 1d, lines"),
         ("mma", "", "lacks the feature mma"),
-        ("kstep", "elemnts=2", "kstep has no elemnts; it has elements, pad"),
+        ("kstep", "elemnts=2", "no parameter elemnts: kstep has elements, pad"),
         ("kstep", "elements=999", "elements cannot be 999 in kstep"),
         ("kstep", "4", "give PARAM=VALUE"),
         ("1d", "group=1024,elements=1", "can run no such 1d kernel: .*most items have a point"),
-        ("", "colour=red", "no variant that runs here has colour"),
+        ("", "colour=red", "there is no parameter colour"),
     ],
 )
 def test_a_bad_pin_is_reported_once_and_all_are_raced(cpu, monkeypatch, variant, settings, reason):

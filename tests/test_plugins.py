@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from process_support import IMPORT_PATH, ROOT, report, run
 
+from clgemm_tuner import catalog
 from clgemm_tuner.model.expression import Expression, evaluate
 from clgemm_tuner.plugin.number import Number
 
@@ -30,6 +31,7 @@ for m in (128, 127):
     print("acme_strips" in str(blas.explain(blas.gemm, a, b, c)).partition("skipped")[0])
 """
 TWO_STEPS = """
+from clgemm_tuner import Database, blas  # the package may be in the midst of importing these
 from clgemm_tuner.plugin import Formulation, Launch, Scratch
 class TwoSteps(Formulation):
     name, routine, template, parameters = "two_steps", "xaxpy", "steps.mako", {"group": [4]}
@@ -40,7 +42,7 @@ class TwoSteps(Formulation):
         return [
             Launch("scale", arguments=[call.n, scaled, *x, call.alpha], **sizes),
             Launch("add", arguments=[call.n, scaled, *y], **sizes),
-            Launch("add", arguments=[call.n, scaled, *y], when=call.n < 0, **sizes),
+            Launch("add", arguments=[call.n, Scratch("scaled", 4), *y], when=call.n < 0, **sizes),
         ]
 FORMULATIONS = [TwoSteps()]
 """
@@ -107,6 +109,16 @@ def test_one_that_ignores_an_offset_is_never_stored(cpu, two_steps, folder):
 
 def test_its_launches_share_scratch_and_may_be_left_out(attached, two_steps):
     assert report(*TUNE_TWO_STEPS)["trials"] == {"ok": 1}
+
+
+def test_it_may_import_the_package(two_steps):
+    script = "from clgemm_tuner import Database; print(Database().lookup('x', 'xaxpy').match)"
+    finished = run("-c", script, command=[sys.executable])
+    assert (finished.stdout, finished.stderr) == ("default\n", "")
+
+
+def test_a_name_with_an_underscore_is_left_to_vendors():
+    assert not [x for one in catalog.routines().values() for x in one.variants if "_" in x]
 
 
 def test_an_installed_package_needs_no_variable(tmp_path):

@@ -105,7 +105,7 @@ def test_no_worker_outlives_a_killed_script_even_in_an_endless_kernel(cpu):
 
 @pytest.mark.parametrize("strategy", ["random", "guided"])
 def test_a_killed_run_resumes_and_repeats_no_finished_trial(cpu, folder, strategy):
-    command = (*SMALL_GEMM, "--strategy", strategy, "--trials", 14)
+    command = ("xger", "-m", 40, "-n", 40, "--runs", 2, "--strategy", strategy, "--trials", 14)
     process = begin(*command)
     wait_until(lambda: len(journal_rows(folder)) >= 11)
     process.kill()

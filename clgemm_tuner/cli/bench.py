@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from clgemm_tuner import __version__
+from clgemm_tuner.cli.device_flag import working_device
 from clgemm_tuner.model.errors import TuningError, UsageError
 
 if TYPE_CHECKING:
@@ -66,18 +67,16 @@ def _overridden(shape: Shape, command: BenchCommand) -> Shape:
 
 def _bench(command: BenchCommand, workload: Workload) -> None:
     from clgemm_tuner.cli.bench_report import Report
-    from clgemm_tuner.runtime.devices import choose_device  # loads OpenCL
     from clgemm_tuner.store.database import DatabaseFolder
     from clgemm_tuner.tuning.device_choice import with_features
     from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
     from clgemm_tuner.tuning.runners.site import Needs
-    from clgemm_tuner.tuning.runners.worker import fault_in_worker
     from clgemm_tuner.tuning.runners.workshop import TRIALS_OF_A_POOL, Workshop
     from clgemm_tuner.tuning.workload.benching import Benching
     from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
     from clgemm_tuner.tuning.workload.tune import unrunnable
 
-    attached = with_features(choose_device(command.platform, command.device, fault_in_worker))
+    attached = with_features(working_device(command.platform, command.device))
     sources = DatabaseFolder(command.database).sources(attached.device)
     report = Report(command, attached.device.name, workload.unrunnable)
     needs = Needs(TRIALS_OF_A_POOL, USUAL_TIMEOUT_S)

@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from clgemm_tuner.checking.cold_caches import cold_caches
 from clgemm_tuner.cli import narrowing, output
 from clgemm_tuner.cli.check_brief import brief_of, problem_flags
-from clgemm_tuner.cli.device_or_name import attached
+from clgemm_tuner.cli.device_flag import working_device
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.formats.files import replace_text, require_writable
 from clgemm_tuner.model.device import Device
@@ -19,8 +20,10 @@ from clgemm_tuner.model.fault import Fault, faults_among
 from clgemm_tuner.model.flag import Flag, read_flags
 from clgemm_tuner.model.printable import printable
 from clgemm_tuner.store.database import DatabaseFolder
+from clgemm_tuner.store.history import history_of
 from clgemm_tuner.store.selection import Selection
 from clgemm_tuner.tuning.options import DEVICE_FLAGS, OUTPUT_FLAG, tuning_flag
+from clgemm_tuner.tuning.progress import Progress
 
 _SUMMARY = "test a driver: run what the runtime would launch on awkward calls, against NumPy"
 _EPILOG = "The exit status is 1 if a call fails or, with --speed, an entry has become slower."
@@ -53,14 +56,12 @@ def register(commands: Any) -> None:
 
 
 def run(parsed: argparse.Namespace) -> None:
-    from clgemm_tuner.checking.cold_caches import cold_caches
     from clgemm_tuner.checking.inspection import Inspection  # loads OpenCL
     from clgemm_tuner.checking.reproducer_files import ReproducerFiles
     from clgemm_tuner.checking.reproducers import Reproducers
     from clgemm_tuner.cli.check_report import CheckReport
     from clgemm_tuner.runtime.programs import outside_options
     from clgemm_tuner.tuning.device_choice import with_features
-    from clgemm_tuner.tuning.progress import Progress
     from clgemm_tuner.tuning.runners.site import Needs
     from clgemm_tuner.tuning.runners.workshop import Workshop
 
@@ -74,7 +75,7 @@ def run(parsed: argparse.Namespace) -> None:
     require_writable(junit.parent)
     with contextlib.ExitStack() as stack:
         stack.enter_context(cold_caches())
-        chosen = with_features(attached(flags["platform"], flags["device"]))
+        chosen = with_features(working_device(flags["platform"], flags["device"]))
         device, brief = chosen.device, brief_of(selection, problem, database, chosen.device)
         builds = _BUILDS_OF_A_TYPE * (len(brief.usual) + 2)
         workshop = Workshop(chosen, Needs(builds, flags["timeout"], flags["jobs"]))
@@ -102,7 +103,6 @@ def run(parsed: argparse.Namespace) -> None:
 
 def _faults_in_tuning(database: DatabaseFolder, device: Device) -> list[Fault]:
     """For their reproducers. They are no part of the verdict."""
-    from clgemm_tuner.store.history import history_of
 
     try:
         return faults_among(history_of(database.folder, device).failures)

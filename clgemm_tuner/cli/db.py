@@ -10,7 +10,7 @@ from rich.console import Console
 
 from clgemm_tuner import catalog
 from clgemm_tuner.cli import db_report, output
-from clgemm_tuner.cli.device_or_name import PLATFORM, attached, index_or_name
+from clgemm_tuner.cli.device_flag import PLATFORM, index_or_name, working_device
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag
 from clgemm_tuner.formats import entry_table
 from clgemm_tuner.formats.files import replace_text
@@ -144,4 +144,4 @@ def _selection(parsed: argparse.Namespace) -> Selection:
 def _probed(platform: int | None, index: int | None) -> Device:
     from clgemm_tuner.runtime.features import probed  # loads OpenCL
 
-    return probed(attached(platform, index).handle)
+    return probed(working_device(platform, index).handle)

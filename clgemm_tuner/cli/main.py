@@ -7,7 +7,6 @@ import time
 import warnings
 from collections.abc import Sequence
 
-from clgemm_tuner import __version__
 from clgemm_tuner.model.errors import DatabaseError, TunerError, UsageError
 from clgemm_tuner.model.printable import printable
 
@@ -48,43 +47,14 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def _run(words: list[str], began: float) -> int:
     # Imported here, so that a budget counts their time and Ctrl-C is met without a traceback.
-    from clgemm_tuner.cli import (
-        bench,
-        bringup,
-        check,
-        db,
-        devices,
-        profile,
-        query,
-        replay,
-        report,
-        tune,
-        workload,
-    )
-    from clgemm_tuner.cli.parsing import Parser
+    from clgemm_tuner.cli import bench, commands
 
     if words[:1] == ["bench"]:
         bench.run(words[1:])
         sys.stdout.flush()
         return 0
-    parser = Parser(prog="clgemm-tuner", description="Tunes OpenCL kernels, and keeps the winners.")
-    parser.add_argument("--version", action="version", version=__version__)
+    parser = commands.parser()
     parser.set_defaults(began=began)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (
-        tune,
-        workload,
-        bench,
-        profile,
-        devices,
-        query,
-        db,
-        replay,
-        bringup,
-        check,
-        report,
-    ):
-        module.register(commands)
     parsed = parser.parse_args(words)
     finished = parsed.run(parsed)
     sys.stdout.flush()

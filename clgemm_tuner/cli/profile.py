@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.cli import profile_flags
+from clgemm_tuner.cli.device_flag import working_device
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag
 from clgemm_tuner.cli.profile_report import Report
 from clgemm_tuner.model.element import GEMM_ELEMENTS
@@ -44,12 +45,10 @@ def register(commands: Any) -> None:
 
 
 def run(parsed: argparse.Namespace) -> None:
-    from clgemm_tuner.runtime.devices import choose_device  # loads OpenCL
-    from clgemm_tuner.tuning.device_choice import with_features
-    from clgemm_tuner.tuning.runners.worker import fault_in_worker
+    from clgemm_tuner.tuning.device_choice import with_features  # loads OpenCL
 
     flags = read_flags([flag for group in _GROUPS.values() for flag in group], vars(parsed))
-    attached = with_features(choose_device(flags["platform"], flags["device"], fault_in_worker))
+    attached = with_features(working_device(flags["platform"], flags["device"]))
     routine, device = catalog.routine("xgemm"), attached.device
     sources = DatabaseFolder(flags["database"]).sources(device)
     problems = {number: _problem(number, flags) for number in flags["type"] or [5]}

@@ -5,7 +5,7 @@ from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.cli import output
-from clgemm_tuner.cli.device_or_name import DEVICE, PLATFORM, attached
+from clgemm_tuner.cli.device_flag import DEVICE, PLATFORM, working_device
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.flag import read_flags
@@ -42,7 +42,7 @@ def run(parsed: argparse.Namespace) -> None:
     if not isinstance(asked, str):
         from clgemm_tuner.runtime.devices import device_flags  # loads OpenCL
 
-        asked = attached(place["platform"], asked).handle
+        asked = working_device(place["platform"], asked).handle
         command += device_flags(asked)
     database = DatabaseFolder(place["database"])
     device, sources = database.find(asked, routine)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from clgemm_tuner.cli import output
-from clgemm_tuner.cli.device_or_name import PLATFORM, attached, index_or_name
+from clgemm_tuner.cli.device_flag import PLATFORM, index_or_name, working_device
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag
 from clgemm_tuner.model.flag import Flag, each, read_flags
 from clgemm_tuner.model.printable import printable
@@ -43,7 +43,8 @@ def run(parsed: argparse.Namespace) -> None:
     path: Path = flags["output"] / FILE_NAME if flags["output"].is_dir() else flags["output"]
     devices = flags["device"] or ([] if flags["platform"] is None else [None])
     names = [
-        x if isinstance(x, str) else attached(flags["platform"], x).device.name for x in devices
+        x if isinstance(x, str) else working_device(flags["platform"], x).device.name
+        for x in devices
     ]
     databases = [DatabaseFolder(folder) for folder in flags["database"] or [None]]
     dossiers = chosen(databases, names, flags["driver"] or ())

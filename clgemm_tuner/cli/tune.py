@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from clgemm_tuner import catalog
-from clgemm_tuner.cli import output, searches_json
+from clgemm_tuner.cli import output, touring
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.options import LIBRARY_FLAGS, TUNING_FLAGS
@@ -45,23 +45,15 @@ def register(commands: Any) -> None:
 
 def run(parsed: argparse.Namespace) -> bool:
     """False if it was interrupted."""
-    from clgemm_tuner.tuning.library import job_of  # these load OpenCL
-    from clgemm_tuner.tuning.tour import tour
+    from clgemm_tuner.tuning.library import job_of  # loads OpenCL
 
     job = job_of(parsed.routine.name, given(parsed, parsed.known), show_progress=True)
     console = output.console(parsed.json)
-    done = tour(
-        job.options,
-        parsed.began,
-        lambda visit: searches_json.of_a_visit(visit, _reported(job.run(visit), visit, console)),
-        lambda document: document["interrupted"],
-    )
-    if parsed.json:
-        output.print_json(searches_json.of_a_tour(done, job.options.asks_for_many))
-    if done.results[-1]["interrupted"]:
-        return False
-    done.raise_failures()
-    return True
+
+    def work(visit: "Visit") -> dict[str, Any]:
+        return _reported(job.run(visit), visit, console)
+
+    return touring.run(job.options, parsed.began, parsed.json, work) is not None
 
 
 def _reported(result: Result, visit: "Visit", console: Console) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from clgemm_tuner.cli import output, searches_json
+from clgemm_tuner.cli import output, touring
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.formats.files import require_writable
 from clgemm_tuner.model.errors import TuningError, UsageError
@@ -72,25 +72,18 @@ def run(parsed: argparse.Namespace) -> bool:
     if folder:
         require_writable(folder)
 
-    from clgemm_tuner.tuning.tour import tour  # loads OpenCL
-
     def work(visit: "Visit") -> dict[str, Any]:
         own_folder = folder and visit.own_folder(folder)
         document = _tune(workload, visit, own_folder, console)
         has_results = any(one["problem"]["routine"] == "xgemm" for one in document["shapes"])
         if own_folder and "logic" in steps and has_results:
             document |= _logic(own_folder, console)
-        return searches_json.of_a_visit(visit, document)
+        return document
 
-    done = tour(options, parsed.began, work, lambda document: document["interrupted"])
-    if parsed.json:
-        output.print_json(searches_json.of_a_tour(done, options.asks_for_many))
-    if done.results[-1]["interrupted"]:
-        return False
-    done.raise_failures()
-    for document in done.results:
+    documents = touring.run(options, parsed.began, parsed.json, work)
+    for document in documents or ():
         _fail_unless_tuned(document)
-    return True
+    return documents is not None
 
 
 def _tune(

@@ -1,6 +1,6 @@
 """Which of a routine's variants a user's pins leave, and with which values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from clgemm_tuner.model.device import Device
@@ -35,7 +35,7 @@ class Pins(NamedTuple):
         able = [one for one, space in spaces.items() if self._are_in(space)]
         if not able:
             known = "; ".join(f"{x.name} has {', '.join(y.parameters)}" for x, y in spaces.items())
-            raise UsageError(f"no variant has the parameters {', '.join(self.settings)}: {known}")
+            raise UsageError(f"{self._lack(spaces.values())}: {known}")
         found, errors = [], []
         for one in [one for one in able if one.suits(device, problem)] or able:
             try:
@@ -54,6 +54,12 @@ class Pins(NamedTuple):
             known = ", ".join(routine.variants)
             raise UsageError(f"there is no variant {self.variant!r}; the variants are {known}")
         return [routine.variants[name]]
+
+    def _lack(self, spaces: Iterable[Space]) -> str:
+        declared = [name for space in spaces for name in space.parameters]
+        if unknown := [name for name in self.settings if not as_declared(name, declared)]:
+            return f"there is no parameter {' or '.join(unknown)}"
+        return f"no variant has all of {', '.join(self.settings)}"
 
     def _are_in(self, space: Space) -> bool:
         return all(as_declared(name, space.parameters) for name in self.settings)

@@ -90,7 +90,7 @@ def _bus_address(device: Device, handle: Any) -> tuple[int, ...] | None:
         if "cl_nv_device_attribute_query" in device.extensions:
             return handle.pci_domain_id_nv, handle.pci_bus_id_nv, handle.pci_slot_id_nv
         if "cl_amd_device_attribute_query" in device.extensions:
-            return handle.topology_amd.bus, handle.topology_amd.device
+            return (place := handle.topology_amd).bus, place.device, place.function
     return None
 
 

@@ -17,5 +17,7 @@ class Job:
         """On each kind of device that its options name."""
         done = tour(self.options, began, self.run, lambda result: result.interrupted)
         first, *others = (result.unless_interrupted() for result in done.results)
+        if done.interrupted:
+            raise KeyboardInterrupt
         done.raise_failures()
         return replace(first, others=others)

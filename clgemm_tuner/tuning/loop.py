@@ -39,7 +39,7 @@ def explore(
                 runner.submit(candidate)
                 in_hand += 1
         stop_at = due.to_finish if best_ms < math.inf else math.inf
-        if not in_hand or time.monotonic() >= stop_at:
+        if not in_hand or (time.monotonic() >= stop_at and not runner.has_finished_one()):
             return
         trial = runner.collect(stop_at, best_ms * _CLEARLY_SLOW)
         if trial is None:

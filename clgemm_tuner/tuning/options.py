@@ -64,7 +64,12 @@ PLACE_FLAGS = (
     Flag("device", None, _index_or_all, f"{DEVICE_FLAGS[1].help}, or {_ALL}"),
     Flag("scheduler", None, _address, "tune on the devices of this Dask cluster"),
 )
-DATABASE_FLAG = Flag("database", None, _path, "the folder of winners and the journal")
+DATABASE_FLAG = Flag(
+    "database",
+    None,
+    _path,
+    "the folder of winners and the journal (default: CLGEMM_TUNER_DATABASE, else your data folder)",
+)
 LIBRARY_FLAG = Flag(
     "library", None, one_of("clblast"), "clblast: tune its GEMM, by default in 100 guided trials"
 )

@@ -91,12 +91,11 @@ class Run:
         return outcome.result(search.space_size, interrupted)
 
     def _needs(self) -> Needs:
-        options, budget, footprint = self._options, self._budget, self._subject.footprint
+        options, budget, subject = self._options, self._budget, self._subject
         length = make_search(options, self._scope.listings, self._opening).length
         trials = budget.likely(length, self._fleet.count)
-        return Needs(
-            trials, options.timeout, options.jobs, budget.seconds, footprint, budget.ends_at
-        )
+        limits = (options.timeout, options.jobs, budget.seconds, subject.footprint, budget.ends_at)
+        return Needs(trials, *limits, subject.vetting)
 
     def _search(self, runner: Journaled) -> Search:
         options, listings = self._options, self._scope.listings

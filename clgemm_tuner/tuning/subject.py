@@ -16,6 +16,7 @@ from clgemm_tuner.runtime.devices import Attached
 from clgemm_tuner.store.journal import Setting
 from clgemm_tuner.tuning.guarded_buffer import GUARD_BYTES
 from clgemm_tuner.tuning.request import Request
+from clgemm_tuner.tuning.runners.site import Errand
 
 _DEAR_BYTES, _MOST_DEAR = 32 << 20, 3  # a tamer call this large is added only to a small group
 
@@ -41,6 +42,11 @@ class Subject:
     def footprint(self) -> int:
         """The bytes of device memory that a worker needs. The last operand is kept twice."""
         return sum(sum(case.buffer_bytes) + case.buffer_bytes[-1] for case in self.cases)
+
+    @property
+    def vetting(self) -> Errand[None] | None:
+        """What makes sure that another machine has the rest of its setting."""
+        return None
 
     @functools.cached_property
     def other_calls(self) -> Sequence[Case]:

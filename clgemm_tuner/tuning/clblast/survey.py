@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clgemm_tuner.formats.clblast_results import device_fields
-from clgemm_tuner.model.errors import TunerError, TuningError
+from clgemm_tuner.model.errors import DeviceError, TunerError, TuningError
 from clgemm_tuner.model.trial import CandidateFailure
 from clgemm_tuner.tuning.clblast import binding
 from clgemm_tuner.tuning.fleet import Fleet
@@ -30,6 +30,15 @@ class Installed:
 def survey(fleet: Fleet, precision: int) -> Installed:
     with contextlib.closing(fleet.open(Needs(1, USUAL_TIMEOUT_S))) as site:
         return site.run(functools.partial(_survey, precision))
+
+
+def require_the_same(installed: Installed, precision: int, workshop: Workshop) -> None:
+    try:
+        here = _survey(precision, workshop)
+    except TunerError as error:
+        raise DeviceError(str(error), error.log) from None
+    if (here.fingerprint, here.build_options) != (installed.fingerprint, installed.build_options):
+        raise DeviceError("its CLBlast is not that of the others; install the same on all")
 
 
 def _survey(precision: int, workshop: Workshop) -> Installed:

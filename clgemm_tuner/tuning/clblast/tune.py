@@ -1,5 +1,6 @@
 """Tunes the installed CLBlast's GEMM, through the same loop as this package's own."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -18,7 +19,7 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.journal import Setting
-from clgemm_tuner.tuning.clblast.survey import Installed, survey
+from clgemm_tuner.tuning.clblast.survey import Installed, require_the_same, survey
 from clgemm_tuner.tuning.fleet import Fleet
 from clgemm_tuner.tuning.job import Job
 from clgemm_tuner.tuning.keeper import Keeper
@@ -26,6 +27,7 @@ from clgemm_tuner.tuning.options import OUTPUT_FLAG, Options
 from clgemm_tuner.tuning.referee import beats
 from clgemm_tuner.tuning.result import Result
 from clgemm_tuner.tuning.run import Run
+from clgemm_tuner.tuning.runners.site import Errand
 from clgemm_tuner.tuning.subject import Subject
 from clgemm_tuner.tuning.tour import Visit
 
@@ -64,6 +66,10 @@ class _ClblastSubject(Subject):
     def setting(self) -> Setting:
         plain, installed = super().setting, self.installed
         return replace(plain, key=digest(plain.key, installed.fingerprint, installed.build_options))
+
+    @property
+    def vetting(self) -> Errand[None]:
+        return functools.partial(require_the_same, self.installed, self.precision)
 
     @property
     def footprint(self) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -17,10 +18,10 @@ from clgemm_tuner.tuning.runners.worker import default_device
 
 
 @contextlib.contextmanager
-def at(address: str) -> Iterator[list[Fleet]]:
+def at(address: str, budget_s: float) -> Iterator[list[Fleet]]:
     """Each worker serves its default device."""
     with Link.to(address) as link:
-        yield fleets_of(Roster(link, default_device))
+        yield fleets_of(Roster(link, default_device), budget_s)
 
 
 @contextlib.contextmanager
@@ -32,9 +33,9 @@ def of_this_machine(alike: Sequence[Attached]) -> Iterator[Fleet]:
         yield fleet
 
 
-def fleets_of(roster: Roster) -> list[Fleet]:
-    members = roster.call_the_roll().values()
-    devices = {(x.host, x.attached.hardware, x.attached.likeness): x.attached for x in members}
+def fleets_of(roster: Roster, budget_s: float = math.inf) -> list[Fleet]:
+    members = roster.call_the_roll(budget_s).values()
+    devices = {one.place: one.attached for one in members}
     fleets = []
     for alike in by_likeness(devices.values()):
         model = min(alike, key=lambda one: one.device.max_buffer_bytes)

@@ -1,4 +1,4 @@
-"""The connection to a Dask scheduler. Nothing that is asked through it waits without end."""
+"""The connection to a Dask scheduler."""
 
 import contextlib
 import logging
@@ -8,8 +8,10 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from typing import Any, Self
 
+import dask
 from distributed import CancelledError, Client, KilledWorker, LocalCluster, Security
-from distributed.comm import get_address_host_port
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError, get_address_host_port
 from distributed.utils import silence_logging_cmgr
 from toolz import compose
 
@@ -17,6 +19,7 @@ from clgemm_tuner.model.errors import ClusterError, UsageError
 
 _TO_CONNECT_S, _TO_ANSWER_S, _TO_PASS_ON_S = 10, 30, 10
 _POLL_S = 2
+_LARGE_TASKS = {"distributed.admin.large-graph-warning-threshold": "1TB"}  # a user's own arrays
 _THIS_MACHINE = "127.0.0.1:0"
 # A scheduler unpickles its tasks. Wrapped in this, they do not need the package there.
 _UNPACK_AND_CALL = compose(pickle.dumps, operator.call, pickle.loads)
@@ -43,7 +46,8 @@ class Link:
                 "start one with `dask scheduler`, and give the address that it prints",
                 log=str(error),
             ) from None
-        with silence_logging_cmgr(logging.CRITICAL):  # it logs a lost scheduler as a traceback
+        # It logs a lost scheduler as a traceback.
+        with silence_logging_cmgr(logging.CRITICAL), dask.config.set(_LARGE_TASKS):
             try:
                 yield cls(client)
             finally:
@@ -64,7 +68,11 @@ class Link:
             worker_dashboard_address=_THIS_MACHINE,
             scheduler_kwargs={"dashboard": False},
         )
-        with cluster, Client(cluster, set_as_default=False) as client:
+        with (
+            cluster,
+            dask.config.set(_LARGE_TASKS),
+            Client(cluster, set_as_default=False) as client,
+        ):
             yield cls(client)
 
     def threads(self) -> dict[str, int]:
@@ -100,7 +108,7 @@ class Link:
             while task and goes_on():
                 with contextlib.suppress(TimeoutError):
                     return pickle.loads(task.result(timeout=_POLL_S))
-        except CancelledError:
+        except (CancelledError, ClosedClientError, CommClosedError):
             pass
         except KilledWorker:
             raise ClusterError(

@@ -10,23 +10,14 @@ from typing import Any
 
 from distributed import get_worker
 
-from clgemm_tuner.model.errors import TunerError
+from clgemm_tuner.model.errors import DeviceError, TunerError
 from clgemm_tuner.model.trial import CandidateFailure
-from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.tuning.cluster.berths import Berth
 from clgemm_tuner.tuning.runners.device_lock import DeviceLock
-from clgemm_tuner.tuning.runners.site import Errand, Needs
+from clgemm_tuner.tuning.runners.site import Errand
 from clgemm_tuner.tuning.runners.workshop import Workshop
 
 _IDLE_S = 60  # then its processes end, since their client may be lost
-
-
-@dataclass(frozen=True)
-class Berth:
-    """What one worker is to set up."""
-
-    attached: Attached
-    needs: Needs
-    lanes: int  # errands at once
 
 
 @dataclass(frozen=True)
@@ -54,6 +45,17 @@ class _Post:
         self.lanes = threading.Semaphore(berth.lanes)
         self.errands = 0
         self.expiry: threading.Timer | None = None
+        self._vetting, self._being_vetted = berth.needs.vetting, threading.Lock()
+
+    def run(self, errand: Errand[Any]) -> Any:
+        with self._being_vetted:
+            if self._vetting:
+                self._vetting(self.workshop)
+                self._vetting = None
+        try:
+            return errand(self.workshop)
+        except OSError as error:  # as when its disk is full
+            raise DeviceError(f"a Dask worker failed ({error}); mend its machine") from None
 
 
 _POSTS: dict[tuple[str, str], _Post] = {}  # by run and worker, since workers may share a process
@@ -66,7 +68,7 @@ def serve(run: str, berths: Mapping[str, Berth], errand: Errand[Any]) -> Reply |
     with _occupied((run, address), berths[address]) as post, post.lanes:
         workshop = post.workshop
         try:
-            product = errand(workshop)
+            product = post.run(errand)
             return Reply(address, workshop.build_seconds, product)
         except (TunerError, CandidateFailure) as error:
             return Reply(address, workshop.build_seconds, error=error)

@@ -2,32 +2,32 @@
 
 import contextlib
 import functools
-import math
+import logging
 import threading
 import time
 import uuid
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Any
 
-from clgemm_tuner.model.errors import ClusterError, TunerError
+from clgemm_tuner.model.errors import ClusterError, DeviceError, TunerError
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.runtime.devices import Attached
+from clgemm_tuner.tuning.cluster.berths import Berth, berths_for
 from clgemm_tuner.tuning.cluster.link import Unanswered
-from clgemm_tuner.tuning.cluster.post import Berth, Reply, dismiss, serve
+from clgemm_tuner.tuning.cluster.post import Reply, dismiss, serve
 from clgemm_tuner.tuning.cluster.rack_runner import RackRunner
 from clgemm_tuner.tuning.cluster.roster import FOR_A_WORKER_S, Roster
 from clgemm_tuner.tuning.request import Request, Requests
-from clgemm_tuner.tuning.runners.crew import default_jobs
 from clgemm_tuner.tuning.runners.forge import Builds
 from clgemm_tuner.tuning.runners.runner import Runner
 from clgemm_tuner.tuning.runners.site import Errand, MakeRunner, Needs, Product, Site
 from clgemm_tuner.tuning.runners.workshop import Workshop
 
 _POLL_S = 0.2
+_MOST_TRIES, _TIMEOUTS_BEFORE_A_NOTICE = 3, 2
+_LOG = logging.getLogger("clgemm_tuner")
 
 
 class Rack(Site):
@@ -39,7 +39,8 @@ class Rack(Site):
         self._run = uuid.uuid4().hex  # the name under which workers keep its processes
         self._started: set[Future[Any]] = set()
         self._has_left_work = False
-        self._build_seconds = 0.0
+        self._build_seconds = self._heard_at = 0.0
+        self._suspects: set[str] = set()
 
     @property
     def jobs(self) -> int:
@@ -91,7 +92,7 @@ class Rack(Site):
             future.cancel()
         ended, self._run, self._has_left_work = self._run, uuid.uuid4().hex, False
         with contextlib.suppress(ClusterError):
-            self._roster.link.tell(dismiss, ended, workers=self._berths())
+            self._roster.link.tell(dismiss, ended, workers=self._roster.members())
 
     def close(self) -> None:
         self.restart()
@@ -100,20 +101,9 @@ class Rack(Site):
         self._started.discard(future)
         self._has_left_work |= future.cancelled()
 
-    def _berths(self) -> dict[str, Berth]:
-        members, device = self._roster.members(), self._model.device
-        likeness = self._model.likeness
-        alike = {x: one for x, one in members.items() if one.attached.likeness == likeness}
-        neighbours, berths = Counter(one.host for one in alike.values()), {}
-        for address, member in alike.items():
-            cores = max(min(member.cores, member.host_cores // neighbours[member.host]), 1)
-            trials = math.ceil(self._needs.trials / len(alike))
-            jobs = self._needs.jobs or default_jobs(device, self._needs.footprint, trials, cores)
-            # A CPU builds a batch and then times it, so a second errand would only wait.
-            lanes = 1 if device.is_cpu else min(jobs, member.threads)
-            needs = replace(self._needs, jobs=jobs, ends_at=math.inf)
-            berths[address] = Berth(replace(member.attached, device=device), needs, lanes)
-        return berths
+    def _berths(self, without: Container[str] = ()) -> dict[str, Berth]:
+        members = {x: one for x, one in self._roster.members().items() if x not in without}
+        return berths_for(members, self._model, self._needs)
 
     def _fulfil(self, errand: Errand[Product], future: Future[Product]) -> None:
         with contextlib.suppress(InvalidStateError):  # it was cancelled
@@ -123,19 +113,21 @@ class Rack(Site):
                 future.set_exception(error)
 
     def _product(self, errand: Errand[Any], future: Future[Any]) -> Any:
-        """A worker is at fault only if another can do what it could not."""
+        """What fails on one worker is tried on others, since the fault may be that one's."""
         failures: dict[str, TunerError] = {}
         run, until = self._run, time.monotonic() + FOR_A_WORKER_S
         while not future.cancelled():
-            if berths := {x: one for x, one in self._berths().items() if x not in failures}:
+            berths = self._berths(without=failures)
+            its_own = [one for one in failures.values() if not isinstance(one, DeviceError)]
+            if len(its_own) == _MOST_TRIES or (failures and not berths):
+                raise [*its_own, *failures.values()][0]
+            if berths:
                 reply = self._reply(functools.partial(serve, run, berths, errand), berths, future)
                 until = time.monotonic() + FOR_A_WORKER_S
                 if reply and isinstance(reply.error, TunerError):
                     failures[reply.address] = reply.error
                 elif reply:
                     return self._accepted(reply, failures)
-            elif failures:
-                raise next(iter(failures.values()))
             elif time.monotonic() < until or self._roster.is_enrolling:
                 time.sleep(_POLL_S)
             else:
@@ -147,19 +139,28 @@ class Rack(Site):
 
     def _reply(self, task: Any, berths: dict[str, Berth], future: Future[Any]) -> Reply | None:
         """None if all of those workers have gone. Others may have come since."""
+        began = time.monotonic()
 
         def goes_on() -> bool:
+            now = time.monotonic()
+            if now - max(began, self._heard_at) > self.timeout_s * _TIMEOUTS_BEFORE_A_NOTICE:
+                self._heard_at = now
+                _LOG.warning("waiting for Dask's workers, which are paused or have other work")
             return not self._roster.members().keys().isdisjoint(berths)
 
         try:
             reply: Reply | None = self._roster.link.call(task, berths, goes_on, future)
         except Unanswered:
             return None
+        self._heard_at = time.monotonic()
         return reply
 
     def _accepted(self, reply: Reply, failures: dict[str, TunerError]) -> Any:
         for address in failures.keys() & self._roster.members().keys():
-            self._roster.strike(address, failures[address])
+            # Memory may have been short only for a moment.
+            if isinstance(failures[address], DeviceError) or address in self._suspects:
+                self._roster.strike(address, failures[address])
+            self._suspects.add(address)
         self._build_seconds = reply.build_seconds or self._build_seconds
         if reply.error:
             raise reply.error

@@ -5,26 +5,23 @@ import functools
 import math
 from collections import deque
 from concurrent.futures import Future
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.tuning.request import Parcel, Requests
 from clgemm_tuner.tuning.runners.forge import wait_for
 from clgemm_tuner.tuning.runners.runner import Runner
-from clgemm_tuner.tuning.runners.site import Errand, MakeRunner
+from clgemm_tuner.tuning.runners.site import MakeRunner
 from clgemm_tuner.tuning.runners.workshop import Workshop
 
-
-class _Rack(Protocol):
-    def capacity(self) -> tuple[int, int]: ...
-
-    def start(self, errand: Errand[list[Trial]]) -> Future[list[Trial]]: ...
+if TYPE_CHECKING:
+    from clgemm_tuner.tuning.cluster.rack import Rack
 
 
 class RackRunner(Runner):
     """It holds no more than can run at once, so a guided search chooses as late as it can."""
 
-    def __init__(self, rack: _Rack, requests: Requests, make: MakeRunner) -> None:
+    def __init__(self, rack: "Rack", requests: Requests, make: MakeRunner) -> None:
         self._rack, self._requests, self._make = rack, requests, make
         self._queued: list[Candidate] = []
         self._running: list[Future[list[Trial]]] = []
@@ -44,15 +41,26 @@ class RackRunner(Runner):
             self._send(slow_ms)
             if not wait_for(self._running, deadline, any_one=True):
                 return None
-            for errand in [one for one in self._running if one.done()]:
-                self._running.remove(errand)
-                self._finished += errand.result()
+            self._gather()
         return self._finished.popleft()
+
+    def has_finished_one(self) -> bool:
+        return bool(self._finished)
+
+    def keep_only_built(self) -> int:
+        self._gather()
+        self.abandon()
+        return len(self._finished)
 
     def abandon(self) -> None:
         for errand in self._running:
             errand.cancel()
         self._queued, self._running = [], []
+
+    def _gather(self) -> None:
+        for errand in [one for one in self._running if one.done()]:
+            self._running.remove(errand)
+            self._finished += errand.result()
 
     def _send(self, slow_ms: float) -> None:
         """Evenly, since the end of a search may not fill every batch."""
@@ -66,7 +74,7 @@ class RackRunner(Runner):
 
 
 def _try_all(make: MakeRunner, parcel: Parcel, slow_ms: float, workshop: Workshop) -> list[Trial]:
-    """Nothing may compile beside a CPU's timing, so there the lock is held throughout."""
+    """Nothing may compile beside a CPU's timing, so there the lock is taken first."""
     runner, waiting, trials = make(parcel.request, workshop), list(parcel), list[Trial]()
     with workshop.exclusive() if workshop.device.is_cpu else contextlib.nullcontext():
         while len(trials) < len(parcel):

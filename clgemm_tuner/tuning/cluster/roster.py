@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 import os
 import pkgutil
 import socket
@@ -9,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import clgemm_tuner
 from clgemm_tuner.model.errors import ClusterError, TunerError
@@ -19,9 +21,10 @@ from clgemm_tuner.tuning.runners.crew import usable_cores
 
 FOR_A_WORKER_S = 30  # when there is none
 _FOR_AN_ANSWER_S = 150  # its threads may be busy, and its driver slow to start
-_FOR_A_STRAGGLER_S = 20  # once another has answered
+_FOR_A_STRAGGLER_S, _SHARE_FOR_A_STRAGGLER = 20, 0.1  # once another has answered
 _STAYS_TRUE_S, _POLL_S = 0.5, 0.05
 _ITS_VERSION = functools.partial(pkgutil.resolve_name, "clgemm_tuner:__version__")
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _LOG = logging.getLogger("clgemm_tuner")
 
 
@@ -33,6 +36,11 @@ class Member:
     cores: int  # that it may use
     threads: int  # for its tasks
 
+    @property
+    def place(self) -> tuple[object, ...]:
+        """The same for workers that serve one device."""
+        return self.host, self.attached.hardware, self.attached.likeness
+
 
 class Roster:
     """A new worker calls `find` for its device."""
@@ -40,30 +48,25 @@ class Roster:
     def __init__(self, link: Link, find: Callable[[], Attached]) -> None:
         self.link, self._find = link, find
         self._threads: dict[str, int] = {}
-        self._asked: set[str] = set()
+        self._asked: dict[str, object] = {}  # a token, since a new worker may take an old address
         self._members: dict[str, Member] = {}
         self._refusals: dict[str, TunerError] = {}
         self._looking, self._stale_at = threading.Lock(), 0.0
-        self._has_begun = False
+        self._kinds: set[object] = set()  # that answered the roll call
 
     def members(self) -> dict[str, Member]:
-        """By address. Raises ClusterError if the scheduler is lost."""
+        """By address, in the order that they came. Raises ClusterError if the scheduler is lost."""
         with self._looking:
             if time.monotonic() >= self._stale_at:
-                self._threads = self.link.threads()
+                self._note_the_present(self.link.threads())
                 self._stale_at = time.monotonic() + _STAYS_TRUE_S
-                for address in self._threads.keys() - self._asked:
-                    self._asked.add(address)
-                    asking = (address, self._threads[address])
-                    threading.Thread(target=self._enrol, args=asking, daemon=True).start()
-        present = (one for one in sorted(self._threads) if one not in self._refusals)
-        return {one: self._members[one] for one in present if one in self._members}
+        return {x: one for x, one in self._members.copy().items() if x not in self._refusals}
 
     @property
     def is_enrolling(self) -> bool:
         return any(x not in self._members and x not in self._refusals for x in self._threads)
 
-    def call_the_roll(self) -> dict[str, Member]:
+    def call_the_roll(self, budget_s: float = math.inf) -> dict[str, Member]:
         """Raises ClusterError if no worker can be used."""
         began = time.monotonic()
         if not (self.members() or self._threads):
@@ -72,11 +75,12 @@ class Roster:
             time.sleep(_POLL_S)
         while not self.members() and self.is_enrolling:
             time.sleep(_POLL_S)
-        until = time.monotonic() + _FOR_A_STRAGGLER_S
+        until = time.monotonic() + min(_FOR_A_STRAGGLER_S, budget_s * _SHARE_FOR_A_STRAGGLER)
         while self.members() and self.is_enrolling and time.monotonic() < until:
             time.sleep(_POLL_S)
-        self._has_begun, refusals = True, sorted(self._refusals.items())
+        refusals = sorted(self._refusals.items())
         if members := self.members():
+            self._kinds = {one.attached.likeness for one in members.values()}
             for address, error in refusals:
                 self.strike(address, error)
             return members
@@ -92,14 +96,24 @@ class Roster:
 
     def strike(self, address: str, error: TunerError) -> None:
         self._refusals[address] = error
-        if self._has_begun:
+        if self._kinds:
             _LOG.warning("%s", printable(f"going on without the Dask worker {address}: {error}"))
 
-    def _enrol(self, address: str, threads: int) -> None:
+    def _note_the_present(self, threads: dict[str, int]) -> None:
+        self._threads = threads
+        for record in (self._asked, self._members, self._refusals):
+            for address in record.copy().keys() - threads.keys():
+                record.pop(address, None)
+        for address in threads.keys() - self._asked.keys():
+            self._asked[address] = token = object()
+            asking = (address, threads[address], token)
+            threading.Thread(target=self._enrol, args=asking, daemon=True).start()
+
+    def _enrol(self, address: str, threads: int, token: object) -> None:
         until, ours = time.monotonic() + _FOR_AN_ANSWER_S, clgemm_tuner.__version__
 
         def goes_on() -> bool:
-            return address in self._threads and time.monotonic() < until
+            return self._asked.get(address) is token and time.monotonic() < until
 
         try:
             if (theirs := self.link.call(_ITS_VERSION, [address], goes_on)) != ours:
@@ -108,11 +122,16 @@ class Roster:
                     "install the same on both"
                 )
             introduce = functools.partial(_introduce, self._find, threads)
-            self._members[address] = self.link.call(introduce, [address], goes_on)
+            member = self.link.call(introduce, [address], goes_on)
+            if self._kinds and member.attached.likeness not in self._kinds:
+                raise ClusterError("its kind of device came too late; run the command again")
+            self._members[address] = member
         except Unanswered:
             if time.monotonic() >= until:
                 silence = f"it ran no task in {_FOR_AN_ANSWER_S} s; free its threads, or restart it"
                 self.strike(address, ClusterError(silence))
+            elif self._asked.get(address) is token:  # to be asked again
+                self._asked.pop(address, None)
         except TunerError as error:
             self.strike(address, error)
         except Exception as error:  # whatever a broken installation raises
@@ -121,4 +140,6 @@ class Roster:
 
 
 def _introduce(find: Callable[[], Attached], threads: int) -> Member:
-    return Member(find(), socket.gethostname(), os.cpu_count() or 1, usable_cores(), threads)
+    # Unlike a name, this is the same in a machine's containers, and in no other machine.
+    host = _BOOT_ID.read_text() if _BOOT_ID.exists() else socket.gethostname()
+    return Member(find(), host, os.cpu_count() or 1, usable_cores(), threads)

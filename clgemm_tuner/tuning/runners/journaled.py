@@ -50,6 +50,9 @@ class Journaled(Runner):
             self.record(trial)
         return trial
 
+    def has_finished_one(self) -> bool:
+        return self._inner.has_finished_one()
+
     def _recorded(self, candidate: Candidate) -> Trial | None:
         if self._fresh:
             return None

@@ -25,6 +25,10 @@ class Runner(ABC):
         A candidate whose first sample is over `slow_ms` needs no more.
         """
 
+    def has_finished_one(self) -> bool:
+        """Whether `collect` would cost no time."""
+        return False
+
     def abandon(self) -> None:  # noqa: B027
         """Drops the candidates that have not finished."""
 

@@ -31,6 +31,7 @@ class Needs:
     budget_s: float = math.inf
     footprint: int = 0  # the bytes of operands in each job
     ends_at: float = math.inf
+    vetting: Errand[None] | None = None  # raises DeviceError on a cluster's unfit worker
 
     def patience(self) -> Patience:
         return Patience(self.timeout_s, self.budget_s, self.ends_at)

@@ -30,7 +30,7 @@ class Staging:
 
 
 class Timekeeper:
-    """A worker that is lost is replaced. The caller holds the device's lock."""
+    """A worker that is lost is replaced. Whoever times holds the device's lock."""
 
     def __init__(self, attached: Attached, timeout_s: float) -> None:
         self._attached, self._timeout_s = attached, timeout_s

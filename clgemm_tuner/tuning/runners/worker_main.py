@@ -18,6 +18,9 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
+    if sys.platform != "win32":
+        # A batch system sends these to all of a job. Ending on one would pass for a crash.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGHUP, signal.SIGINT})
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what kernels and drivers print goes to the log
     if sys.platform == "linux":

@@ -82,7 +82,9 @@ class ShapeTuning:
         """Those of the pool that it has not tried, for as long as there is time."""
         setup, is_first = self._setup, not self.trials
         untried = self.untried(only_likely=setup.has_budget)
-        if untried and (is_first or time.monotonic() < deadline):
+        if time.monotonic() >= deadline:
+            del untried[int(is_first) :]
+        if untried:
             with self._runner(deadline, len(untried)) as runner:
                 if is_first and setup.has_budget:  # what an earlier run's search found
                     for trial in runner.recall(self._could_be_searched):

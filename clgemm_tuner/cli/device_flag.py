@@ -1,4 +1,4 @@
-"""`--device` where a command only reads the database, so that the device may be absent."""
+"""`--device` for one device. Where a command only reads the database, a name will do."""
 
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ def index_or_name(given: str) -> int | str:
 DEVICE = Flag("device", None, index_or_name, f"{_INDEX.help}, or any device's name")
 
 
-def attached(platform: int | None, index: int | None) -> "Attached":
+def working_device(platform: int | None, index: int | None) -> "Attached":
     from clgemm_tuner.runtime.devices import choose_device  # loads OpenCL
     from clgemm_tuner.tuning.runners.worker import fault_in_worker
 
