@@ -1,0 +1,112 @@
+"""The manual's examples run, and what it names is there."""
+
+import ctypes.util
+import os
+import re
+import shlex
+import shutil
+import sys
+
+import pytest
+from process_support import ROOT, run
+from public_surface import flags_by_command, public_names
+
+from clgemm_tuner import catalog
+from clgemm_tuner.cli.main import main
+
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+MANUAL = "\n".join(text for path, text in PAGES.items() if path.name != "performance.md")
+PROGRAMS = [
+    pytest.param(code, id=path.stem)
+    for path, text in PAGES.items()
+    for code in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+]
+_COMMAND = r"^ *(?:\w+=\S+ )*(?:python -m clgemm_tuner|clgemm-tuner) (.*?)(?: +#.*)?$"
+COMMANDS = list(dict.fromkeys(re.findall(_COMMAND, "\n".join(PAGES.values()), re.MULTILINE)))
+# Other tests run these at a smaller size. Here they go as far as taking a device.
+TAKES_MINUTES = r"^(bringup|check|workload)|--scheduler|--library|4096 --type|8192"
+SHORT_SEARCHES = """
+import clgemm_tuner
+def tune(*words, whole=clgemm_tuner.tune, **flags):
+    sizes = {name: 64 for name in "mnk" if name in flags}
+    return whole(*words, **flags | sizes | {"trials": 1})
+clgemm_tuner.tune = tune
+"""
+
+
+class Begun(Exception):
+    pass
+
+
+def begin_no_work(*_):
+    raise Begun
+
+
+@pytest.fixture
+def users_folder(tmp_path, monkeypatch):
+    """With the files that the examples take for granted."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CLGEMM_TUNER_SHIPPED")
+    for name in ("shapes.csv", "calls.csv", "FILE"):
+        (tmp_path / name).write_text("m,n,k\n35,700,2048\n")
+    (tmp_path / "times.csv").write_text("width,time_ms\n1,3\n2,2\n4,\n")
+    for name in ("acme", "rival"):
+        shutil.copytree(max(ROOT.glob("tests/releases/*/database")), tmp_path / name)
+
+
+@pytest.mark.parametrize("code", PROGRAMS)
+def test_a_program(code, cpu, users_folder):
+    if "clblast" in code and not ctypes.util.find_library("clblast"):
+        pytest.skip("needs CLBlast")
+    finished = run("-c", SHORT_SEARCHES + code, command=[sys.executable])
+    assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_a_command(line, cpu, users_folder, monkeypatch, capsys):
+    words = shlex.split(line)
+    if re.search(TAKES_MINUTES, line):
+        monkeypatch.setattr("clgemm_tuner.tuning.tour.tour", begin_no_work)
+        for command in ("check", "profile"):
+            monkeypatch.setattr(f"clgemm_tuner.cli.{command}.working_device", begin_no_work)
+        with pytest.raises(Begun):
+            main(words)
+    elif "--driver" in words:
+        known = {"1.0": "3.1+debian", "1.1": "580.178.04"}
+        assert main([*(known.get(word, word) for word in words), "--database", "acme"]) == 0
+    elif words[0] in catalog.routines():
+        plugins = os.fspath(ROOT / "examples" / "vendor_kernel") * ("acme" in line)
+        finished = run(*words, "--trials", 1, "--runs", 2, CLGEMM_TUNER_PLUGINS=plugins)
+        assert finished.returncode == 0 and "Winner" in finished.stdout, finished.stderr
+    else:
+        assert main(words) == 0, capsys.readouterr().err
+
+
+def test_each_name_in_it_is_public_and_each_public_name_is_in_it():
+    public = public_names()
+    named = set(re.findall(r"\b(?:blas|helmholtz|plugin)\.(?!md)\w+", MANUAL))
+    named |= set(re.findall(r"`clgemm_tuner\.(\w+)`", MANUAL)) - {"formulations"}
+    assert len(named) > 5 and named <= public.keys()
+    for name in public:
+        assert re.search(rf"\b{name.rpartition('.')[2]}\b", MANUAL), name
+
+
+def test_each_flag_and_variable_in_it_is_there():
+    flags = {flag for spellings in flags_by_command().values() for flag in spellings.split()}
+    of_other_programs = {"--tls-ca-file", "--tls-cert", "--tls-key"}
+    assert set(re.findall(r"`(--\w[\w-]*)", MANUAL)) - flags == of_other_programs
+    source = "".join(path.read_text() for path in ROOT.glob("clgemm_tuner/**/*.py"))
+    variable = r"CLGEMM_TUNER_[A-Z]+\b"
+    assert set(re.findall(variable, MANUAL)) == set(re.findall(variable, source))
+
+
+def anchors(text):
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
+def test_its_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = (page.parent / file).resolve() if file else page
+        assert target.exists() and (not anchor or anchor in anchors(PAGES[target])), (file, anchor)

@@ -1,0 +1,108 @@
+"""Holds today's code to what each release offered, and to the files that it wrote."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+from public_surface import flags_by_command, parameters_of, public_names
+
+import clgemm_tuner
+from clgemm_tuner import Database
+from clgemm_tuner.cli.main import main
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.database import DatabaseFolder
+from clgemm_tuner.store.history import histories
+from clgemm_tuner.store.journal import Effort, Journal, Setting
+
+RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def files(release, folder):
+    """Its device files, as plain JSON. The default database is a copy of its own."""
+    shutil.copytree(release / "database", folder)
+    return [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
+
+
+def rows(release, table):
+    address = f"{(release / 'database' / 'journal.sqlite').as_uri()}?mode=ro"
+    with contextlib.closing(sqlite3.connect(address, uri=True)) as sql:
+        sql.row_factory = sqlite3.Row
+        query = f"SELECT * FROM {table} JOIN settings USING (setting) ORDER BY {table}.rowid"
+        found = sql.execute(query).fetchall()
+    assert found
+    return found
+
+
+def candidate(row):
+    return Candidate.of(row["variant"], json.loads(row["parameters"]))
+
+
+def test_this_version_is_among_them():
+    assert clgemm_tuner.__version__ in [path.name for path in RELEASES]
+
+
+def test_every_call_still_binds_as_it_did(release):
+    today = public_names()
+    for name, old in json.loads((release / "surface.json").read_text())["names"].items():
+        new = parameters_of(today[name])
+        by_position = [one for one in old if one.startswith("positional")]
+        assert new[: len(by_position)] == by_position and set(old) <= set(new), name
+        assert all("=" in one or "*" in one for one in set(new) - set(old)), name
+
+
+def test_every_flag_is_still_there(release):
+    today = flags_by_command()
+    for command, old in json.loads((release / "surface.json").read_text())["flags"].items():
+        assert set(old.split()) <= set(today[command].split()), command
+
+
+def test_every_entry_answers(files):
+    for file in files:
+        for entry in file["entries"]:
+            problem = entry["sizes"] | entry["options"]
+            answer = Database().lookup(file["device"]["name"], entry["routine"], **problem)
+            assert (answer.match, answer.variant) == ("exact", entry["variant"]), entry
+            assert answer.parameters.items() >= entry["parameters"].items()
+
+
+def test_nothing_is_lost_in_rewriting_a_device_file(files, folder, tmp_path):
+    assert main(["db", "merge", str(folder), "--database", str(tmp_path / "merged")]) == 0
+    written = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("merged/*.json"))]
+    for old, new in zip(files, written, strict=True):
+        assert old["device"].items() <= new["device"].items()
+        assert all(entry in new["entries"] for entry in old["entries"])
+
+
+def test_the_journal_gives_back_every_trial_and_path(release, files, folder):
+    device = DatabaseFolder().contents()[0][0].device
+
+    def opened(row):
+        return contextlib.closing(Journal(folder, Setting(row["setting"], device, row["problem"])))
+
+    for row in rows(release, "trials"):
+        with opened(row) as journal:
+            trial = journal.find(candidate(row), row["plan"], Effort(row["runs"], row["timeout_s"]))
+        assert (trial.status, trial.log) == (row["status"], row["log"])
+        assert list(trial.samples_ms) == json.loads(row["samples_ms"])
+    for row in rows(release, "paths"):
+        with opened(row) as journal:
+            assert candidate(row) in journal.path_of(row["search"])
+
+
+def test_the_journal_gives_a_report_its_probes_and_faults(release, files, folder, tmp_path):
+    (history,), (row,) = histories(folder), rows(release, "surveys")
+    survey = json.loads(row["survey"])
+    assert history.survey.copy_gbps == survey["copy_gbps"] > 0
+    assert len(history.survey.failures) == len(survey["failures"]) > 0
+    assert sum(map(len, history.trials.values())) == len(rows(release, "trials"))
+    assert main(["report", "--output", str(tmp_path / "page.html")]) == 0
+    assert "INVALID_WORK_GROUP_SIZE" in (tmp_path / "page.html").read_text()
