@@ -42,7 +42,7 @@ def test_tune_query_and_multiply(attached, folder):
 
 
 def test_the_summary_of_a_pinned_run(attached):
-    pins = ("--variant", "General", "--set", "UNROLL=4", "--set", "item_m=1")
+    pins = ("--variant", "General", "--set", "UNROLL=4")
     finished = run("xgemv", "-m", 70, "-n", 50, "--precision", 64, *pins, "--trials", 2)
     assert finished.returncode == 0, finished.stderr
     for words in ("Tried 2 of", "2 ok", "Winner: ", " ms, ", "GFLOPS", "Before: ", "Stored in"):
