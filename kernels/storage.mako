@@ -26,8 +26,13 @@ get${w}(p)\
 ## Rounds `v` to the nearest, and ties to even.
 <%def name="write(type, w, whole)" buffered="True">\
 <% lanes = w if w > 1 else "" %>\
-% if type == "half":
-vstore${"a" * (whole and w > 1)}_half${lanes}(v, 0, p)\
+% if type == "half" and whole and w > 1:
+## By way of registers, since NVIDIA's own vstorea_half writes a wide vector in pieces.
+ushort${lanes} bits;
+  vstorea_half${lanes}(v, 0, (half*)&bits);
+  *(__global ushort${lanes}*)p = bits\
+% elif type == "half":
+vstore_half${lanes}(v, 0, p)\
 % elif type == "bfloat16":
 const ushort${lanes} bits = convert_ushort${lanes}(${bfloat16_bits("v", lanes)} >> 16);
   ${f"*(__global ushort{lanes}*)p = bits" if whole else f"vstore{lanes}(bits, 0, p)"}\
