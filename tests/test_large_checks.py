@@ -107,8 +107,13 @@ def test_a_head_start_grows_with_the_launches_to_be_queued(queue):
     assert long > 10 * min(short) > 0
 
 
-def test_a_buffer_is_filled_in_pieces_to_its_end(queue, monkeypatch):
-    monkeypatch.setattr("clgemm_tuner.runtime.filling._PIECE_BYTES", 3000)
+def test_a_large_buffer_is_filled_to_its_end_by_copies(queue, monkeypatch):
+    def short_fill(queue, buffer, byte, offset, size, whole=cl.enqueue_fill_buffer):
+        assert offset + size <= 3000
+        return whole(queue, buffer, byte, offset, size)
+
+    monkeypatch.setattr("clgemm_tuner.runtime.filling._MOST_FILLED_BYTES", 3000)
+    monkeypatch.setattr(cl, "enqueue_fill_buffer", short_fill)
     buffer = GuardedBuffer(queue, 10_001, 0x42)
     buffer.write()
     assert buffer.guards_hold() and set(buffer.read(np.zeros(10_001, np.uint8))) == {0x42}

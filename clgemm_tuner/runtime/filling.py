@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-_PIECE_BYTES = 1 << 30  # NVIDIA's driver gets a fill of 2 GiB or more wrong
+from clgemm_tuner.runtime.repeating import repeat
+
+_MOST_FILLED_BYTES = 1 << 30  # NVIDIA's fill fails past 2 GiB, by its size or by its offset
 
 
 def fill(queue: Any, buffer: Any, byte: int) -> None:
     """Returns when it is done."""
-    for start in range(0, buffer.size, _PIECE_BYTES):
-        size = min(_PIECE_BYTES, buffer.size - start)
-        cl.enqueue_fill_buffer(queue, buffer, np.uint8(byte), start, size).wait()
+    filled = min(buffer.size, _MOST_FILLED_BYTES)
+    cl.enqueue_fill_buffer(queue, buffer, np.uint8(byte), 0, filled).wait()
+    if filled < buffer.size:
+        repeat(queue, buffer, filled, buffer.size)
+        queue.finish()
