@@ -23,6 +23,7 @@ class Audit:
         self._site = site
         self._passed: set[tuple[Problem, Candidate]] = set()
         self._seconds_each = _FIRST_GUESS_S / min(site.jobs, _MOST_AT_ONCE)
+        self.seconds_for_one = 2 * self._seconds_each  # with the workers' start
         self.findings: list[Finding] = []  # the failures
 
     def has_passed(self, problem: Problem, candidate: Candidate) -> bool:
@@ -30,7 +31,7 @@ class Audit:
 
     def seconds_for(self, winners: Sequence[tuple[Problem, Candidate]]) -> float:
         owed = {(problem.sizeless, candidate) for problem, candidate in winners} - self._passed
-        return (len(owed) + bool(owed)) * self._seconds_each * _MARGIN  # one for the start
+        return bool(owed) * (self.seconds_for_one + (len(owed) - 1) * self._seconds_each) * _MARGIN
 
     def run(
         self,
@@ -53,6 +54,8 @@ class Audit:
         findings = carry_out(self._site, [duty for some in duties.values() for duty in some])
         for done, (kind, some) in enumerate(duties.items(), 1):
             failed = [finding for _ in some if (finding := next(findings)).trial]
+            if done == 1:
+                self.seconds_for_one = time.monotonic() - began
             self._passed |= set() if failed else {kind}
             self.findings += (failed := [one for one in failed if one.has_run])
             for entry in kinds[kind]:

@@ -33,6 +33,7 @@ from clgemm_tuner.tuning.workload.shelf import Shelf
 
 # Shares of the budget.
 _FOR_THE_COMPILER, _FOR_THE_PROBES, _FOR_THE_AUDIT, _WORTH_ANOTHER_ROUND = 0.6, 0.3, 0.25, 0.02
+_FOR_A_LATE_WINNER = 0.02  # to check one that the last turn brings
 _LEAST_FOR_THE_COMPILER_S, _LEAST_TIMING_S, _FOR_A_REPRODUCER_S = 10, 0.05, 0.7
 
 
@@ -128,9 +129,11 @@ class BringUp:
     def _ends_at(self) -> float:
         """Of the tuning, so that the audit and the reproducers have their time."""
         winners = [(x, one.winner.candidate) for x, one in self._tunings.items() if one.winner]
-        most = self._orders.budget_s * _FOR_THE_AUDIT
-        owed = self._audit.seconds_for(winners) + self._hazards.kinds * _FOR_A_REPRODUCER_S
-        return self._orders.ends_at - min(owed, most)
+        budget_s, audit = self._orders.budget_s, self._audit
+        for_a_late_winner = min(2 * audit.seconds_for_one, budget_s * _FOR_A_LATE_WINNER)
+        owed = max(audit.seconds_for(winners), for_a_late_winner)
+        owed += self._hazards.kinds * _FOR_A_REPRODUCER_S
+        return self._orders.ends_at - min(owed, budget_s * _FOR_THE_AUDIT)
 
     def _noted(self, tuning: TargetTuning, trial: Trial) -> None:
         if trial.status is Status.WRONG:
