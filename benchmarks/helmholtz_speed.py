@@ -169,7 +169,7 @@ def main() -> None:
     given, device = parser.parse_args(), choose_device().device
     print(f"{device.name}, driver {device.driver}, NumPy {np.__version__}")
     with tempfile.TemporaryDirectory() as database:
-        os.environ |= {"CLGEMM_TUNER_DATABASE": database}
+        os.environ |= {"CLGEMM_TUNER_DATABASE": database, "CLGEMM_TUNER_SHIPPED": "0"}
         for points in given.points:
             print(f"\n{points:,} points")
             forms = [Form(lx, points, fields) for fields in (1, 3) for lx in given.lx]
