@@ -154,6 +154,7 @@ def test_explain_names_the_command_whose_entry_the_call_then_launches(
     assert main(["query", *words[3:]]) == 0 and f"kernel:  {entry}" in capsys.readouterr().out
     count = len(launched)
     routine(*arrays)
+    queue.finish()  # so that a fault in it is this test's
     assert launched[count] != launched[0]
 
 

@@ -14,7 +14,8 @@ from trouble import journal_rows, tune_trouble
 from clgemm_tuner import Database, TunerError, tune
 from clgemm_tuner.cli.main import main
 
-AXPY = ("xaxpy", "-n", 5000, "--variant", "chunked", "--runs", 2, "--jobs", 1, "--fraction", 8)
+# Many runs, so that a trial lasts long enough to be cut short even if its kernel is cached.
+AXPY = ("xaxpy", "-n", 2**22, "--variant", "chunked", "--runs", 200, "--jobs", 1, "--fraction", 4)
 PLAIN = ""
 OTHER_VERSION = "import clgemm_tuner; clgemm_tuner.__version__ = '0.0.1'"
 NO_PACKAGE = "import sys; sys.modules['clgemm_tuner'] = None"
@@ -56,7 +57,7 @@ def test_a_search_outlives_a_worker_and_then_its_client(cluster, cpu, folder, tm
     before, said = journal_rows(folder), report(*command, **no_driver)
     assert list(said["trials"]) == ["ok"] and said["trials"]["ok"] > said["reused"] == len(before)
     assert said["device_count"] == 1 and [x["best"] for x in said["searches"]] == [said["best"]]
-    entry = Database().lookup(cpu.device.name, "xaxpy", n=5000)
+    entry = Database().lookup(cpu.device.name, "xaxpy", n=2**22)
     assert (entry.match, entry.parameters) == ("exact", said["best"]["parameters"])
     assert not theirs.exists()
 
