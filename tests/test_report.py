@@ -181,3 +181,11 @@ def test_failures_are_grouped_by_the_compilers_complaint_wherever_it_stands():
         ("error: no room for 'x1'", 2),
         ("error: bad vector", 1),
     ]
+
+
+def test_two_databases_are_told_apart_by_a_row(tmp_path):
+    for name in ("acme", "rival"):
+        bring_up(tmp_path / name, DEVICE)
+    flags = [word for name in ("acme", "rival") for word in ("--database", str(tmp_path / name))]
+    assert main(["report", *flags, "--output", str(tmp_path / "page.html")]) == 0
+    assert ">Database<" in (tmp_path / "page.html").read_text()

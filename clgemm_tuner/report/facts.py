@@ -22,7 +22,7 @@ def headline(survey: Survey) -> str:
 def facts_of(dossier: Dossier) -> dict[str, str]:
     """Those that are not known are left out."""
     device, survey = dossier.device, dossier.history.survey
-    facts = {"Device": device.name, "Driver": dossier.driver, "DatabaseFolder": dossier.origin}
+    facts = {"Device": device.name, "Driver": dossier.driver, "Database": dossier.origin}
     if device.kind:
         limits = survey.limits if survey else {}
         facts |= {
