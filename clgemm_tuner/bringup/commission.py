@@ -19,7 +19,7 @@ from clgemm_tuner.model.printable import printable
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.selection import Selection
-from clgemm_tuner.tuning.budget import LIKELY_TRIALS_A_SECOND
+from clgemm_tuner.tuning.budget import likely_trials
 from clgemm_tuner.tuning.device_choice import with_features
 from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
 from clgemm_tuner.tuning.progress import Progress, clock_text
@@ -43,7 +43,7 @@ class Commission:
         device, budget_s, folder = attached.device, orders.budget_s, visit.own_folder(self.output)
         require_writable(folder)
         usual_s = min(max(budget_s / _TIMEOUTS_IN_A_BUDGET, _SHORTEST_TIMEOUT_S), USUAL_TIMEOUT_S)
-        trials = int(budget_s * LIKELY_TRIALS_A_SECOND * fleet.count)
+        trials = likely_trials(budget_s, fleet.count)
         site = fleet.open(Needs(trials, self.timeout_s or usual_s, options.jobs, budget_s))
         with contextlib.closing(site), Progress(shown=True) as progress:
             driver = printable(device.driver)

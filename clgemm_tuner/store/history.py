@@ -68,7 +68,7 @@ def histories(folder: Path) -> list[History]:
     path, found = folder / journal.FILE_NAME, dict[tuple[Any, ...], History]()
     problem_of = functools.cache(lambda text: problem_from(json.loads(text)))
 
-    def history_of(device: list[Any], finished: str) -> History:
+    def history_until(device: list[Any], finished: str) -> History:
         history = found.setdefault(tuple(device), History(*device))
         history.latest = max(history.latest, finished)
         return history
@@ -83,11 +83,11 @@ def histories(folder: Path) -> list[History]:
             if problem := problem_of(spelt):
                 candidate = Candidate.of(variant, json.loads(parameters))
                 trial = Trial(candidate, Status(status), tuple(json.loads(samples)), log)
-                history = history_of(device, finished)
+                history = history_until(device, finished)
                 history.trials.setdefault(problem, []).append(trial)
                 history.plans[problem, candidate] = plan
         for *device, text, finished in sql.execute(_SURVEYS) if "surveys" in tables else ():
-            history_of(device, finished).survey = msgspec.json.decode(text, type=Survey)
+            history_until(device, finished).survey = msgspec.json.decode(text, type=Survey)
     return sorted(found.values(), key=lambda one: one.latest, reverse=True)
 
 

@@ -12,7 +12,7 @@ from clgemm_tuner.tuning.subject import Subject
 
 _SHARE_BEFORE_LEAVING = 0.96  # the rest is for starting and ending processes
 _MOST_FOR_THE_FINALS = 1 / 3
-LIKELY_TRIALS_A_SECOND = 10  # with the start, which takes longer the more workers there are
+_LIKELY_TRIALS_A_SECOND = 10  # with the start, which takes longer the more workers there are
 # Times in units of a usual build, which follow the speed of the machine.
 _TO_FINISH_THOSE_IN_HAND = 1.5
 _TO_SET_UP_THE_FINALS = 1.5
@@ -25,6 +25,11 @@ def ends_at(began: float, seconds: float) -> float:
     return began + seconds * _SHARE_BEFORE_LEAVING
 
 
+def likely_trials(seconds: float, devices: int, most: float = math.inf) -> int:
+    """How many there may be time for. `seconds` or `most` must be finite."""
+    return math.ceil(min(most, seconds * _LIKELY_TRIALS_A_SECOND * devices))
+
+
 class Budget:
     """`began` is on the monotonic clock. With no `seconds`, there is no end."""
 
@@ -32,10 +37,6 @@ class Budget:
         self.seconds = seconds or math.inf
         self.ends_at = ends_at(began, self.seconds)
         self._unbuilt = functools.cache(subject.kernels_left_to_check)
-
-    def likely(self, trials: int, devices: int) -> int:
-        """How many of so many trials there may be time for."""
-        return math.ceil(min(trials, self.seconds * LIKELY_TRIALS_A_SECOND * devices))
 
     def of_the_search(self, site: Site, leaders: list[Trial]) -> Deadlines:
         """The finals race for whatever is left over, so a generous reserve ends on time too."""

@@ -12,7 +12,7 @@ from clgemm_tuner.model.entry import Answer
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.journal import Effort, Journal
-from clgemm_tuner.tuning.budget import Budget
+from clgemm_tuner.tuning.budget import Budget, likely_trials
 from clgemm_tuner.tuning.finals import Finals, shortlist
 from clgemm_tuner.tuning.keeper import Keeper
 from clgemm_tuner.tuning.loop import explore
@@ -93,7 +93,7 @@ class Run:
     def _needs(self) -> Needs:
         options, budget, subject = self._options, self._budget, self._subject
         length = make_search(options, self._scope.listings, self._opening).length
-        trials = budget.likely(length, self._fleet.count)
+        trials = likely_trials(budget.seconds, self._fleet.count, length)
         limits = (options.timeout, options.jobs, budget.seconds, subject.footprint, budget.ends_at)
         return Needs(trials, *limits, subject.vetting)
 

@@ -13,7 +13,7 @@ from clgemm_tuner.model.errors import TunerError, UsageError
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.model.workload import Shape, Unrunnable
 from clgemm_tuner.store.database import DatabaseFolder
-from clgemm_tuner.tuning.budget import LIKELY_TRIALS_A_SECOND, ends_at
+from clgemm_tuner.tuning.budget import ends_at, likely_trials
 from clgemm_tuner.tuning.device_choice import with_features
 from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
 from clgemm_tuner.tuning.progress import Progress
@@ -56,11 +56,8 @@ def unrunnable(shape: Shape, error: TunerError) -> Unrunnable:
 def tune_shapes(shapes: Sequence[Shape], visit: Visit, output: Path | None) -> Tuned:
     options, fleet, attached = visit.options, visit.fleet, with_features(visit.fleet.attached)
     tuned, budget = Tuned(), options.budget or math.inf
-    trials = int(
-        options.budget * LIKELY_TRIALS_A_SECOND * fleet.count
-        if options.budget
-        else len(shapes) * TRIALS_OF_A_POOL
-    )
+    pools = len(shapes) * TRIALS_OF_A_POOL
+    trials = likely_trials(budget, fleet.count) if options.budget else pools
     with contextlib.ExitStack() as stack:
         shelf = Shelf(DatabaseFolder(options.database), attached.device)
         site = fleet.open(Needs(trials, options.timeout, options.jobs, budget))
