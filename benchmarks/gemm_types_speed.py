@@ -2,17 +2,16 @@
 
 Both results are compared with a product in double precision.
 
-python benchmarks/gemm_types_speed.py --types half split --sizes 4096 --json figures.json
+python benchmarks/gemm_types_speed.py --types half split --sizes 4096
 """
 
 import argparse
-import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from cublas_gemm import cublas_call
+from gemm_types_table import Cell, written
 from pyopencl.array import Array, to_device
 from race import Contender, announce_device, median_seconds
 
@@ -97,12 +96,16 @@ def race(
     return figures
 
 
+def ratio(figures: dict[str, Any]) -> float:
+    return float(figures["ours"]["gflops"] / figures["cuBLAS"]["gflops"])
+
+
 def describe(figures: dict[str, Any]) -> str:
     told = "{0} {gflops:,} GFLOPS, error {error:.1e}"
     each = "; ".join(told.format(name, **one) for name, one in figures.items())
     if "cuBLAS" not in figures:
         return f"cuBLAS refuses: {each}"
-    return f"{figures['ours']['gflops'] / figures['cuBLAS']['gflops']:.2f}x: {each}"
+    return f"{ratio(figures):.2f}x: {each}"
 
 
 def main() -> None:
@@ -110,14 +113,13 @@ def main() -> None:
     parser.add_argument("--types", nargs="+", choices=TYPES, default=list(TYPES))
     parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 2048, 4096, 4099, 8192])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--json", type=Path, help="a file for the figures, as the chart reads them")
     arguments = parser.parse_args()
     queue, _ = announce_device()
-    runs: list[dict[str, Any]] = []
+    table: dict[str, dict[int, Cell]] = {}
     for name in arguments.types:
-        element = TYPES[name]
+        element, title = TYPES[name], name.replace("-", " ").replace("tf32", "TF32")
         for size in arguments.sizes:
-            tensors = random_operands(element, size)
+            tensors, runs = random_operands(element, size), []
             arrays = [by_columns(queue, tensor, element.dtype) for tensor in tensors]
             arrays.append(Array(queue, (size, size), element.output, "F"))
             for transposes in ("NN", "NT", "TN", "TT"):
@@ -127,9 +129,10 @@ def main() -> None:
                 figures = race(element, tensors, arrays, transposes, arguments.rounds)
                 where = f"{name} {size} {transposes}, {answer.match} {answer.variant}"
                 print(f"{where}: {describe(figures)}", flush=True)
-                runs.append({"type": name, "size": size, "transposes": transposes, **figures})
-            if arguments.json:
-                arguments.json.write_text(json.dumps({"device": queue.device.name, "runs": runs}))
+                runs.append(figures)
+            ratios = [ratio(one) for one in runs if "cuBLAS" in one]
+            table.setdefault(title, {})[size] = Cell(ratios, runs[0]["ours"]["gflops"] / 1e3)
+    print(f"\n{written(table)}")
 
 
 if __name__ == "__main__":
