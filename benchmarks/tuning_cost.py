@@ -3,6 +3,7 @@
 python benchmarks/tuning_cost.py xgemm --precision 32 --fraction 2048
 """
 
+import argparse
 import contextlib
 import json
 import os
@@ -25,7 +26,12 @@ def memory_of_family(parent: psutil.Process) -> int:
 
 
 def main() -> None:
-    command = [sys.executable, "-m", "clgemm_tuner", *sys.argv[1:], "--fresh", "--json"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("routine", help="its command")
+    parser.add_argument("flags", nargs=argparse.REMAINDER, help="of that command")
+    given = parser.parse_args()
+    command = [sys.executable, "-m", "clgemm_tuner", given.routine, *given.flags]
+    command += ["--fresh", "--json"]
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as report:
         cold = dict.fromkeys(("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME"), cache)
         started, peak = time.monotonic(), 0
