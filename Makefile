@@ -1,6 +1,7 @@
 # Each target makes the environment that it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+LEAVE_OUT := $(if $(SLOW),,and not slow)
 
 .PHONY: tune test lint driver
 
@@ -9,8 +10,8 @@ tune: driver
 
 # Building kernels takes most of the time, and one core. Tests that set time limits run alone.
 test: driver .venv/has-test
-	$(BIN)/python -m pytest -m "not alone" --numprocesses auto --maxprocesses 8 $(PYTEST_FLAGS)
-	$(BIN)/python -m pytest -m alone $(PYTEST_FLAGS)
+	$(BIN)/python -m pytest -m "not alone $(LEAVE_OUT)" --numprocesses auto --maxprocesses 8 $(PYTEST_FLAGS)
+	$(BIN)/python -m pytest -m "alone $(LEAVE_OUT)" $(PYTEST_FLAGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

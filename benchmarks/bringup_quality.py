@@ -4,7 +4,6 @@ python benchmarks/bringup_quality.py --budget 480
 """
 
 import argparse
-import contextlib
 import json
 import os
 import subprocess
@@ -14,15 +13,15 @@ import time
 from pathlib import Path
 
 from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.winner import Comparison
 from clgemm_tuner.model.workload import Shape
-from clgemm_tuner.runtime.devices import Attached, choose_device
+from clgemm_tuner.runtime.devices import AttachedDevice, choose_device
 from clgemm_tuner.store.database import DatabaseFolder
-from clgemm_tuner.store.vetting import described
-from clgemm_tuner.tuning.device_choice import with_features
-from clgemm_tuner.tuning.runners.site import Needs
-from clgemm_tuner.tuning.runners.workshop import Workshop
-from clgemm_tuner.tuning.workload.shape_judge import ShapeJudge, SpotChecks
-from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
+from clgemm_tuner.store.validation import described
+from clgemm_tuner.tuning.device_groups import with_features
+from clgemm_tuner.tuning.evaluator import Evaluator, Resources
+from clgemm_tuner.tuning.executor import Executor, LocalExecutor
+from clgemm_tuner.tuning.shape_target import ShapeTarget
 
 ROUNDS, TIMEOUT_S = 25, 60
 
@@ -44,27 +43,29 @@ def bring_up(output: Path, flags: list[str]) -> None:
     print(f"{lacking} problems with none; {len(said['faults'])} faults")
 
 
-def speed_against(attached: Attached, workshop: Workshop, own: Entry, shipped: Entry) -> float:
-    """Both are checked, and take turns on the same operands."""
-    subject = ShapeSubject.for_tuning(attached, Shape(own.problem))
-    judge = ShapeJudge(subject, workshop, SpotChecks(workshop, TIMEOUT_S), {})
-    field = list(dict.fromkeys([own.candidate, shipped.candidate]))
-    raced = judge.race(field, lambda samples: min(map(len, samples.values())) >= ROUNDS)
-    times = {one.candidate: one.time_ms for one in raced}
+def speed_against(
+    attached: AttachedDevice, executor: Executor, own: Entry, shipped: Entry
+) -> float:
+    """Return the ratio of their speeds. Both are checked, and timed side by side."""
+    target = ShapeTarget.for_tuning(attached, Shape(own.problem))
+    requests = list(map(target.request, dict.fromkeys([own.candidate, shipped.candidate])))
+    rules = Comparison(most_rounds=ROUNDS)
+    trials = executor.run(Evaluator.compare, requests, rules, own.time_ms, 0, TIMEOUT_S)
+    times = {one.candidate: one.time_ms for one in trials}
     return times[shipped.candidate] / times[own.candidate]
 
 
 def compare(output: Path) -> None:
-    """For each problem, with the shipped entry that would answer for it."""
+    """Compare each problem's winner with the shipped entry that would answer for it."""
     attached = with_features(choose_device())
     with tempfile.TemporaryDirectory() as empty:
         shipped = DatabaseFolder(empty).sources(attached.device)
     ratios = []
-    with contextlib.closing(Workshop(attached, Needs(1, TIMEOUT_S))) as workshop:
+    with LocalExecutor(attached, Resources(1, TIMEOUT_S)) as executor:
         for own in DatabaseFolder(output).own_entries(attached.device):
-            answer = ShapeSubject.for_tuning(attached, Shape(own.problem)).question.answer(shipped)
+            answer = ShapeTarget.for_tuning(attached, Shape(own.problem)).lookup.answer(shipped)
             if answer.entry and answer.match in ("exact", "nearest"):
-                ratios.append(speed_against(attached, workshop, own, answer.entry))
+                ratios.append(speed_against(attached, executor, own, answer.entry))
                 print(
                     f"{ratios[-1]:5.2f}x the {answer.match} shipped one: {described(own.problem)}"
                 )

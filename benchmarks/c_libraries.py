@@ -29,11 +29,12 @@ def _checked(function: Any, arguments: list[Any], wait: Callable[[], object]) ->
 
 
 def clblast(
-    queue: Any, routine: str, dtype: np.dtype[Any], *given: Any, spare: Any = None
+    queue: Any, routine: str, dtype: np.dtype[Any], *given: Any, temporary: Any = None
 ) -> Callable[[], None]:
-    """A PyOpenCL array stands for its buffer and its offset, and a float for a factor.
+    """Return a function that calls a CLBlast routine and waits for it.
 
-    With a `spare` buffer for its copies, it allocates nothing and the call does not wait.
+    In `given`, a PyOpenCL array stands for its buffer and offset, and a float for a scalar. With a
+    `temporary` buffer, CLBlast allocates nothing, and the function does not wait.
     """
     arguments: list[Any] = []
     for one in given:
@@ -44,19 +45,20 @@ def clblast(
         else:
             arguments.append(ctypes.c_size_t(one) if isinstance(one, int) else one)
     arguments += [ctypes.pointer(ctypes.c_void_p(queue.int_ptr)), None]
-    if spare is not None:
-        routine, arguments = (
-            f"{routine}WithTempBuffer",
-            [*arguments, ctypes.c_void_p(spare.int_ptr)],
-        )
+    if temporary is not None:
+        routine = f"{routine}WithTempBuffer"
+        arguments.append(ctypes.c_void_p(temporary.int_ptr))
     function = ctypes.CDLL("libclblast.so.1")[f"CLBlast{_LETTERS[dtype.name]}{routine}"]
-    call = _checked(function, arguments, queue.finish if spare is None else queue.flush)
-    call.operands = given  # they must outlive it
+    call = _checked(function, arguments, queue.finish if temporary is None else queue.flush)
+    call.operands = given  # keep them alive for as long as the function
     return call
 
 
 def cublas(routine: str, dtype: np.dtype[Any], *given: Any) -> Callable[[], None]:
-    """A tensor stands for its address, and a float for a factor."""
+    """Return a function that calls a cuBLAS routine and waits for it.
+
+    In `given`, a tensor stands for its address, and a float for a scalar.
+    """
     import torch
 
     arguments: list[Any] = [ctypes.c_void_p(torch.cuda.current_blas_handle())]

@@ -1,7 +1,7 @@
-"""The host's time for a repeated small call, against a bare PyOpenCL launch and CLBlast.
+"""Measures the host's time for a repeated small call, against bare launches and CLBlast.
 
-Each sample is a burst of calls with no wait between them. There are two bare launches: a call of a
-one-line axpy on raw buffers, and the routine's own kernel enqueued with its arguments already set.
+Each sample is a burst of calls with no wait between them. There are two bare launches: a one-line
+axpy on raw buffers, and the routine's own kernel with its arguments already set.
 
 python benchmarks/call_cost.py
 """
@@ -18,7 +18,7 @@ from c_libraries import clblast
 from pyopencl.array import to_device
 
 from clgemm_tuner import blas
-from clgemm_tuner.runtime.devices import choose_device
+from clgemm_tuner.runtime.devices import choose_device, open_queue
 
 SIZE, BURST, ROUNDS = 32, 100, 200
 SOURCE = """__kernel void axpy(float alpha, __global const float* x, __global float* y) {
@@ -28,7 +28,7 @@ SOURCE = """__kernel void axpy(float alpha, __global const float* x, __global fl
 
 def main() -> None:
     attached = choose_device()
-    queue, random = cl.CommandQueue(cl.Context([attached.handle])), np.random.default_rng(0)
+    queue, random = open_queue(attached.handle), np.random.default_rng(0)
     hosts = [random.standard_normal(shape, np.float32) for shape in [SIZE] * 2 + [(SIZE, SIZE)] * 2]
     x, y, a, b = (to_device(queue, host) for host in hosts)
     kernel = cl.Kernel(cl.Program(queue.context, SOURCE).build(), "axpy")
@@ -36,7 +36,7 @@ def main() -> None:
     x_data, y_data, enqueue = x.data, y.data, cl.enqueue_nd_range_kernel
     unwaited = SimpleNamespace(int_ptr=queue.int_ptr, finish=lambda: None)
 
-    # Each with what it makes of the operands.
+    # Each call, with a function that computes its expected result.
     calls = {
         "bare launch": (lambda: kernel(queue, (SIZE,), None, 0.5, x_data, y_data), None),
         "axpy": (lambda: blas.axpy(x, y, alpha=0.5), lambda x, y, a, b: y + x / 2),
@@ -48,13 +48,13 @@ def main() -> None:
         "CLBlast's axpy": (clblast(unwaited, "axpy", x.dtype, SIZE, 0.5, x, 1, y, 1), None),
     }
     timed, kept = {name: call for name, (call, _) in calls.items()}, []
-    for name, (call, right) in calls.items():
+    for name, (call, reference) in calls.items():
         before = [one.get() for one in (x, y, a, b)]
         with mock.patch.object(cl, "enqueue_nd_range_kernel", wraps=enqueue) as launch:
             kept.append(call())
-        if right:
-            np.testing.assert_allclose(kept[-1].get(), right(*before), atol=1e-3)
-        if right and "new result" not in name:
+        if reference:
+            np.testing.assert_allclose(kept[-1].get(), reference(*before), atol=1e-3)
+        if reference and "new result" not in name:
             (only,) = launch.call_args_list
             timed[f"{name}'s kernel"] = functools.partial(enqueue, *only.args[:4])
 

@@ -1,9 +1,9 @@
-"""Races the stock CLBlast against the overrides that a guided and a random search find.
+"""Compares the stock CLBlast with the overrides that a guided and a random search find.
 
     python benchmarks/clblast_tuning.py --size 1024 --trials 100 --seeds 3
 
-Each contender has a process, since an override cannot be undone. It applies the overrides that
-the command prints, and nothing else.
+Each set of overrides is timed in its own process, because an override cannot be undone. The process
+applies the overrides that the tuning command prints, and nothing else.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from c_libraries import COLUMN_MAJOR, TRANSPOSE, clblast
 
 from clgemm_tuner import TunerError, catalog, tune
 from clgemm_tuner.model.element import ELEMENTS
-from clgemm_tuner.runtime.devices import choose_device
+from clgemm_tuner.runtime.devices import choose_device, open_queue
 from clgemm_tuner.runtime.timing import interleave
 from clgemm_tuner.tuning.clblast.binding import override
 
@@ -31,16 +31,16 @@ ALPHA = BETA = 2.0  # as in the search
 
 
 def operands(size, precision):
-    """A, B and C. Each holds its transpose, as NumPy sees column-major memory."""
+    """Return A, B and C. They are column-major, so NumPy sees their transposes."""
     element, random = ELEMENTS[precision], np.random.default_rng(0)
     parts = random.uniform(-1, 1, (3, size, size * element.parts)).astype(element.part_dtype)
     return parts.view(element.dtype)
 
 
-def contend(pipe, indices, size, precision, overrides):
-    """Sends its result, and then a turn's median seconds whenever it is asked."""
+def serve_timings(pipe, indices, size, precision, overrides):
+    """Run in a child process: send the result, and then a median time whenever asked for one."""
     handle = choose_device(*indices).handle
-    queue = cl.CommandQueue(cl.Context([handle]))
+    queue = open_queue(handle)
     for kernel, parameters in overrides.items():
         override(handle, kernel, precision, parameters)
     host = operands(size, precision)
@@ -58,20 +58,20 @@ def contend(pipe, indices, size, precision, overrides):
     seconds()
     pipe.send(c.get())
     while pipe.recv():
-        seconds()  # wakes its threads and clocks
+        seconds()  # wake the threads, and raise the clocks
         samples, turn_ends = [], time.perf_counter() + TURN_SECONDS
         while time.perf_counter() < turn_ends:
             samples.append(seconds())
         pipe.send(statistics.median(samples))
 
 
-def race(contenders, indices, size, precision):
-    """The GFLOPS of each. Those with the same overrides run once, so that they tie."""
+def time_side_by_side(contenders, indices, size, precision):
+    """Return the GFLOPS of each set of overrides. Equal sets are timed once, so that they tie."""
     spawn, pipes = multiprocessing.get_context("spawn"), {}
     for key, overrides in {repr(one): one for one in contenders.values()}.items():
         pipes[key], theirs = spawn.Pipe()
         arguments = (theirs, indices, size, precision, overrides)
-        spawn.Process(target=contend, args=arguments, daemon=True).start()
+        spawn.Process(target=serve_timings, args=arguments, daemon=True).start()
         theirs.close()
     a, b, c = operands(size, precision)
     expected = ALPHA * (b @ a) + BETA * c
@@ -106,9 +106,9 @@ def search(given, indices, strategy, seed):
             database=folder,
             output=folder,
         )
-    tally = ", ".join(f"{n} {x}" for x, n in result.trials["status"].value_counts().items())
+    counts = ", ".join(f"{n} {x}" for x, n in result.trials["status"].value_counts().items())
     winner = " ".join(f"{name}={value}" for name, value in result.best.parameters.items())
-    print(f"seed {seed}, {strategy}: {tally} in {time.monotonic() - began:.0f} s")
+    print(f"seed {seed}, {strategy}: {counts} in {time.monotonic() - began:.0f} s")
     print(f"  {result.best.gflops:,.1f} GFLOPS, {result.best.origin}: {winner}", flush=True)
     return result.overrides
 
@@ -119,12 +119,12 @@ def main():
     parser.add_argument("--device", type=int)
     parser.add_argument("--size", type=int, default=1024, help="m, n and k")
     parser.add_argument("--precision", type=int, default=32, choices=(32, 64, 3232, 6464))
-    parser.add_argument("--trials", type=int, default=100, help="of each search")
+    parser.add_argument("--trials", type=int, default=100, help="trials in each search")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=max(2, len(os.sched_getaffinity(0)) - 1))
-    parser.add_argument("--timeout", type=float, default=60, help="seconds for a candidate")
+    parser.add_argument("--timeout", type=float, default=60, help="seconds allowed for a candidate")
     parser.add_argument(
-        "--seconds", type=float, default=np.inf, help="start no seed that would end after so many"
+        "--seconds", type=float, default=np.inf, help="do not start a seed that would end later"
     )
     parser.add_argument(
         "--no-starts", action="store_true", help="give neither search the starting configurations"
@@ -132,7 +132,7 @@ def main():
     given, began = parser.parse_args(), time.monotonic()
     if given.no_starts:
         for family in catalog.in_libraries("xgemm")["clblast"].variants.values():
-            family.starts = lambda *_: ()
+            family.starting_configs = lambda *_: ()
     attached = choose_device(given.platform, given.device)
     print(f"{attached.device.name}, driver {attached.device.driver}")
     print(f"{given.size}^3, precision {given.precision}, {given.trials} trials, {given.jobs} jobs")
@@ -143,7 +143,7 @@ def main():
             break
         contenders |= {(x, seed): search(given, attached.indices, x, seed) for x in STRATEGIES}
         seeds.append(seed)
-    gflops = race(contenders, attached.indices, given.size, given.precision)
+    gflops = time_side_by_side(contenders, attached.indices, given.size, given.precision)
 
     rows = {str(seed): [gflops[strategy, seed] for strategy in STRATEGIES] for seed in seeds}
     rows["mean"] = [statistics.geometric_mean(one) for one in zip(*rows.values(), strict=True)]

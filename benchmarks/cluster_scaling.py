@@ -1,10 +1,9 @@
-"""A simulation of a rack: real Dask workers, whose trials are replayed after a wait.
+"""A simulation of a cluster: real Dask workers, whose trials are replayed after a wait.
 
 python benchmarks/cluster_scaling.py SPACE.csv.gz
 """
 
 import argparse
-import contextlib
 import functools
 import logging
 import time
@@ -12,33 +11,28 @@ from pathlib import Path
 
 from distributed import LocalCluster, get_worker
 
-from clgemm_tuner.formats import recording
+from clgemm_tuner.interop.trials import recording
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.steps import Clock, Wait
 from clgemm_tuner.model.trial import Trial
-from clgemm_tuner.runtime.devices import Attached
-from clgemm_tuner.tuning.cluster.fleets import fleets_of
-from clgemm_tuner.tuning.cluster.link import Link
-from clgemm_tuner.tuning.cluster.roster import Roster
-from clgemm_tuner.tuning.loop import explore
+from clgemm_tuner.runtime.devices import AttachedDevice
+from clgemm_tuner.tuning.cluster.connection import Connection
+from clgemm_tuner.tuning.cluster.executor import groups_of
+from clgemm_tuner.tuning.cluster.members import Members
+from clgemm_tuner.tuning.evaluator import Evaluator, Resources
 from clgemm_tuner.tuning.options import Options
-from clgemm_tuner.tuning.runners.replay import Replay
-from clgemm_tuner.tuning.runners.site import Needs
-from clgemm_tuner.tuning.searches.choice import make_search
+from clgemm_tuner.tuning.searches import make_search
 
 BUILD_S = 1.0
 
 
-class SlowReplay(Replay):
-    def __init__(self, recorded, _workshop) -> None:
-        super().__init__(recorded)
-
-    def collect(self, deadline: float, slow_ms: float) -> Trial:
-        time.sleep(BUILD_S)
-        return super().collect(deadline, slow_ms)
+def simulated_trial(_: Evaluator, recorded: Trial) -> Trial:
+    time.sleep(BUILD_S)
+    return recorded
 
 
-def simulated_device() -> Attached:
-    return Attached(
+def simulated_device() -> AttachedDevice:
+    return AttachedDevice(
         0, 0, Device("simulated"), None, "", (), f"simulated-{get_worker().name}", False
     )
 
@@ -53,12 +47,22 @@ def seconds_of_a_search(recorded: recording.Recording, workers: int, trials: int
     start = functools.partial(LocalCluster, host="127.0.0.1", dashboard_address=None)
     with start(n_workers=workers, threads_per_worker=1, silence_logs=logging.ERROR) as cluster:
         began = time.monotonic()
-        with Link.to(cluster.scheduler_address) as link:
-            (fleet,) = fleets_of(Roster(link, by_name.simulated_device))
-            with contextlib.closing(fleet.open(Needs(trials, timeout_s=60, jobs=1))) as rack:
-                done = list(explore(search, rack.runner(recorded.trial, by_name.SlowReplay)))
+        with Connection.to(cluster.scheduler_address) as connection:
+            (group,) = groups_of(Members(connection, by_name.simulated_device))
+            with group.executor(Resources(trials, timeout_s=60, jobs=1)) as executor:
+                jobs = []
+                while True:  # as a task does, keep every slot busy
+                    for candidate in search.ask(executor.free_slots):
+                        jobs.append(
+                            executor.submit(by_name.simulated_trial, recorded.trial(candidate))
+                        )
+                    if running := [job for job in jobs if not job.done()]:
+                        Clock().wait(Wait(running))
+                    elif len(jobs) == trials:
+                        break
+        done = [job.result() for job in jobs]
         seconds = time.monotonic() - began
-    assert fleet.count == workers and len({one.candidate for one in done}) == trials
+    assert group.count == workers and len({one.candidate for one in done}) == trials
     assert all(one == recorded.trial(one.candidate) for one in done)
     return seconds
 

@@ -1,4 +1,4 @@
-"""`cublasGemmEx`, which has every combination of types. PyTorch lends library and memory."""
+"""Calls `cublasGemmEx`, which takes every combination of types, on PyTorch's tensors."""
 
 import ctypes
 import functools
@@ -14,7 +14,7 @@ from clgemm_tuner.model.element import Element
 _DATA_TYPES = {"float": 0, "double": 1, "half": 2, "int8": 3, "int32": 10, "bfloat16": 14}
 _DATA_TYPES |= {"complex_float": 4, "complex_double": 5}
 _COMPUTE_TYPES = {"float": 68, "complex_float": 68, "double": 70, "complex_double": 70}
-_COMPUTE_TYPES |= {"int32": 72, "tf32": 77, "split": 68}  # split is set against plain single
+_COMPUTE_TYPES |= {"int32": 72, "tf32": 77, "split": 68}  # split is compared with plain single
 _OPERATIONS = {"N": 0, "T": 1}
 _DEFAULT_ALGORITHM = -1
 
@@ -28,7 +28,10 @@ def _libraries() -> tuple[Any, Any]:
 def cublas_call(
     element: Element, a: Any, b: Any, c: Any, transposes: str
 ) -> Callable[[], None] | None:
-    """C = op(A) op(B) and a wait, or None if cuBLAS refuses. All are square, by columns."""
+    """Return a function that computes C = op(A) op(B) and waits, or None if cuBLAS refuses.
+
+    The matrices are square and column-major.
+    """
     enqueue = cublas_enqueue(element, a, b, c, transposes, (len(c), len(c), len(c), 1))
 
     def call() -> None:
@@ -45,26 +48,29 @@ def wait() -> None:
 def cublas_enqueue(
     element: Element, a: Any, b: Any, c: Any, transposes: str, sizes: tuple[int, ...]
 ) -> Callable[[], int]:
-    """With no wait; it returns cuBLAS's status. `sizes` are m, n, k and the batch."""
+    """Return a function that enqueues the GEMM and returns cuBLAS's status, without waiting.
+
+    `sizes` are m, n, k and the batch.
+    """
     torch.backends.cuda.matmul.allow_tf32 = False
     handle, (m, n, k, batch) = ctypes.c_void_p(torch.cuda.current_blas_handle()), sizes
     a_ld, b_ld = m if transposes[0] == "N" else k, k if transposes[1] == "N" else n
 
-    def factor(value: int) -> Any:
+    def scalar(value: int) -> Any:
         return ctypes.create_string_buffer(np.array(value, element.computed).tobytes())
 
     def matrix(tensor: Any, type_name: str, ld: int, stride: int) -> tuple[Any, ...]:
-        place = (ctypes.c_void_p(tensor.data_ptr()), _DATA_TYPES[type_name], ld)
-        return (*place, ctypes.c_longlong(stride)) if batch > 1 else place
+        layout = (ctypes.c_void_p(tensor.data_ptr()), _DATA_TYPES[type_name], ld)
+        return (*layout, ctypes.c_longlong(stride)) if batch > 1 else layout
 
     arguments = (
         *(handle, *(_OPERATIONS[letter] for letter in transposes), m, n, k),
         *(
-            factor(1),
+            scalar(1),
             *matrix(a, element.a_type, a_ld, m * k),
             *matrix(b, element.a_type, b_ld, k * n),
         ),
-        *(factor(0), *matrix(c, element.c_type, m, m * n), *[batch] * (batch > 1)),
+        *(scalar(0), *matrix(c, element.c_type, m, m * n), *[batch] * (batch > 1)),
         *(_COMPUTE_TYPES[element.compute_type], _DEFAULT_ALGORITHM),
     )
     name = "cublasGemmStridedBatchedEx" if batch > 1 else "cublasGemmEx"

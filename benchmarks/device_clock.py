@@ -1,7 +1,8 @@
-"""The time that an NVIDIA GPU spends on a call, however slowly the host issues it.
+"""Measures the time that an NVIDIA GPU spends on a call, however slowly the host issues it.
 
-The GPU is held back while a burst of calls is queued, and the burst is then timed on the GPU. So a
-call's time has all its launches and the gaps between them, in OpenCL and in CUDA alike.
+A spinning kernel keeps the GPU busy while a burst of calls is queued, and the burst is then timed
+on the GPU. A call's time therefore includes all its launches and the gaps between them, in both
+OpenCL and CUDA.
 """
 
 import time
@@ -13,7 +14,7 @@ import numpy as np
 import pyopencl as cl
 
 _SHORTEST_HOLD_S, _LONGEST_HOLD_S = 1e-3, 0.5
-_CYCLES_A_SECOND = 2e9
+_CYCLES_PER_SECOND = 2e9
 _SOURCE = """
 __kernel void stamp(__global ulong* stamps, const int index, const ulong wait_ns) {
   ulong first, now;
@@ -27,7 +28,7 @@ __kernel void stamp(__global ulong* stamps, const int index, const ulong wait_ns
 
 class DeviceClock(ABC):
     def seconds(self, enqueue: Callable[[], object], calls: int) -> float:
-        """Of one call of a burst."""
+        """Return the mean time of a call, in a burst of `calls`."""
         hold_s = max(_SHORTEST_HOLD_S, calls * 50e-6)
         while hold_s <= _LONGEST_HOLD_S:
             began = time.perf_counter()
@@ -79,7 +80,7 @@ class CudaClock(DeviceClock):
         self._first, self._last = (torch.cuda.Event(enable_timing=True) for _ in range(2))
 
     def _hold(self, seconds: float) -> None:
-        self._cuda._sleep(int(seconds * _CYCLES_A_SECOND))
+        self._cuda._sleep(int(seconds * _CYCLES_PER_SECOND))
         self._first.record()
 
     def _stop(self) -> None:

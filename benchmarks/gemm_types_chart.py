@@ -1,4 +1,4 @@
-"""Draws a page's tables of GEMM against cuBLAS, a panel for each device.
+"""Draws the tables of GEMM against cuBLAS in a Markdown page, with a panel for each device.
 
 python benchmarks/gemm_types_chart.py docs/performance.md docs/gemm-speed.svg
 """
@@ -17,14 +17,14 @@ _BAR = 0.38
 
 def draw(panel: Any, device: str, table: Table) -> None:
     types = list(table)
-    for turn, (size, colour) in enumerate(COLOURS.items()):
+    for index, (size, colour) in enumerate(COLOURS.items()):
         worst = [min(table[name][size].ratios) for name in types]
-        places = [row + (turn - 0.5) * _BAR for row in range(len(types))]
-        panel.barh(places, worst, _BAR, color=colour, label=f"{size}³")
-        for name, place, ratio in zip(types, places, worst, strict=True):
+        positions = [row + (index - 0.5) * _BAR for row in range(len(types))]
+        panel.barh(positions, worst, _BAR, color=colour, label=f"{size}³")
+        for name, position, ratio in zip(types, positions, worst, strict=True):
             unit = "TOPS" if name == "int8" else "TFLOPS"
-            told = f"{ratio:.2f} ({table[name][size].tflops:,.0f} {unit})"
-            panel.text(max(ratio, 1) + 0.04, place, told, va="center", size=8)
+            label = f"{ratio:.2f} ({table[name][size].tflops:,.0f} {unit})"
+            panel.text(max(ratio, 1) + 0.04, position, label, va="center", size=8)
     panel.axvline(1, color="black", linewidth=0.8)
     panel.set_yticks(range(len(types)), [LABELS.get(x, x) for x in types])
     panel.set(title=f"NVIDIA {device}", xlabel="speed, with cuBLAS at 1", xticks=[0, 1, 2])

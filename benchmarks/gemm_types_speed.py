@@ -1,6 +1,7 @@
-"""`blas.gemm` against cuBLAS in every type: whole calls on random normal data, taking turns.
+"""Compares `blas.gemm` with cuBLAS in every type.
 
-Both results are compared with a product in double precision.
+Whole calls on random normal data are timed side by side. Both results are compared with a product
+in double precision.
 
 python benchmarks/gemm_types_speed.py --types half split --sizes 4096
 """
@@ -10,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from compare import Contender, announce_device, median_seconds
 from cublas_gemm import cublas_call
-from gemm_types_table import Cell, written
+from gemm_types_table import Cell, as_markdown
 from pyopencl.array import Array, to_device
-from race import Contender, announce_device, median_seconds
 
 from clgemm_tuner import Database, blas
 from clgemm_tuner.model.element import GEMM_ELEMENTS, Element
@@ -42,7 +43,7 @@ def random_operands(element: Element, size: int) -> Any:
 
 
 def by_columns(queue: Any, tensor: Any, dtype: Any) -> Any:
-    """The same bytes in OpenCL, read as cuBLAS reads them."""
+    """Copy a tensor to OpenCL, as the column-major matrix that cuBLAS takes it for."""
     return to_device(queue, tensor.view(torch.uint8).cpu().numpy().view(dtype).T)
 
 
@@ -51,7 +52,7 @@ def as_tensor(array: Any) -> Any:
 
 
 def exact_product(a: Any, b: Any, transposes: str) -> Any:
-    """Read by rows, the matrices are their transposes, and so is this."""
+    """Return the product in double. PyTorch sees the transposes of all three matrices."""
     left, right = (
         (x.T if letter == "T" else x).to(torch.complex128 if x.is_complex() else torch.float64)
         for x, letter in zip((a, b), transposes, strict=True)
@@ -60,17 +61,17 @@ def exact_product(a: Any, b: Any, transposes: str) -> Any:
 
 
 def largest_error(element: Element, size: int) -> float:
-    """Of any element, as a share of a typical one."""
+    """Return the error allowed in any element, relative to a typical element."""
     if element.is_integer:
         return 0
     of_inputs = 2**-10 if element.compute_type == "tf32" else 0
     return 8 * (np.sqrt(size) * element.roundoff + of_inputs + float(limits(element.output).eps))
 
 
-def race(
+def compare(
     element: Element, tensors: Any, arrays: list[Any], transposes: str, rounds: int
 ) -> dict[str, Any]:
-    """GFLOPS, and the norm of the error as a share of the product's."""
+    """Return each library's GFLOPS, and its relative error in the Frobenius norm."""
     (a, b, c), size, (trans_a, trans_b) = arrays, len(tensors[0]), transposes
     compute_type, queue = element.compute_type, c.queue
 
@@ -82,8 +83,8 @@ def race(
     call = cublas_call(element, *tensors, theirs, transposes)
     contenders = {"cuBLAS": Contender(call, lambda: theirs)} if call else {}
     contenders["ours"] = Contender(ours, lambda: as_tensor(c))
-    ours()  # builds
-    # A GPU that has been idle runs faster until it meets its power limit, so that turn is dropped.
+    ours()  # builds the kernel
+    # A GPU that has been idle runs faster until it reaches its power limit, so discard one round.
     median_seconds(dict([next(iter(contenders.items()))]), 1, is_cpu=False)
     seconds, figures = median_seconds(contenders, rounds, is_cpu=False), {}
     wanted = exact_product(*tensors, transposes)
@@ -101,8 +102,8 @@ def ratio(figures: dict[str, Any]) -> float:
 
 
 def describe(figures: dict[str, Any]) -> str:
-    told = "{0} {gflops:,} GFLOPS, error {error:.1e}"
-    each = "; ".join(told.format(name, **one) for name, one in figures.items())
+    template = "{0} {gflops:,} GFLOPS, error {error:.1e}"
+    each = "; ".join(template.format(name, **one) for name, one in figures.items())
     if "cuBLAS" not in figures:
         return f"cuBLAS refuses: {each}"
     return f"{ratio(figures):.2f}x: {each}"
@@ -126,13 +127,13 @@ def main() -> None:
                 flags = dict(zip(("trans_a", "trans_b"), transposes, strict=True))
                 flags |= dict.fromkeys("mnk", size) | element.options
                 answer = Database().lookup(queue.device, "xgemm", **flags)
-                figures = race(element, tensors, arrays, transposes, arguments.rounds)
+                figures = compare(element, tensors, arrays, transposes, arguments.rounds)
                 where = f"{name} {size} {transposes}, {answer.match} {answer.variant}"
                 print(f"{where}: {describe(figures)}", flush=True)
                 runs.append(figures)
             ratios = [ratio(one) for one in runs if "cuBLAS" in one]
             table.setdefault(title, {})[size] = Cell(ratios, runs[0]["ours"]["gflops"] / 1e3)
-    print(f"\n{written(table)}")
+    print(f"\n{as_markdown(table)}")
 
 
 if __name__ == "__main__":

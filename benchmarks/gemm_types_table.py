@@ -1,4 +1,4 @@
-"""The tables of GEMM against cuBLAS in docs/performance.md, written and read back."""
+"""Writes and reads the tables of GEMM against cuBLAS in docs/performance.md."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ _TABLE = re.compile(r"^\*\*(.+?)\*\*.*\n\n\| type \|(.*)\|\n.*\n((?:\|.*\n)+)", 
 
 
 class Cell(NamedTuple):
-    ratios: Sequence[float]  # for NN, NT, TN and TT; none where cuBLAS refuses
+    ratios: Sequence[float]  # for NN, NT, TN and TT; empty if cuBLAS refuses the type
     tflops: float  # ours, for NN
 
     def __str__(self) -> str:
@@ -19,7 +19,7 @@ class Cell(NamedTuple):
 Table = Mapping[str, Mapping[int, Cell]]  # by type and size
 
 
-def written(table: Table) -> str:
+def as_markdown(table: Table) -> str:
     head = ["type", *(f"{size}³" for size in next(iter(table.values())))]
     rows = [head, *([name, *map(str, cells.values())] for name, cells in table.items())]
     lines = [f"| {' | '.join(row)} |" for row in rows]
@@ -27,7 +27,7 @@ def written(table: Table) -> str:
 
 
 def tables_in(page: str) -> dict[str, Table]:
-    """By the device's name, which stands in bold above each."""
+    """Return the tables by device name, which is the bold text above each table."""
     found: dict[str, Table] = {}
     for device, head, body in _TABLE.findall(page):
         sizes = [int(one.strip(" ³")) for one in head.split("|")]

@@ -1,5 +1,7 @@
-"""`helmholtz.apply` in double, as its first call tunes it from an empty database: whole calls on
-random normal data, taking turns, results checked. The peers are a copy, and on a CPU NumPy.
+"""Times `helmholtz.apply` in double, as tuned by its first call from an empty database.
+
+Whole calls on random normal data are timed side by side with a plain copy and, on a CPU, with
+NumPy. Their results are checked.
 
 python benchmarks/helmholtz_speed.py --points 4194304 16777216
 """
@@ -10,26 +12,54 @@ import multiprocessing
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from helmholtz_numpy import by_einsum, by_matmul, operator
 from pyopencl.array import empty_like, to_device
-from race import Contender, median_seconds
+from side_by_side import Contender, median_seconds
 
 from clgemm_tuner import Database, blas, helmholtz
-from clgemm_tuner.runtime.devices import choose_device
+from clgemm_tuner.runtime.devices import choose_device, open_queue
 
-COPIES, COPIED_BYTES, MOST_CHECKED_POINTS = 8, 1 << 30, 1 << 22
+COPIES, COPIED_BYTES, MAX_CHECKED_POINTS = 8, 1 << 30, 1 << 22
 CACHES = ("CUDA_CACHE_PATH", "POCL_CACHE_DIR", "XDG_CACHE_HOME")
+Along = Callable[[int, Any, Any], Any]
+_RULES = ("il,ekjl->ekji", "jl,ekli->ekji", "kl,elji->ekji")
+_METRIC = ((0, 3, 4), (3, 1, 5), (4, 5, 2))
+
+
+def by_einsum(axis: int, matrix: Any, field: Any) -> Any:
+    return np.einsum(_RULES[axis], matrix, field, optimize=True)
+
+
+def by_matmul(axis: int, matrix: Any, field: Any) -> Any:
+    lx = len(matrix)
+    product = matrix @ field.reshape(-1, lx, lx**axis) if axis else field.reshape(-1, lx) @ matrix.T
+    return product.reshape(field.shape)
+
+
+def operator(along: Along, u: Any, matrices: Sequence[Any], h1: Any, g: Sequence[Any]) -> Any:
+    """Apply the operator in NumPy, in place where possible to avoid temporary arrays."""
+    r, s, t = (along(axis, matrix, u) for axis, matrix in enumerate(matrices))
+    flux, term, w = np.empty_like(u), np.empty_like(u), None
+    for axis, (first, second, third) in enumerate(_METRIC):
+        np.multiply(g[first], r, out=flux)
+        flux += np.multiply(g[second], s, out=term)
+        flux += np.multiply(g[third], t, out=term)
+        flux *= h1
+        part = along(axis, matrices[axis].T, flux)
+        w = part if w is None else np.add(w, part, out=w)
+    return w
 
 
 @dataclass(frozen=True)
 class Form:
+    """One form of the operator, and the size of its mesh."""
+
     lx: int
     points: int
     fields: int = 1
@@ -50,7 +80,7 @@ class Form:
 
 @functools.cache
 def own_queue() -> Any:
-    return cl.CommandQueue(cl.Context([choose_device().handle]))
+    return open_queue(choose_device().handle)
 
 
 @functools.cache
@@ -59,6 +89,8 @@ def noise(count: int) -> Any:
 
 
 class Call:
+    """The operands of one form, on the host and on the device."""
+
     def __init__(self, form: Form) -> None:
         self.form, lx, queue = form, form.lx, own_queue()
         numbers, size = noise(form.points + (1 << 16)), form.elements * lx**3
@@ -69,14 +101,14 @@ class Call:
         self.matrices = list(random.standard_normal((3, lx, lx)))
         self.ind = random.integers(1, COPIES + 1, form.elements, np.int32)
 
-        def sent(arrays: Any) -> tuple[Any, ...]:
+        def uploaded(arrays: Any) -> tuple[Any, ...]:
             return tuple(to_device(queue, one) for one in arrays)
 
-        u = sent(self.u)
+        u = uploaded(self.u)
         self.out = tuple(map(empty_like, u))
         fields, out = (u, self.out) if form.fields > 1 else (u[0], self.out[0])
-        ind = sent([self.ind])[0] if form.compressed else None
-        others = (*sent([*self.matrices, self.h1]), sent(self.g))
+        ind = uploaded([self.ind])[0] if form.compressed else None
+        others = (*uploaded([*self.matrices, self.h1]), uploaded(self.g))
         self._apply = functools.partial(helmholtz.apply, fields, *others, ind=ind, out=out)
 
     def _array(self, numbers: Any, number: int, size: int) -> Any:
@@ -86,15 +118,18 @@ class Call:
         self._apply()
         own_queue().finish()
 
-    def in_numpy(self, along: Any, some: Any = slice(None)) -> list[Any]:
-        g = [one[self.ind[some] - 1 if self.form.compressed else some] for one in self.g]
-        return [operator(along, u[some], self.matrices, self.h1[some], g) for u in self.u]
+    def in_numpy(self, along: Any, selected: Any = slice(None)) -> list[Any]:
+        g = [one[self.ind[selected] - 1 if self.form.compressed else selected] for one in self.g]
+        return [operator(along, u[selected], self.matrices, self.h1[selected], g) for u in self.u]
 
     def check(self, name: str, results: Any) -> None:
-        """Of a large mesh, every so many elements back from the last."""
-        some = slice(None, None, -max(1, self.form.points // MOST_CHECKED_POINTS))
-        for result, expected in zip(results, self.in_numpy(by_matmul, some), strict=True):
-            if not np.abs(result[some] - expected).max() <= 1e-13 * np.abs(expected).max():
+        """Compare with NumPy.
+
+        For a large mesh, check evenly spaced elements, including the last.
+        """
+        selected = slice(None, None, -max(1, self.form.points // MAX_CHECKED_POINTS))
+        for result, expected in zip(results, self.in_numpy(by_matmul, selected), strict=True):
+            if not np.abs(result[selected] - expected).max() <= 1e-13 * np.abs(expected).max():
                 raise SystemExit(f"{name} is wrong for {self.form}")
 
 
@@ -105,7 +140,7 @@ def first_call(form: Form) -> float:
 
 
 def cold_first_call(form: Form) -> float:
-    """In a new process, whose drivers have empty caches."""
+    """Return the seconds of a first call in a new process, whose drivers have empty caches."""
     spawn, before = multiprocessing.get_context("spawn"), dict(os.environ)
     with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(1, spawn) as pool:
         os.environ |= dict.fromkeys(CACHES, cache)
@@ -118,7 +153,7 @@ def cold_first_call(form: Form) -> float:
 
 @functools.cache
 def copies() -> tuple[dict[str, Contender], int]:
-    """The driver's copy and our own, and the bytes that each moves."""
+    """Return the driver's copy and `blas.copy`, and the bytes that each moves."""
     queue = own_queue()
     count = min(COPIED_BYTES, queue.device.max_mem_alloc_size // 4) // 8
     source = to_device(queue, np.resize(noise(1 << 20), count))
@@ -144,10 +179,8 @@ def measure(form: Form, rounds: int, is_cpu: bool) -> Iterator[str]:
     for name in contenders.keys() - {"plain"}:
         call.check(name, contenders[name].result())
 
-    rate, copy_rate = (
-        form.moved_bytes / seconds["ours"],
-        copied_bytes / min(map(seconds.get, copiers)),
-    )
+    rate = form.moved_bytes / seconds["ours"]
+    copy_rate = copied_bytes / min(map(seconds.get, copiers))
     yield f"{seconds['ours'] * 1e3:7.3f} ms {rate / 1e9:6.1f} GB/s"
     yield f"{rate / copy_rate:.2f}x the copy's {copy_rate / 1e9:.1f}"
     if is_cpu:

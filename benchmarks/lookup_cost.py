@@ -1,5 +1,8 @@
-"""What `Database().lookup` costs for a device with many entries: importing, the first look-up, one
-of another problem, and a repeated one. Each round is a new process. It needs no OpenCL."""
+"""Measures the cost of `Database().lookup` for a device with many entries. It needs no OpenCL.
+
+It times the import, the first look-up, a look-up of another problem, and a repeated look-up. Each
+round runs in a new process.
+"""
 
 import argparse
 import json
@@ -35,7 +38,7 @@ _FIGURES = (("import", "ms"), ("first", "ms"), ("another problem", "ms"), ("repe
 
 
 def fill(database: DatabaseFolder, count: int) -> None:
-    """With the shipped winners in single precision, at random sizes."""
+    """Store `count` entries, which are the shipped single-precision winners at random sizes."""
     shipped = next(file for file in database.files() if file.device.name == _DEVICE)
     winners = [one for one in shipped.entries if one.problem.options.get("precision") == 32]
     draw = random.Random(0)

@@ -7,11 +7,10 @@ import time
 import numpy as np
 
 from clgemm_tuner.model.trial import Candidate, Status, Trial
-from clgemm_tuner.tuning.loop import explore
 from clgemm_tuner.tuning.options import Options
-from clgemm_tuner.tuning.runners.replay import Replay
-from clgemm_tuner.tuning.searches.choice import make_search
-from clgemm_tuner.tuning.user_variant import user_space
+from clgemm_tuner.tuning.replay import replay
+from clgemm_tuner.tuning.searches import make_search
+from clgemm_tuner.tuning.user.variant import user_space
 
 CONSTRAINTS = {
     "a few parameters each": [
@@ -49,7 +48,7 @@ def time_guided(trials: int) -> None:
 
     search = make_search(Options.read({"trials": trials}), {"kernel": space.listing()}, ())
     started = time.perf_counter()
-    done = sum(1 for _ in explore(search, Replay(made_up)))
+    done = len(replay(search, made_up))
     each = (time.perf_counter() - started) / done * 1e3
     print(f"guided, {done} trials of {search.space_size:,}: {each:.1f} ms a trial")
 

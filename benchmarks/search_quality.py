@@ -7,11 +7,10 @@ import argparse
 import statistics
 from pathlib import Path
 
-from clgemm_tuner.formats import recording
-from clgemm_tuner.tuning.loop import explore
+from clgemm_tuner.interop.trials import recording
 from clgemm_tuner.tuning.options import Options
-from clgemm_tuner.tuning.runners.replay import Replay
-from clgemm_tuner.tuning.searches.choice import make_search
+from clgemm_tuner.tuning.replay import replay
+from clgemm_tuner.tuning.searches import make_search
 
 SEARCHES = {"random": ("random", 1), "guided": ("guided", 1), "in batches of 8": ("guided", 8)}
 
@@ -19,10 +18,8 @@ SEARCHES = {"random": ("random", 1), "guided": ("guided", 1), "in batches of 8":
 def share_of_optimum(recorded: recording.Recording, name: str, trials: int, seed: int) -> float:
     strategy, batch = SEARCHES[name]
     options = Options.read({"strategy": strategy, "trials": trials, "seed": seed})
-    search = make_search(options, recorded.listings, opening=())
-    return recorded.optimum_ms / min(
-        t.time_ms for t in explore(search, Replay(recorded.trial, batch))
-    )
+    search = make_search(options, recorded.listings, initial=())
+    return recorded.optimum_ms / min(t.time_ms for t in replay(search, recorded.trial, batch))
 
 
 def print_row(title: str, shares: list[float]) -> None:

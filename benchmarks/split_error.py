@@ -1,4 +1,4 @@
-"""The errors of split single and of cuBLAS's FP32, as the operands' exponents spread.
+"""Compares the errors of split single and cuBLAS's FP32, as the operands' exponents spread.
 
 python benchmarks/split_error.py
 """
@@ -7,13 +7,13 @@ import itertools
 
 import numpy as np
 import torch
-from race import announce_device
+from side_by_side import announce_device
 
 from clgemm_tuner import blas
 
 
 def errors(queue: object, size: int, k: int, spread: int) -> list[float]:
-    """Ours and cuBLAS's: the norm of the error, as a share of the product's."""
+    """Return the relative errors of `blas.gemm` and of cuBLAS, in the Frobenius norm."""
     random = np.random.default_rng(k)
     a, b = (
         np.ldexp(

@@ -1,4 +1,4 @@
-"""Random operands for every shape of a workload, and the check of a result."""
+"""Makes random operands for every shape of a workload, and checks results."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,13 +8,13 @@ import numpy as np
 from pyopencl.array import Array, to_device
 
 from clgemm_tuner import catalog
-from clgemm_tuner.formats.workload_file import read_workload
+from clgemm_tuner.interop.workloads.workload_file import read_workload
 from clgemm_tuner.model.element import element_from
 from clgemm_tuner.model.problem import Problem
 
 GEMM = catalog.routine("xgemm")
 _CHECKED_COLUMNS = 8
-_MOST_ERROR = {"float16": 1e-3, "float32": 1e-4}
+_MAX_ERROR = {"float16": 1e-3, "float32": 1e-4}
 
 
 def read_problems(path: Path) -> list[Problem]:
@@ -33,16 +33,16 @@ def transposes_of(problem: Problem) -> str:
 
 
 def stored_shapes(problem: Problem) -> list[tuple[int, int, int]]:
-    """The batch, rows and columns of A, B and C."""
+    """Return the batch, rows and columns of A, B and C."""
     (m, n, k, batch), (trans_a, trans_b) = sizes_of(problem), transposes_of(problem)
     a, b = (m, k) if trans_a == "N" else (k, m), (k, n) if trans_b == "N" else (n, k)
     return [(batch, *a), (batch, *b), (batch, m, n)]
 
 
 class Operands:
-    """Each shape's matrices are the start of three long arrays, of which each library has a copy.
+    """Three long arrays, whose leading elements are the A, B and C of every shape.
 
-    `native` are NumPy's on a CPU, and PyTorch's on a GPU.
+    `flat` holds the PyOpenCL copies. `native` holds NumPy's on a CPU, and PyTorch's on a GPU.
     """
 
     def __init__(self, queue: Any, is_cpu: bool, problems: Sequence[Problem]) -> None:
@@ -61,7 +61,7 @@ class Operands:
         self.flat = [to_device(queue, on_host(one)) for one in self.native]
 
     def arrays(self, problem: Problem) -> list[Any]:
-        """PyOpenCL's, by columns."""
+        """Return A, B and C as column-major PyOpenCL arrays."""
         size, arrays = self.element.size, []
         for flat, (batch, rows, columns) in zip(self.flat, stored_shapes(problem), strict=True):
             shape, strides = (batch, rows, columns), (rows * columns * size, size, rows * size)
@@ -72,7 +72,7 @@ class Operands:
         return arrays
 
     def native_matrices(self, problem: Problem) -> list[Any]:
-        """op(A), op(B) and C."""
+        """Return op(A), op(B) and C as views of the native arrays."""
         matrices = []
         for flat, (batch, rows, columns), letter in zip(
             self.native, stored_shapes(problem), transposes_of(problem) + "N", strict=True
@@ -82,20 +82,20 @@ class Operands:
         return matrices
 
     def checker(self, problem: Problem) -> Callable[[Any, Callable[[], object]], None]:
-        """It takes a flat C and a whole call, and sets some columns against a product in double."""
+        """Return a function that runs a call, and checks some columns of its flat C in double."""
         (m, n, _, batch), (a, b, _) = sizes_of(problem), self.native_matrices(problem)
         columns = sorted({round(x) for x in np.linspace(0, n - 1, _CHECKED_COLUMNS)})
         wanted = on_host(_widened(a[-1]) @ _widened(b[-1][:, columns])).T
-        places = [slice(start, start + m) for x in columns for start in [((batch - 1) * n + x) * m]]
+        spans = [slice(start, start + m) for x in columns for start in [((batch - 1) * n + x) * m]]
 
         def check(c: Any, call: Callable[[], object]) -> None:
-            for place in places:
-                c[place] = np.zeros(m, c.dtype) if isinstance(c, Array) else 0
+            for span in spans:
+                c[span] = np.zeros(m, c.dtype) if isinstance(c, Array) else 0
             call()
-            got = np.array([on_host(c[place]) for place in places], float)
+            got = np.array([on_host(c[span]) for span in spans], float)
             error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
-            if not error <= _MOST_ERROR[self.element.dtype.name]:
-                raise SystemExit(f"a result of {GEMM.describe(problem)} errs by {error:.2g}")
+            if not error <= _MAX_ERROR[self.element.dtype.name]:
+                raise SystemExit(f"a result of {GEMM.describe(problem)} is wrong by {error:.2g}")
 
         return check
 

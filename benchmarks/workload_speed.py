@@ -1,4 +1,4 @@
-"""Sets `blas.gemm` against its peers on each shape of a workload that has been tuned."""
+"""Compares `blas.gemm` with other libraries on each shape of a workload that has been tuned."""
 
 import argparse
 import functools
@@ -14,20 +14,22 @@ import c_libraries
 import numpy as np
 import pyopencl as cl
 from device_clock import CudaClock, DeviceClock, OpenClClock
-from race import Contender, announce_device, median_seconds
+from side_by_side import Contender, announce_device, median_seconds
 from workload_operands import GEMM, Operands, read_problems, sizes_of, transposes_of
 
 from clgemm_tuner import blas
 from clgemm_tuner.model.problem import Problem
 
-_BURST_SECONDS, _MOST_CALLS = 2e-3, 10
-_SPARE_BYTES = 6 << 30  # for CLBlast's copies
+_BURST_SECONDS, _MAX_CALLS = 2e-3, 10
+_TEMPORARY_BYTES = 6 << 30  # for CLBlast's temporary copies
 _WORST = 5
 Times = dict[str, dict[str, float]]  # seconds, by clock and library
 
 
 @dataclass(frozen=True)
 class Library:
+    """One library's GEMM for one shape, with its flat output `c`."""
+
     enqueue: Callable[[], object]
     wait: Callable[[], object]
     c: Any
@@ -39,26 +41,22 @@ class Library:
 
 
 class Libraries:
+    """Sets up each library's GEMM on the shared operands."""
+
     def __init__(self, operands: Operands, is_cpu: bool) -> None:
         self._operands, self._is_cpu, queue = operands, is_cpu, operands.queue
         self._clocks = (None, None) if is_cpu else (OpenClClock(queue), CudaClock())
         if not is_cpu:
-            self._spare = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, _SPARE_BYTES)
+            self._temporary = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, _TEMPORARY_BYTES)
 
     def of(self, problem: Problem) -> dict[str, Library]:
-        operands, queue, (own_clock, cuda_clock) = (
-            self._operands,
-            self._operands.queue,
-            self._clocks,
-        )
-        (a, b, c), letters, sizes = (
-            operands.arrays(problem),
-            transposes_of(problem),
-            sizes_of(problem),
-        )
+        operands, queue = self._operands, self._operands.queue
+        own_clock, cuda_clock = self._clocks
+        a, b, c = operands.arrays(problem)
+        letters, sizes = transposes_of(problem), sizes_of(problem)
         keywords = {"trans_a": letters[0], "trans_b": letters[1]}
         if (match := blas.explain("gemm", a, b, c, **keywords).match) != "exact":
-            print(f"{GEMM.describe(problem)} has no exact entry, and runs the {match}")
+            print(f"{GEMM.describe(problem)} has no exact entry; its match is {match}")
         ours = functools.partial(blas.gemm, a, b, c, **keywords)
         found = {"ours": Library(ours, queue.finish, operands.flat[2], own_clock)}
         if self._is_cpu:
@@ -73,7 +71,7 @@ class Libraries:
         if operands.element.precision == 32 and sizes[3] == 1:
             layout = (c_libraries.COLUMN_MAJOR, *(c_libraries.TRANSPOSE[x] for x in letters))
             given = (*layout, *sizes[:3], 1.0, a, len(a), b, len(b), 0.0, c, len(c))
-            clblast = c_libraries.clblast(queue, "gemm", a.dtype, *given, spare=self._spare)
+            clblast = c_libraries.clblast(queue, "gemm", a.dtype, *given, temporary=self._temporary)
             found["CLBlast"] = Library(clblast, queue.finish, operands.flat[2], own_clock)
         return found
 
@@ -83,14 +81,12 @@ def on_a_gpu(libraries: dict[str, Library], rounds: int) -> Times:
     for _ in range(rounds):
         for name, library in libraries.items():
             assert library.clock
-            host, turn_ends = (
-                samples["host"].setdefault(name, []),
-                time.perf_counter() + _BURST_SECONDS,
-            )
+            host = samples["host"].setdefault(name, [])
+            turn_ends = time.perf_counter() + _BURST_SECONDS
             while (started := time.perf_counter()) < turn_ends:
                 library.call()
                 host.append(time.perf_counter() - started)
-            calls = min(max(int(_BURST_SECONDS / min(host)), 1), _MOST_CALLS)
+            calls = min(max(int(_BURST_SECONDS / min(host)), 1), _MAX_CALLS)
             seconds = library.clock.seconds(library.enqueue, calls)
             samples["device"].setdefault(name, []).append(seconds)
     return {

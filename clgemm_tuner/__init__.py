@@ -28,16 +28,16 @@ if TYPE_CHECKING:
     from clgemm_tuner.model.errors import TunerError
     from clgemm_tuner.store.lookup import Database
     from clgemm_tuner.tuning.library import tune
-    from clgemm_tuner.tuning.user_kernel import ReferenceKernel, tune_kernel
+    from clgemm_tuner.tuning.user.tune import ReferenceKernel, tune_kernel
 
 # Loaded on first use, so that a database look-up needs neither pyopencl nor pandas.
 _HOMES = {
     "Database": "store.lookup",
-    "ReferenceKernel": "tuning.user_kernel",
+    "ReferenceKernel": "tuning.user.tune",
     "TunerError": "model.errors",
     "autotune": "first_call.switch",
     "tune": "tuning.library",
-    "tune_kernel": "tuning.user_kernel",
+    "tune_kernel": "tuning.user.tune",
 }
 
 

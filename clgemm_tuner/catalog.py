@@ -1,4 +1,4 @@
-"""Finds the routines in `tuners/` by name, with the variants that plugins add."""
+"""Finds the routines and features that `tuners/` defines, and the variants that plugins add."""
 
 import functools
 import importlib
@@ -7,6 +7,7 @@ from types import ModuleType
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.feature import Feature
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
@@ -18,37 +19,60 @@ from clgemm_tuner.plugin.discovery import add_plugins, installed_plugins
 def _modules() -> list[ModuleType]:
     package = importlib.import_module("clgemm_tuner.tuners")
     return [
-        importlib.import_module(f"{package.__name__}.{found.name}")
-        for found in pkgutil.iter_modules(package.__path__)
+        importlib.import_module(found.name)
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
     ]
 
 
 @functools.cache
+def _built_in_routines() -> dict[str, LibraryRoutine]:
+    listed = {one.name: one for module in _modules() for one in getattr(module, "ROUTINES", ())}
+    return dict(sorted(listed.items()))
+
+
+@functools.cache
 def routines() -> dict[str, LibraryRoutine]:
-    found = {one.name: one for module in _modules() for one in getattr(module, "ROUTINES", ())}
-    add_plugins(found)
+    """Return every routine by its name, after loading the plugins."""
+    add_plugins(found := _built_in_routines())
     return found
 
 
+def built_in(name: str) -> LibraryRoutine:
+    """Return a routine without loading the plugins, as code that runs during an import must."""
+    return _built_in_routines()[name]
+
+
+@functools.cache
+def features() -> dict[str, Feature]:
+    """Return every feature by its name."""
+    return {one.name: one for module in _modules() for one in getattr(module, "FEATURES", ())}
+
+
 def warm_up() -> None:
-    """Loads no plugin, since one may import whatever is calling this."""
+    """Do the slow imports now. This loads no plugin, since a plugin may import the caller."""
     _modules()
     installed_plugins()
 
 
 def in_libraries(name: str) -> dict[str, LibraryRoutine]:
-    """The routine as other libraries offer it, by the library's name."""
+    """Return the routine as other libraries implement it, by the library's name."""
     offers = (offer for module in _modules() for offer in getattr(module, "LIBRARIES", {}).items())
-    return {library: one for library, one in offers if one.name == name}
+    return {library: one for library, one in offers if one.name == routine(name).name}
+
+
+def spellings() -> dict[str, str]:
+    """Return each routine's name by every name that a user may give it: `gemm` means `xgemm`."""
+    return {name.removeprefix("x"): name for name in routines()} | {x: x for x in routines()}
 
 
 def routine(name: str) -> LibraryRoutine:
-    if name not in routines():
+    found = routines().get(name) or routines().get(spellings().get(str(name).casefold(), ""))
+    if found is None:
         raise UsageError(f"there is no routine {name!r}; the routines are {', '.join(routines())}")
-    return routines()[name]
+    return found
 
 
 @functools.lru_cache(maxsize=1024)
 def shared_plan(device: Device, sizeless: Problem, candidate: Candidate) -> Plan:
-    """A plan reads no size, so all the problems with these options have this one."""
+    """Return the plan of all the problems with these options, whatever their sizes."""
     return routine(sizeless.routine).plan(device, sizeless, candidate)

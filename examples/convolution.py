@@ -1,4 +1,4 @@
-"""Tunes a 2-D convolution, a kernel that is no BLAS."""
+"""Tune a 2-D convolution with `tune_kernel`, using a Mako template and a guided search."""
 
 import numpy as np
 from scipy.signal import correlate

@@ -10,7 +10,8 @@
 
 #define MOST_CHECKED_PRODUCTS 2e8
 
-/* Eighths from -1 to 1, which half holds exactly, as float does the sums of their products. */
+/* Returns a random multiple of 1/8 from -1 to 1. These numbers are exact in half, and the sums of
+ * their products are exact in float. */
 static double drawn(void) { return (rand() % 17 - 8) / 8.0; }
 
 static uint16_t to_half(double x) {

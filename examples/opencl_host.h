@@ -1,5 +1,5 @@
-/* The OpenCL side of an exported header: describing a device, building a kernel, and launching an
- * answer. It ends the program at any error, where a library would return it. */
+/* The OpenCL code that an exported header needs: it describes a device, builds kernels, and enqueues
+ * the launches of an answer. It exits on any error, where a library would return the error. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,7 +8,7 @@
 
 #include "clgemm_tuner.h"
 
-/* Of cl_nv_device_attribute_query. */
+/* These queries belong to the extension cl_nv_device_attribute_query. */
 enum { COMPUTE_CAPABILITY_MAJOR_NV = 0x4000, COMPUTE_CAPABILITY_MINOR_NV = 0x4001 };
 
 typedef struct {
@@ -44,7 +44,7 @@ static void *device_info(cl_device_id id, cl_device_info what) {
   return value;
 }
 
-/* Null if it does not build, which for a probe is no error. */
+/* Builds the program, and returns null if that fails. A probe may fail, so its log is not shown. */
 static cl_program built(const host *host, cl_program program, const char *options, int is_probe) {
   if (!program) return NULL;
   if (clBuildProgram(program, 1, &host->id, options, NULL, NULL) == CL_SUCCESS) return program;
@@ -78,7 +78,7 @@ static cl_program build(const host *host, const clgt_kernel *kernel, int is_prob
   return built(host, program, kernel->options, is_probe);
 }
 
-/* What it allocates lasts as long as the program. */
+/* Fills in host->device. The memory that this allocates is never freed. */
 static void describe(host *host) {
 #define INFO(type, what) ((type *)device_info(host->id, what))
   clgt_device *device = &host->device;
@@ -116,7 +116,7 @@ static void describe(host *host) {
   }
 }
 
-/* Of the devices whose names contain `wanted`, a GPU if there is one. */
+/* Returns a device whose name contains `wanted`, preferring a GPU. */
 static cl_device_id chosen_device(const char *wanted) {
   cl_platform_id platforms[16];
   cl_device_id ids[64], any = NULL;
@@ -144,7 +144,8 @@ static void open_host(host *host, const char *name) {
   describe(host);
 }
 
-/* `operands` end with a null name. A library would keep the programs and the scratch. */
+/* Builds and enqueues the answer's launches. The list `operands` ends with a null name. A library
+ * would keep the programs and the scratch buffers for later calls. */
 static void launch(const host *host, const clgt_answer *answer, const operand *operands) {
   cl_int status = CL_SUCCESS;
   cl_mem scratch[CLGT_MOST_SCRATCH] = {NULL};

@@ -1,4 +1,4 @@
-"""A program that uses `blas`: a few layers of a network, on small batches of inputs."""
+"""Time a small neural network that uses `blas`. `record_and_tune.py` tunes its calls."""
 
 import itertools
 import os
@@ -13,7 +13,8 @@ from clgemm_tuner import blas
 WIDTHS, BATCH, PASSES = (2048, 1024, 512, 10), 12, 200
 
 indices = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")
-queue = cl.CommandQueue(cl.create_some_context(interactive=False, answers=indices))
+context = cl.create_some_context(interactive=False, answers=indices)
+queue = cl.CommandQueue(context)
 random = np.random.default_rng(0)
 inputs = random.standard_normal((BATCH, WIDTHS[0]), np.float32)
 layers = [

@@ -1,6 +1,9 @@
-"""Solves -Δu = f in a box of spectral elements by conjugate gradients, all on the device.
+"""Solve -Δu = f in a box of spectral elements by conjugate gradients, entirely on the device.
 
-python examples/poisson.py 4 6 8 10    # the values of lx; the first run of each tunes its kernel
+python examples/poisson.py 4 6 8 10
+
+The arguments are values of lx, the number of points along an element's edge. The first run with
+each value tunes its kernel.
 """
 
 import logging
@@ -17,7 +20,8 @@ from clgemm_tuner import blas, helmholtz
 BOX, ELEMENTS = (1.0, 2.0, 1.5), (3, 4, 2)  # along x, y and z
 TOLERANCE, MOST_STEPS = 1e-13, 2000
 
-# The operator leaves elements apart, so the solver adds up a point's copies. It has up to eight.
+# The operator treats each element separately. A point can belong to up to eight elements, so this
+# kernel adds up the point's copies.
 ASSEMBLE = """
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 __kernel void assemble(__global const double* parts, __global const int* copies,
@@ -31,7 +35,7 @@ __kernel void assemble(__global const double* parts, __global const int* copies,
 
 
 def gauss_lobatto(lx):
-    """The nodes on [-1, 1], their weights, and the derivative matrix."""
+    """Return the nodes on [-1, 1], their weights, and the derivative matrix."""
     legendre = Legendre.basis(lx - 1)
     nodes = np.concatenate([[-1], np.sort(legendre.deriv().roots().real), [1]])
     values = legendre(nodes)
@@ -41,7 +45,7 @@ def gauss_lobatto(lx):
 
 
 def mesh(nodes):
-    """For x, y and z: each point's place, and its index along that side of the whole box."""
+    """Return each point's coordinates along x, y and z, and its indices in the whole box's grid."""
     lx = len(nodes)
     grids = np.indices((*ELEMENTS[::-1], lx, lx, lx)).reshape(6, -1, lx, lx, lx)
     pairs = [(grids[2 - axis], grids[5 - axis]) for axis in range(3)]
@@ -53,7 +57,7 @@ def mesh(nodes):
 
 
 def copies_of(numbers):
-    """For each point, those with its number, and -1 for the rest of eight."""
+    """Return, for each point, the points with the same global number, padded to eight with -1."""
     order = np.argsort(numbers)
     rank = np.arange(len(order)) - np.searchsorted(numbers[order], numbers[order])
     table = np.full((numbers.max() + 1, 8), -1, np.int32)
@@ -62,7 +66,10 @@ def copies_of(numbers):
 
 
 def conjugate_gradients(operator, precondition, residual):
-    """The residual stays in parts, so its product with a field counts each point once."""
+    """Return the solution and the number of steps.
+
+    The residual is never assembled, so its dot product with a field counts each shared point once.
+    """
     x, direction, z, w = (zeros_like(residual) for _ in range(4))
     first = previous = None
     for step in range(MOST_STEPS):
@@ -81,18 +88,18 @@ def conjugate_gradients(operator, precondition, residual):
 
 
 def solve(queue, assemble, lx):
-    """The largest error, and the steps taken."""
+    """Solve the problem, and return the largest error and the number of steps."""
     nodes, weights, d = gauss_lobatto(lx)
     places, indices = mesh(nodes)
     exact = np.prod([np.sin(np.pi * x / side) for x, side in zip(places, BOX, strict=True)], axis=0)
     f = np.pi**2 * sum(side**-2 for side in BOX) * exact
 
-    # All elements are alike, so they share one copy of the geometry.
+    # All elements have the same shape, so they share one copy of the geometry.
     sides = np.divide(BOX, ELEMENTS)
     mass = np.einsum("k,j,i->kji", weights, weights, weights)[None] * sides.prod() / 8
     g = [mass * (2 / side) ** 2 for side in sides] + [0 * mass] * 3
 
-    # Jacobi's preconditioner, which also holds the boundary at 0.
+    # This is the Jacobi preconditioner. It also keeps the boundary values at 0.
     sums = ("li,ekjl->ekji", "lj,ekli->ekji", "lk,elji->ekji")
     diagonal = sum(np.einsum(rule, d**2, one) for rule, one in zip(sums, g, strict=False))
     lengths = [count * (lx - 1) + 1 for count in ELEMENTS]
@@ -107,7 +114,7 @@ def solve(queue, assemble, lx):
     def operator(u, w):
         helmholtz.apply(u.reshape(h1.shape), d, d, d, h1, g, ind=ind, out=w.reshape(h1.shape))
 
-    def precondition(parts, z):  # the queue is in order, so it needs no events
+    def precondition(parts, z):  # the queue is in-order, so no events are needed
         assemble(queue, z.shape, None, parts.data, copies.data, factor.data, z.data)
 
     u, steps = conjugate_gradients(operator, precondition, residual)
@@ -118,8 +125,9 @@ if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("clgemm_tuner").setLevel(logging.INFO)
     answers = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")
-    queue = cl.CommandQueue(cl.create_some_context(interactive=False, answers=answers))
-    assemble = cl.Program(queue.context, ASSEMBLE).build().assemble
+    context = cl.create_some_context(interactive=False, answers=answers)
+    queue = cl.CommandQueue(context)
+    assemble = cl.Program(context, ASSEMBLE).build().assemble
     results = {lx: solve(queue, assemble, lx) for lx in map(int, sys.argv[1:] or (4, 6, 8, 10))}
     print("lx  steps  largest error")
     for lx, (error, steps) in results.items():

@@ -1,4 +1,4 @@
-"""Records a program's calls, tunes them, and runs it again. In a shell, the same is:
+"""Record a program's calls, tune them, and run the program again. In a shell, the steps are:
 
 export CLGEMM_TUNER_DEVICE=0:0
 CLGEMM_TUNER_RECORD=calls.csv python perceptron.py
@@ -22,7 +22,7 @@ def run_program(**environment: str) -> str:
 parser = argparse.ArgumentParser(description="Records, tunes, and runs again.")
 parser.add_argument("--budget", default="60", help="seconds of tuning")
 budget = parser.parse_args().budget
-os.environ.setdefault("CLGEMM_TUNER_DEVICE", "0:0")  # the program and the tuner must agree
+os.environ.setdefault("CLGEMM_TUNER_DEVICE", "0:0")  # so both use the same device
 
 with tempfile.TemporaryDirectory() as folder:
     calls = Path(folder, "calls.csv")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Brings PoCL if no OpenCL device can run a kernel. Usage: ensure-driver.sh PYTHON
+# Installs PoCL if no OpenCL device can run a kernel. Usage: ensure-driver.sh PYTHON
 set -eu
 python=$1
 
@@ -7,7 +7,7 @@ a_device_works() { "$python" -m clgemm_tuner devices >/dev/null 2>&1; }
 has() { command -v "$1" >/dev/null; }
 
 a_device_works && exit
-echo "No OpenCL device works, so trying PoCL as a wheel."
+echo "No OpenCL device works. Trying PoCL's wheel from PyPI."
 "$python" -m pip install --quiet --only-binary pocl-binary-distribution --editable '.[cpu]' \
     && a_device_works && exit
 # The wheel is for x86-64 Linux, and its compiler does not know the newest processors.
@@ -30,6 +30,6 @@ if [ "$(id -u)" != 0 ]; then
     echo "    sudo sh -c '$install'" >&2
     exit 1
 fi
-echo "The wheel does not work here, so installing the distribution's PoCL."
+echo "The wheel does not work here. Installing the distribution's PoCL instead."
 DEBIAN_FRONTEND=noninteractive sh -c "$install" >/dev/null
 "$python" -m clgemm_tuner devices

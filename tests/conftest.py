@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from clgemm_tuner import catalog
 from clgemm_tuner.model.expression import Expression, equal
 from clgemm_tuner.model.plan import Scalar
-from clgemm_tuner.runtime.devices import attached_devices, fault_in_process
+from clgemm_tuner.runtime.devices import attached_devices, fault_in_process, open_queue
 
 settings.register_profile(
     "seeded",
@@ -41,7 +41,7 @@ def working_device(kind):
 
 @functools.cache
 def shared_queue(handle):
-    return cl.CommandQueue(cl.Context([handle]))
+    return open_queue(handle)
 
 
 def select(kind, monkeypatch):
@@ -54,8 +54,7 @@ def select(kind, monkeypatch):
 def own_device_lock(tmp_path_factory):
     """Tests that run side by side need not take turns on the device."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TMPDIR", os.fspath(tmp_path_factory.mktemp("locks")))
-        patch.setattr("tempfile.tempdir", None)
+        patch.setenv("CLGEMM_TUNER_LOCKS", os.fspath(tmp_path_factory.mktemp("locks")))
         yield
 
 
@@ -109,19 +108,19 @@ def queue(attached):
 def spoil(monkeypatch):
     """Has those packed GEMMs for which `applies(config)` leave out a term when k is `wrong_k`."""
     packed = catalog.routine("xgemm").variants["packed"]
-    plan = packed.plan
+    plan = packed.plan_for
 
     def plant(applies, wrong_k):
         def spoilt(device, shape, config):
             whole = plan(device, shape, config)
             if not applies(config):
                 return whole
-            (launch,), k = whole.launches, Expression("k")
+            (launch, *of_a_long_sum), k = whole.launches, Expression("k")
             m, n, _, *rest = launch.arguments
             arguments = (m, n, Scalar("int32", k + equal(k, wrong_k) * -1), *rest)
-            return replace(whole, launches=(replace(launch, arguments=arguments),))
+            return replace(whole, launches=(replace(launch, arguments=arguments), *of_a_long_sum))
 
-        monkeypatch.setattr(packed, "plan", spoilt)
+        monkeypatch.setattr(packed, "plan_for", spoilt)
 
     catalog.shared_plan.cache_clear()
     yield plant

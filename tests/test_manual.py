@@ -1,4 +1,4 @@
-"""The manual's examples run, and what it names is there."""
+"""The manual's examples run, and the names, flags and links in it exist."""
 
 import ctypes.util
 import os
@@ -17,13 +17,13 @@ from clgemm_tuner.cli.main import main
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 MANUAL = "\n".join(text for path, text in PAGES.items() if path.name != "performance.md")
 PROGRAMS = [
-    pytest.param(code, id=path.stem)
+    pytest.param(code, id=path.stem, marks=[pytest.mark.slow] * (path.stem == "clblast"))
     for path, text in PAGES.items()
     for code in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 ]
 _COMMAND = r"^ *(?:\w+=\S+ )*(?:python -m clgemm_tuner|clgemm-tuner) (.*?)(?: +#.*)?$"
 COMMANDS = list(dict.fromkeys(re.findall(_COMMAND, "\n".join(PAGES.values()), re.MULTILINE)))
-# Other tests run these at a smaller size. Here they go as far as taking a device.
+# Other tests run these at a smaller size. Here they stop just before they use a device.
 TAKES_MINUTES = r"^(bringup|check|workload)|--scheduler|--library|4096 --type|8192"
 SHORT_SEARCHES = """
 import clgemm_tuner
@@ -44,7 +44,7 @@ def begin_no_work(*_):
 
 @pytest.fixture
 def users_folder(tmp_path, monkeypatch):
-    """With the files that the examples take for granted."""
+    """Work in a folder that has the files that the examples assume."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CLGEMM_TUNER_SHIPPED")
     for name in ("shapes.csv", "calls.csv", "FILE"):
@@ -62,11 +62,16 @@ def test_a_program(code, cpu, users_folder):
     assert finished.returncode == 0, finished.stderr
 
 
-@pytest.mark.parametrize("line", COMMANDS)
+def marked(line):
+    is_slow = re.match(r"x?gemm|db export --format c", line) and not re.search(TAKES_MINUTES, line)
+    return pytest.param(line, marks=[pytest.mark.slow] * bool(is_slow))
+
+
+@pytest.mark.parametrize("line", list(map(marked, COMMANDS)))
 def test_a_command(line, cpu, users_folder, monkeypatch, capsys):
     words = shlex.split(line)
     if re.search(TAKES_MINUTES, line):
-        monkeypatch.setattr("clgemm_tuner.tuning.tour.tour", begin_no_work)
+        monkeypatch.setattr("clgemm_tuner.tuning.device_groups.run_on_each_kind", begin_no_work)
         for command in ("check", "profile"):
             monkeypatch.setattr(f"clgemm_tuner.cli.{command}.working_device", begin_no_work)
         with pytest.raises(Begun):
@@ -74,7 +79,7 @@ def test_a_command(line, cpu, users_folder, monkeypatch, capsys):
     elif "--driver" in words:
         known = {"1.0": "3.1+debian", "1.1": "580.178.04"}
         assert main([*(known.get(word, word) for word in words), "--database", "acme"]) == 0
-    elif words[0] in catalog.routines():
+    elif words[0] in catalog.spellings():
         plugins = os.fspath(ROOT / "examples" / "vendor_kernel") * ("acme" in line)
         finished = run(*words, "--trials", 1, "--runs", 2, CLGEMM_TUNER_PLUGINS=plugins)
         assert finished.returncode == 0 and "Winner" in finished.stdout, finished.stderr
@@ -91,9 +96,9 @@ def test_each_name_in_it_is_public_and_each_public_name_is_in_it():
         assert re.search(rf"\b{name.rpartition('.')[2]}\b", MANUAL), name
 
 
-def test_each_flag_and_variable_in_it_is_there():
+def test_each_flag_and_variable_in_it_exists():
     flags = {flag for spellings in flags_by_command().values() for flag in spellings.split()}
-    of_other_programs = {"--tls-ca-file", "--tls-cert", "--tls-key"}
+    of_other_programs = {"--nthreads", "--tls-ca-file", "--tls-cert", "--tls-key"}
     assert set(re.findall(r"`(--\w[\w-]*)", MANUAL)) - flags == of_other_programs
     source = "".join(path.read_text() for path in ROOT.glob("clgemm_tuner/**/*.py"))
     variable = r"CLGEMM_TUNER_[A-Z]+\b"
@@ -105,8 +110,9 @@ def anchors(text):
     return {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda path: path.stem)
 def test_its_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[page]):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = (page.parent / file).resolve() if file else page
-        assert target.exists() and (not anchor or anchor in anchors(PAGES[target])), (file, anchor)
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target.read_text()), (file, anchor)

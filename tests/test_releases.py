@@ -10,14 +10,24 @@ import pytest
 from public_surface import flags_by_command, parameters_of, public_names
 
 import clgemm_tuner
-from clgemm_tuner import Database
+from clgemm_tuner import Database, catalog
 from clgemm_tuner.cli.main import main
+from clgemm_tuner.model.flag import read_flags
+from clgemm_tuner.model.survey import PROBING
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.runtime.devices import AttachedDevice
 from clgemm_tuner.store.database import DatabaseFolder
+from clgemm_tuner.store.file_names import file_name
 from clgemm_tuner.store.history import histories
 from clgemm_tuner.store.journal import Effort, Journal, Setting
+from clgemm_tuner.tuning.target import setting_of
 
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
+# The version of the platform on which the journals were written. It is in their keys.
+PLATFORM_VERSION = (
+    "OpenCL 3.0 PoCL 3.1+debian  Linux, None+Asserts, RELOC, SPIR, LLVM 15.0.6, SLEEF, DISTRO, "
+    "POCL_DEBUG"
+)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -96,6 +106,24 @@ def test_the_journal_gives_back_every_trial_and_path(release, files, folder):
     for row in rows(release, "paths"):
         with opened(row) as journal:
             assert candidate(row) in journal.path_of(row["search"])
+
+
+def test_device_files_keep_their_names(files, folder):
+    names = {file_name(file.device) for file in DatabaseFolder().contents()[0]}
+    assert names == {path.name for path in folder.glob("*.json")}
+
+
+def test_each_problem_keeps_its_key_in_the_journal(release, files):
+    """The keys cover the device, the problem and its test cases."""
+    device = DatabaseFolder().contents()[0][0].device
+    attached = AttachedDevice(0, 0, device, None, PLATFORM_VERSION, ("", ""), "cpu", False)
+    assert setting_of(attached, PROBING).key == rows(release, "surveys")[0]["setting"]
+    for row in rows(release, "paths"):  # written by the tuning commands, with the default scalars
+        flags = json.loads(row["problem"])
+        routine = catalog.routine(flags.pop("routine"))
+        problem = routine.read_problem(flags)
+        cases = routine.cases(problem, **read_flags(routine.scalar_flags, {}))
+        assert setting_of(attached, problem, cases).key == row["setting"], row["problem"]
 
 
 def test_the_journal_gives_a_report_its_probes_and_faults(release, files, folder, tmp_path):

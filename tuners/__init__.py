@@ -1,1 +1,1 @@
-"""Routines and their variants. The catalog lists the `ROUTINES` of each module."""
+"""The routines and their variants. The catalog collects each module's `ROUTINES` and `FEATURES`."""

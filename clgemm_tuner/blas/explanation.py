@@ -1,25 +1,22 @@
-"""Says which kernel a call gets, and why."""
+"""Implements `blas.explain`, which says which kernel a call would launch, and why."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from clgemm_tuner import catalog
-from clgemm_tuner.blas import routines
+from clgemm_tuner import blas, catalog
 from clgemm_tuner.blas.call import Call
 from clgemm_tuner.blas.gemm_operation import GEMM, GEMM_WITH_BIAS
-from clgemm_tuner.blas.operation import Operation
+from clgemm_tuner.blas.launcher import Launcher
 from clgemm_tuner.model.trial import Value
 from clgemm_tuner.runtime.devices import device_flags
-from clgemm_tuner.store.account import account, tuning_command
-
-_OPERATIONS = {one.name: one for one in vars(routines).values() if isinstance(one, Operation)}
+from clgemm_tuner.store.explain import explain_answer, tuning_command
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Prints as a few lines."""
+    """The result of `explain`. It prints as a few lines of text."""
 
     variant: str
     parameters: dict[str, Value]
@@ -32,35 +29,38 @@ class Explanation:
 
 
 def explain(routine: Callable[..., Any] | str, /, *operands: Any, **keywords: Any) -> Explanation:
-    """Which kernel `routine(*operands, **keywords)` would get, why, and the command that tunes it.
+    """Return which kernel `routine(*operands, **keywords)` would launch, why, and how to tune it.
 
     `routine` is a function of `blas`, or its name. Nothing is copied or launched.
     """
     name = routine if isinstance(routine, str) else getattr(routine, "__name__", "")
-    if name not in _OPERATIONS:
+    launchers = (one for one in vars(blas).values() if isinstance(one, Launcher))
+    operations = {one.operation.name: one.operation for one in launchers}
+    if name not in operations:
         raise ValueError(
-            f"the first argument names no routine; give one of {', '.join(sorted(_OPERATIONS))}, "
+            f"the first argument names no routine; give one of {', '.join(sorted(operations))}, "
             'as in explain("gemm", a, b)'
         )
-    bound = inspect.signature(getattr(routines, name)).bind(*operands, **keywords)
+    bound = inspect.signature(getattr(blas, name)).bind(*operands, **keywords)
     bound.apply_defaults()
-    operation = _OPERATIONS[name]
+    operation = operations[name]
     if name == GEMM.name:
         operation = GEMM if bound.arguments["bias"] is None else GEMM_WITH_BIAS
     arrays, factors, options = (
         [bound.arguments.get(one) for one in names]
-        for names in (operation.operands, operation.factors, operation.options)
+        for names in (operation.operands, operation.scalars, operation.options)
     )
     call = Call(operation, arrays, factors, options, bound.arguments["queue"])
 
-    answer, tuned = call.dispatch.answer(), catalog.routine(call.problem.routine)
-    command = tuning_command(tuned, call.problem) + device_flags(call.queue.device)
-    lines = [f"{name} runs as {tuned.describe(call.problem)} on {call.dispatch.device.name}"]
+    dispatch = call.dispatch.tuned_equivalent() or call.dispatch
+    answer, tuned = dispatch.answer(), catalog.routine(dispatch.problem.routine)
+    command = tuning_command(tuned, dispatch.problem) + device_flags(call.queue.device)
+    lines = [f"{name} runs as {tuned.describe(dispatch.problem)} on {call.dispatch.device.name}"]
     if call.copied:
-        lines.append(f"copied:  {', '.join(call.copied)} (kernels cannot take them as they are)")
+        lines.append(f"copied:  {', '.join(call.copied)} (the kernels cannot use them in place)")
     if not call.launches:
-        lines.append("idle:    this call changes nothing, and so launches nothing")
+        lines.append("idle:    this call changes nothing, so no kernel is launched")
     if caveat := call.dispatch.caveat():
         lines.append(f"note:    {caveat}")
-    text = "\n".join(lines + account(tuned, call.dispatch.device, answer, command))
+    text = "\n".join(lines + explain_answer(tuned, call.dispatch.device, answer, command))
     return Explanation(answer.variant, answer.parameters, answer.match, command, text)

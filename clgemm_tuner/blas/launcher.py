@@ -1,162 +1,259 @@
-"""Launches a call whose like has been checked before.
+"""Runs the calls of the public routines.
 
-The function is written out for each routine, since loops over the operands would make a small call
-half as dear again.
+Checking a call and choosing its kernel takes far longer than enqueuing it. So a `Launcher` does
+that once for each combination of layouts, types and options, and keeps the result as a
+`PreparedCall`. Later calls with the same combination only look it up and enqueue it. NumPy operands
+and views that the kernels cannot address are checked at every call, and copied to dense arrays.
+
+`Launcher.launch`, `_call_key` and `PreparedCall.launch` run at every call, and take a few
+microseconds in all. They use plain loops, since each comprehension or helper would add to that.
 """
 
 import functools
-from collections.abc import Callable
+import weakref
+from collections.abc import Sequence
 from typing import Any
 
-import pyopencl as cl
-from mako.template import Template
-from pyopencl.array import Array, empty_like
+import numpy as np
+from pyopencl.array import Array, empty_like, to_device
 
+from clgemm_tuner.blas.caches import call_cache
 from clgemm_tuner.blas.call import Call
+from clgemm_tuner.blas.matrix_operations import OMATCOPY
+from clgemm_tuner.blas.operands import read_events
 from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.blas.overlap import refuse_overlap
 from clgemm_tuner.blas.recorder import recorded
-from clgemm_tuner.blas.shortcuts import SameArrays, pending_events
-from clgemm_tuner.runtime.scratch import enqueue_with_scratch
+from clgemm_tuner.blas.restride import restride
+from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.runtime.call_queue import CallQueue, LaunchRefused, unfinished
+from clgemm_tuner.runtime.ordering import LOCATION_ATTRIBUTE, BufferLocation, location_of
 
-Launcher = Callable[..., Any]
-_MOST_PREPARED = 256  # of each routine
-_MOST_APART = 16  # a solver takes a few sets of vectors in turn
-_TEMPLATE = """\
-<%
-  inputs, output, results = operands[: -len(outputs)], outputs[-1], ", ".join(outputs)
-  def each(pattern, names):
-      return "".join(pattern.replace("@", name) + ", " for name in names)
-  has_many = len(operands) > 6
-  layout = "@.shape, @.strides, @.offset, @.dtype, @.context.int_ptr"
-%>
-def launch(${each("@", operands + factors + options)}queue, wait_for, checked=None):
-    try:
-        settings = (
-            ${each("type(@), type(@) is not Array and not @", factors)}${each("@", options)}
-            (queue or ${operands[0]}.queue).int_ptr,
-        )
-% if has_many:
-        arrays = (${each("id(@)", operands)}settings)
-        prepared, _ = same_arrays.known.get(arrays, (None, None))
-        if prepared is None:
-% endif
-${"    " * has_many}        key = (  # all that the checks and the layout depend on
-                ${each(layout, inputs)}
-                None if ${output} is None else (${each(layout, outputs)}),
-                settings,
-            )
-${"    " * has_many}        prepared = known.get(key)
-% if has_many:
-            if prepared is not None and checked is None:
-                same_arrays.remember(arrays, prepared, (${each("@", operands)}))
-% endif
-    except (AttributeError, TypeError, ValueError):  # NumPy operands, or a wrong call
-        prepared = None
-    if prepared is None:
-        if checked is None:
-            operands, factors = (${each("@", operands)}), (${each("@", factors)})
-            return check(operands, factors, (${each("@", options)}), queue, wait_for)
-        if len(known) >= most:
-            known.clear()
-        prepared = known[key] = Prepared(checked)
-
-    is_new = ${output} is None
-    if is_new:
-% for name in outputs:
-        ${name} = empty_like(prepared.model, allocator=${operands[0]}.allocator)
-% endfor
-    ${each("@_data", operands)} = ${each("@.base_data", operands)}
-% if operands[1:]:
-    identities = ${each("id(@_data)", operands)}
-    if identities not in prepared.apart and not is_new:
-        refuse_overlap(operation, (${each("@", operands)}))
-        prepared.remember_apart(identities)
-% endif
-    if not prepared.launches:
-        return ${results}
-
-% for name in outputs:
-    ${name}_earlier = ${name}.events[:]
-% endfor
-% if has_many:
-    waits = [${each("*@.events", inputs)}]
-    if len(waits) > ${len(outputs)}:  # more than those of the fields, which are often new
-        waits = pending_events((${each("@", inputs)}))
-    waits += {${each("*@_earlier", outputs)}}
-% else:
-    waits = ${" + ".join(f"{x}_earlier" if x in outputs else f"{x}.events" for x in operands)}
-% endif
-    if wait_for is not None:
-        waits = [*waits, *wait_for]
-    queue, factors = prepared.queue, (${each("@", factors)})
-    if (bound := prepared.bound_plan(queue)) is None:
-        bound = prepared.tune(queue, [${each("@_data", operands)}], factors, waits)
-    if bound.sole_launch:  # `bound.enqueue` with its loops written out
-        kernel, global_size, local_size, ${each("@_at", operands)} = bound.sole_launch
-        with bound.lock:
-            if factors != bound.factors:
-                bound.set_factors(factors)
-% for name in operands:
-            kernel.set_arg(${name}_at, ${name}_data)
-% endfor
-            event = cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, waits)
-    else:
-        event = enqueue_with_scratch(bound, queue, [${each("@_data", operands)}], factors, waits)
-    queue.flush()  # else another queue could wait for the event for ever
-
-    # `Array.add_event` would block the host once a dozen calls were queued.
-% for name in outputs:
-    if ${name}.events == ${name}_earlier:
-        ${name}.events[:] = (event,)
-    elif event not in ${name}.events:  # another thread has added one, which must stay
-        ${name}.events.append(event)
-% endfor
-    return ${results}
-"""
+Arguments = tuple[Any, ...]
+_MAX_PREPARED_CALLS = 256  # for each routine
+_MAX_ARRAY_SETS = 64  # a solver uses a few sets of vectors in turn
+_MANY_OPERANDS = 7  # from here on, reading their layouts would cost more than the launch
+# A look-up raises one of these for a new kind of call, NumPy operands or invalid arguments.
+_NOT_PREPARED = (LookupError, AttributeError, TypeError, ValueError)
 
 
-class Prepared:
-    """What calls with one key have in common."""
+class PreparedCall:
+    """What all calls with the same key share: a checked layout, a queue and a choice of kernel."""
 
     def __init__(self, call: Call) -> None:
-        self.bound_plan, self.launches = recorded(call, call.dispatch.bound_plan), call.launches
-        self.queue = call.queue  # while it lives, no other queue takes its address
-        self.tune = call.dispatch.tune
-        self.apart: set[tuple[int, ...]] = set()  # buffers that were found not to overlap
-        # A new output's, with no memory: `empty_like` takes a tenth of the constructor's time.
-        dtype = call.operation.output_dtype(call.element)
-        self.model = Array(call.queue, call.shape, dtype, call.order, data=object())
+        self._operation, self._dispatch = call.operation, call.dispatch
+        self._bound_plan = recorded(call, call.dispatch.bound_plan)
+        self._queue = call.queue  # while it lives, no other queue can get the address in the key
+        self._call_queue = CallQueue(call.queue)
+        self._has_work, self._accesses = call.launches, call.accesses
+        # The tuples of locations, or of addresses, that are known not to overlap.
+        self._known_disjoint: set[tuple[object, ...]] = set()
+        # This array has no memory. `empty_like` takes a tenth of the time of Array's constructor.
+        dtype = call.output_dtype
+        self._output_template = Array(call.queue, call.shape, dtype, call.order, data=object())
 
-    def remember_apart(self, identities: tuple[int, ...]) -> None:
-        if len(self.apart) >= _MOST_APART:
-            self.apart.clear()
-        self.apart.add(identities)
+    def launch(
+        self, inputs: Arguments, outputs: Arguments, scalars: Arguments, wait_for: Any
+    ) -> Any:
+        """Enqueue the call on device arrays, and return its output, or a tuple of its outputs."""
+        queue = self._queue
+        waits = [] if wait_for is None else read_events(wait_for, queue)
+        if makes_outputs := outputs[-1] is None:
+            missing, outputs = outputs, ()
+            for _ in missing:
+                outputs += (empty_like(self._output_template, queue, inputs[0].allocator),)
+        earlier_events = []
+        for output in outputs:
+            earlier_events.append((output.events, output.events.copy()))
+        buffers, location_list = [], []
+        for array in inputs + outputs:
+            buffers.append(buffer := array.base_data)
+            location_list.append(getattr(buffer, LOCATION_ATTRIBUTE, None) or location_of(buffer))
+            if array.events:
+                waits += array.events
+        locations = tuple(location_list)
+        if not makes_outputs and locations not in self._known_disjoint:
+            self._require_no_overlap(inputs + outputs, locations)
+
+        if self._has_work:
+            bound = self._bound_plan(queue)
+            while True:
+                if bound is None:
+                    bound = self._dispatch.tune(queue, buffers, scalars, unfinished(waits))
+                try:
+                    event = self._call_queue.enqueue(
+                        bound, inputs, buffers, self._accesses, locations, scalars, waits
+                    )
+                    break
+                except LaunchRefused as refused:
+                    bound = self._dispatch.after_refusal(queue, bound, refused.error)
+            # `Array.add_event` would block the host once a dozen calls were queued.
+            for events, earlier in earlier_events:
+                if events == earlier:
+                    events[:] = (event,)
+                elif event not in events:  # another thread has added one, which must stay
+                    events.append(event)
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    def _require_no_overlap(
+        self, operands: Sequence[Any], locations: tuple[BufferLocation, ...]
+    ) -> None:
+        """Raise ValueError if an output overlaps another operand.
+
+        The full check is slow, so it is skipped for new buffer objects at known addresses.
+        """
+        addresses = tuple((location.allocation, location.offset) for location in locations)
+        are_distinct = len({location.allocation for location in locations}) == len(locations)
+        if not are_distinct and addresses not in self._known_disjoint:
+            refuse_overlap(self._operation, operands)
+        if len(self._known_disjoint) >= _MAX_ARRAY_SETS:
+            self._known_disjoint.clear()
+        self._known_disjoint |= {locations, addresses}
 
 
-def make_launcher(operation: Operation, check: Callable[..., Any]) -> Launcher:
-    """The launcher takes the operands, factors and options in a row, then `queue` and `wait_for`.
+class Launcher:
+    """Runs the calls of one operation. `launcher` returns the instance that they all share."""
 
-    Outputs of None are made, and several come back as a tuple. A call of a new kind goes to
-    `check`, with those three as tuples; that must bring it back with its `Call` as `checked`.
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
+        self._prepared: dict[Arguments, PreparedCall] = call_cache()
+
+    def launch(
+        self,
+        inputs: Arguments,
+        outputs: Arguments,
+        scalars: Arguments,
+        options: Arguments,
+        queue: Any,
+        wait_for: Any,
+    ) -> Any:
+        """Run a call, and return its output, or a tuple of its outputs.
+
+        The tuples are in the order that the operation declares. If the outputs are None, the call
+        makes new arrays for them.
+        """
+        try:
+            prepared = self._prepared[_call_key(inputs, outputs, scalars, options, queue)]
+        except _NOT_PREPARED:
+            pass
+        else:
+            return prepared.launch(inputs, outputs, scalars, wait_for)
+        call = Call(self.operation, inputs + outputs, scalars, options, queue)
+        return self._copy_and_launch(call, options, wait_for)
+
+    def _copy_and_launch(self, call: Call, options: Arguments, wait_for: Any) -> Any:
+        wait_for = [] if wait_for is None else read_events(wait_for, call.queue)
+        arrays = {name: _on_device(call, name, wait_for) for name in call.operands}
+        inputs = tuple(array for name, array in arrays.items() if name not in call.outputs)
+        outputs = tuple(map(arrays.get, call.outputs))
+        key = _call_key(inputs, outputs, call.scalars, options, call.queue)
+        if (prepared := self._prepared.get(key)) is None:
+            if len(self._prepared) >= _MAX_PREPARED_CALLS:
+                self._prepared.clear()
+            prepared = self._prepared[key] = PreparedCall(call)
+        result = prepared.launch(inputs, outputs, call.scalars, wait_for)
+        if len(outputs) == 1:
+            return _copy_back(call, call.outputs[0], result)
+        return tuple(_copy_back(call, *pair) for pair in zip(call.outputs, result, strict=True))
+
+
+class _ManyOperandLauncher(Launcher):
+    """Recognises a call by the identities of its arrays, for as long as they all live.
+
+    It serves only operations without scalars and options.
     """
-    source = _template().render(
-        operands=operation.operands,
-        outputs=operation.output_names,
-        factors=operation.factors,
-        options=operation.options,
-    )
-    names: dict[str, Any] = {
-        helper.__name__: helper
-        for helper in (Array, Prepared, empty_like, enqueue_with_scratch, refuse_overlap)
-    }
-    names |= {"pending_events": pending_events, "same_arrays": SameArrays()}
-    names |= {"cl": cl, "operation": operation, "check": check, "known": {}, "most": _MOST_PREPARED}
-    exec(compile(source, f"<the launcher of {operation.name}>", "exec"), names)
-    launcher: Launcher = names["launch"]
-    return launcher
+
+    def __init__(self, operation: Operation) -> None:
+        super().__init__(operation)
+        self._by_identity: dict[Arguments, tuple[PreparedCall, list[Any]]] = call_cache()
+
+    def launch(
+        self,
+        inputs: Arguments,
+        outputs: Arguments,
+        scalars: Arguments,
+        options: Arguments,
+        queue: Any,
+        wait_for: Any,
+    ) -> Any:
+        try:
+            key = (
+                *map(id, inputs + outputs),
+                (inputs[0].queue if queue is None else queue).int_ptr,
+            )
+            prepared, _ = self._by_identity.get(key) or self._remember(key, inputs, outputs, queue)
+        except _NOT_PREPARED:
+            pass
+        else:
+            return prepared.launch(inputs, outputs, scalars, wait_for)
+        return super().launch(inputs, outputs, scalars, options, queue, wait_for)
+
+    def _remember(
+        self, key: Arguments, inputs: Arguments, outputs: Arguments, queue: Any
+    ) -> tuple[PreparedCall, list[Any]]:
+        prepared = self._prepared[_call_key(inputs, outputs, (), (), queue)]
+        if len(self._by_identity) >= _MAX_ARRAY_SETS:
+            self._by_identity.clear()
+        forget = functools.partial(self._by_identity.pop, key)
+        references = [weakref.ref(x, forget) for x in inputs + outputs if x is not None]
+        self._by_identity[key] = known = prepared, references
+        return known
 
 
 @functools.cache
-def _template() -> Any:
-    return Template(_TEMPLATE, strict_undefined=True)
+def launcher(operation: Operation) -> Launcher:
+    if len(operation.operands) >= _MANY_OPERANDS and not (operation.scalars or operation.options):
+        return _ManyOperandLauncher(operation)
+    return Launcher(operation)
+
+
+def _call_key(
+    inputs: Arguments, outputs: Arguments, scalars: Arguments, options: Arguments, queue: Any
+) -> Arguments:
+    """Return everything that the checks and the choice of a kernel depend on.
+
+    Each tuple holds the one before it, which is faster than joining them.
+    """
+    arrays = inputs if outputs[-1] is None else inputs + outputs
+    key: Arguments = (arrays[0].queue if queue is None else queue).int_ptr, options
+    for x in arrays:
+        key = key, x.shape, x.strides, x.offset, x.dtype, x.context.int_ptr
+    for scalar in scalars:
+        key = key, type(scalar), type(scalar) is not Array and not scalar
+    return key
+
+
+def _on_device(call: Call, name: str, wait_for: Sequence[Any]) -> Any:
+    """Return the operand if the kernels can address it, or else a dense copy on the device."""
+    operand, order = call.operands[name], call.copied.get(name)
+    if order is None:
+        return operand
+    if name in call.outputs and not call.reads_output:
+        return Array(call.queue, operand.shape, operand.dtype, order)
+    if isinstance(operand, Array):
+        dense = Array(call.queue, operand.shape, operand.dtype, order)
+        return _copy(operand, dense, call.queue, wait_for)
+    return to_device(call.queue, np.asarray(operand, order=order))
+
+
+def _copy_back(call: Call, name: str, result: Any) -> Any:
+    """Return an output as the caller gets it: in the caller's own array, if there is one.
+
+    A new output is a NumPy array or scalar if all the operands are NumPy arrays.
+    """
+    if (given := call.operands.get(name)) is None:
+        if any(isinstance(one, Array) for one in call.operands.values()):
+            return result
+        on_host = result.get(call.queue)
+        return on_host if on_host.ndim else on_host[()]
+    if not isinstance(given, Array):
+        given[...] = result.get(call.queue)
+    elif name in call.copied:
+        _copy(result, given, call.queue, None)
+    return given
+
+
+def _copy(source: Any, target: Any, queue: Any, wait_for: Sequence[Any] | None) -> Any:
+    if source.ndim > 3 or all(source.dtype != element.dtype for element in ELEMENTS.values()):
+        return restride(source, target, queue, wait_for)
+    return launcher(OMATCOPY).launch((source,), (target,), (1,), ("N",), queue, wait_for)

@@ -1,86 +1,64 @@
-"""The routines that pass over a matrix once. One that lies by rows is taken as its transpose."""
+"""The operations that pass over a matrix once. They run a row-major matrix as its transpose."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from clgemm_tuner.blas.operation import (
-    Layout,
-    Operation,
-    Shape,
-    Views,
-    conjugates,
-    op,
-    operated,
-    require_dimensions,
-)
+from clgemm_tuner.blas.operation import Layout, Operation, Views, conjugates, op, read_transpose
+from clgemm_tuner.model.interface import BATCH, Interface
+from clgemm_tuner.model.view import View
 
 
-class _Gemv(Operation):
-    operands = ("a", "x", "y")
-    factors = ("alpha", "beta")
-    options = ("trans",)
-
-    def output_shape(self, shapes: Mapping[str, Shape], *options: Any) -> Shape:
-        require_dimensions(shapes, "a", 2)
-        require_dimensions(shapes, "x", 1)
-        (rows, terms), (length,) = operated(shapes["a"], "trans", *options), shapes["x"]
-        if terms != length:
-            raise ValueError(
-                f"op(a) is {rows} by {terms} and x has {length} elements; they do not match"
-            )
-        return (rows,)
-
-    def lay_out(self, views: Views, vanishes: bool, *options: Any) -> Layout:
-        a, conjugate = op(views["a"], *options), conjugates(*options)
-        flags: dict[str, Any] = {"m": a.rows, "n": a.columns}
-        if a.is_by_rows:
-            flags = {"m": a.columns, "n": a.rows, "trans_a": "C" if conjugate else "T"}
-        sizes = {"rows": a.rows, "terms": 0 if vanishes else a.columns}
-        return Layout("xgemv", flags, {**views, "a": a}, sizes, conjugated="a" * conjugate)
+class GemvOperation(Operation):
+    def lay_out(self, views: Views, sizes: Mapping[str, int], *options: Any) -> Layout:
+        given = super().lay_out(views, sizes, *options)
+        a, letter = given.views["a"], "C" if conjugates(*options) else "T"
+        by_columns = replace(given, sizes={"m": a.rows, "n": a.columns}, options={})
+        by_rows = replace(given, sizes={"m": a.columns, "n": a.rows}, options={"trans_a": letter})
+        return _along_memory(a, by_columns, by_rows)
 
 
-class _Ger(Operation):
-    operands = ("x", "y", "a")
-    factors = ("alpha",)
-    can_make_output = False
-
-    def __init__(self, name: str, conjugated: str = "") -> None:
-        super().__init__(name)
-        self._conjugated = conjugated
-
-    def output_shape(self, shapes: Mapping[str, Shape], *options: Any) -> Shape:
-        require_dimensions(shapes, "xy", 1)
-        return shapes["x"] + shapes["y"]
-
-    def lay_out(self, views: Views, vanishes: bool, *options: Any) -> Layout:
-        a, renamed = views["a"], {}
-        if a.is_by_rows:
-            a, renamed = a.transposed, {"x": "y", "y": "x"}
-        sizes, views = {"m": a.rows, "n": a.columns}, {**views, "a": a}
-        conjugated = self._conjugated
-        return Layout("xger", sizes, views, sizes, renamed, conjugated, changes_nothing=vanishes)
+class GerOperation(Operation):
+    def lay_out(self, views: Views, sizes: Mapping[str, int], *options: Any) -> Layout:
+        by_columns = super().lay_out(views, sizes, *options)
+        by_rows = replace(  # Aᵀ += alpha y xᵀ
+            by_columns,
+            sizes={"m": sizes["n"], "n": sizes["m"]},
+            views={**views, "a": views["a"].transposed},
+            renamed={"x": "y", "y": "x"},
+        )
+        return _along_memory(views["a"], by_columns, by_rows)
 
 
 class _Omatcopy(Operation):
-    operands = ("a", "b")
-    factors = ("alpha",)
-    options = ("trans",)
-    reads_output = False
+    """Runs the routine `copy` or `transpose`, whichever the memory orders call for."""
 
-    def output_shape(self, shapes: Mapping[str, Shape], *options: Any) -> Shape:
-        require_dimensions(shapes, "a", 2, 3)
-        return operated(shapes["a"], "trans", *options)
+    def __init__(self) -> None:
+        super().__init__("omatcopy", "copy")
+        self.options = ("trans",)
 
-    def lay_out(self, views: Views, vanishes: bool, *options: Any) -> Layout:
-        routine, a, b = "copy", op(views["a"], *options), views["b"]
-        if b.is_by_rows:
-            a, b = a.transposed, b.transposed
-        if a.is_by_rows:
-            routine, a = "transpose", a.transposed
-        sizes = {"m": b.rows, "n": b.columns, "batch": b.batch}
-        sizes |= {"inside_m": 0 if vanishes else b.rows, "inside_n": b.columns}
-        flags, conjugated = {"m": a.rows, "n": a.columns}, "a" * conjugates(*options)
-        return Layout(routine, flags, {"a": a, "b": b}, sizes, conjugated=conjugated)
+    def interface(self, *options: Any) -> Interface:
+        """Return the operands of `copy` with a transpose and a batch, which no problem records."""
+        a, b = (replace(x, shape=(BATCH, *x.shape)) for x in self.declared.operands.values())
+        return Interface(replace(a, trans=read_transpose("trans", *options)), b)
+
+    def lay_out(self, views: Views, sizes: Mapping[str, int], *options: Any) -> Layout:
+        def layout(a: View, b: View) -> Layout:
+            routine = "copy"
+            if a.is_by_rows and 1 not in a.shape[-2:]:
+                routine, a = "transpose", a.transposed
+            problem = Layout(routine, {"m": a.rows, "n": a.columns}, {}, {"a": a, "b": b})
+            conjugated = "a" * conjugates(*options)
+            return replace(problem, conjugated=conjugated, extra_sizes={"batch": b.batch})
+
+        a, b = op(views["a"], *options), views["b"]
+        return _along_memory(b, layout(a, b), layout(a.transposed, b.transposed))
 
 
-GEMV, GER, GERC, OMATCOPY = _Gemv("gemv"), _Ger("ger"), _Ger("gerc", "y"), _Omatcopy("omatcopy")
+def _along_memory(matrix: View, by_columns: Layout, by_rows: Layout) -> Layout:
+    """Return the layout that follows the matrix's memory. A single row or column has both."""
+    best, other = (by_rows, by_columns) if matrix.is_by_rows else (by_columns, by_rows)
+    return replace(best, equivalents=(other,)) if 1 in matrix.shape[-2:] else best
+
+
+OMATCOPY = _Omatcopy()

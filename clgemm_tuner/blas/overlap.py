@@ -1,38 +1,34 @@
-"""Refuses an output that shares memory with another operand."""
+"""Checks that an output does not share memory with another operand."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import pyopencl as cl
 from pyopencl.array import Array
 
 from clgemm_tuner.blas.operation import Operation
 from clgemm_tuner.model.view import View
+from clgemm_tuner.runtime.ordering import HOST, location_of
 
 
 def refuse_overlap(operation: Operation, operands: Sequence[Any]) -> None:
-    """`operands` are all of the operation's, with its outputs."""
-    places = [(x, *_place(y)) for x, y in zip(operation.operands, operands, strict=True)]
-    for _ in range(operation.outputs):
-        name, memory, view = places.pop()
-        for other, its_memory, its_view in places:
-            is_allowed = view == its_view and operation.takes_one_vector_twice
+    """Raise ValueError if an output overlaps another operand. The outputs come last."""
+    regions = [(x, *_memory_of(y)) for x, y in zip(operation.operands, operands, strict=True)]
+    for _ in operation.outputs:
+        name, memory, view = regions.pop()
+        for other, its_memory, its_view in regions:
+            is_allowed = view == its_view and operation.declared.is_elementwise
             if memory == its_memory and not is_allowed and view.overlaps(its_view):
                 raise ValueError(
-                    f"{name} overlaps {other}, which no output may; pass a copy of {other}"
+                    f"{name} overlaps {other}, but an output must not share memory with another "
+                    f"operand; pass a copy of {other}"
                 )
 
 
-def _place(array: Any) -> tuple[object, View]:
-    """The memory that it lies in, and its bytes there."""
-    memory, start = "host", 0
-    if not isinstance(array, Array):
-        start = array.ctypes.data
-    elif isinstance(array.base_data, cl.SVMPointer):
-        start = array.base_data.svm_ptr
-    elif array.base_data is not None:
-        parent = array.base_data.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
-        memory = (parent or array.base_data).int_ptr
-        start = array.base_data.get_info(cl.mem_info.OFFSET) if parent else 0
-    start += getattr(array, "offset", 0)
+def _memory_of(array: Any) -> tuple[int, View]:
+    """Return the allocation that an array lies in, and a view of its bytes there."""
+    if isinstance(array, Array):
+        location = location_of(array.base_data)
+        memory, start = location.allocation, location.offset + array.offset
+    else:
+        memory, start = HOST, array.ctypes.data
     return memory, View((*array.shape, array.dtype.itemsize), (*array.strides, 1), start)

@@ -1,4 +1,7 @@
-"""The CSV file of a program's calls: a row for each problem. It is a workload too."""
+"""Reads and writes the CSV file of recorded calls. It has a row for each problem.
+
+The `workload` command accepts the same file.
+"""
 
 import csv
 import os
@@ -7,29 +10,34 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.store.sharing import locked
 
-Cells = frozenset[tuple[str, str]]  # those of a problem that are not empty, by their columns
-Kind = tuple[Cells, str]  # and the cell of beta
+Cells = frozenset[tuple[str, str]]  # a problem's (column, value) pairs, without the empty ones
+CallKind = tuple[Cells, str]  # a problem, and the text of its beta column
 _FIRST_COLUMNS = ("routine", "m", "n", "k", "batch", "trans_a", "trans_b", "precision")
 _LAST_COLUMNS = ("beta", "count")
-_PATIENCE_S = 30
+_LOCK_TIMEOUT_S = 30
 
 
-def kind_of(problem: Problem, has_beta: bool | None) -> Kind:
-    """Of beta only this matters to a kernel's speed: whether it is 0. None if there is none."""
+def kind_of(problem: Problem, has_beta: bool | None) -> CallKind:
+    """Return the key under which a call is counted. `has_beta` is None for a routine without beta.
+
+    Beta is recorded as 0 or 1, because a kernel's speed depends only on whether it is zero.
+    """
     cells = frozenset((name, str(value)) for name, value in problem.to_json().items())
     return cells, "" if has_beta is None else str(int(has_beta))
 
 
-def add_calls(path: Path, calls: Mapping[Kind, int]) -> None:
-    """Raises OSError or ValueError, and then has left the file as it was."""
-    from filelock import FileLock  # slow to import, and few programs record
+def add_calls(path: Path, calls: Mapping[CallKind, int]) -> None:
+    """Add the counts to the file. Raise OSError or ValueError if that fails.
 
+    The file is then unchanged.
+    """
     if not path.parent.is_dir():
         raise ValueError("its folder does not exist")
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise ValueError("it is not a file that can be written")
-    with FileLock(f"{path}.lock").acquire(_PATIENCE_S, poll_interval=0.002):
+    with locked(path.with_name(f"{path.name}.lock"), _LOCK_TIMEOUT_S):
         rows: dict[Cells, tuple[str, int]] = {}
         for (cells, beta), count in (*_read(path), *calls.items()):
             earlier_beta, earlier_count = rows.get(cells, ("", 0))
@@ -37,7 +45,7 @@ def add_calls(path: Path, calls: Mapping[Kind, int]) -> None:
         _replace(path, rows)
 
 
-def _read(path: Path) -> list[tuple[Kind, int]]:
+def _read(path: Path) -> list[tuple[CallKind, int]]:
     if not path.exists() or not path.stat().st_size:
         return []
     calls = []
@@ -55,7 +63,7 @@ def _read(path: Path) -> list[tuple[Kind, int]]:
 
 
 def _replace(path: Path, rows: Mapping[Cells, tuple[str, int]]) -> None:
-    """In one step, so that a program that is killed leaves a whole file."""
+    """Write the file atomically, so that a program that is killed leaves a complete file."""
     others = {name for cells in rows for name, _ in cells}.difference(_FIRST_COLUMNS)
     draft = path.with_name(f"{path.name}.draft")
     try:

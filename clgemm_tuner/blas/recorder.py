@@ -13,22 +13,23 @@ from pathlib import Path
 from typing import Any
 
 from clgemm_tuner.blas.call import Call
-from clgemm_tuner.blas.record_file import Kind, add_calls, kind_of
+from clgemm_tuner.blas.record_file import CallKind, add_calls, kind_of
 
 VARIABLE = "CLGEMM_TUNER_RECORD"
 _WRITE_EVERY_S = 1.0
-# A child may end with no notice, as a pool's workers do, so it writes these one by one.
-_FIRST_CALLS_OF_A_CHILD = 1000
+# A child process, such as a pool's worker, may be ended without warning. So it writes each of its
+# first calls at once.
+_UNBUFFERED_CALLS_IN_CHILD = 1000
 
 
 def recorded(call: Call, bound_plan: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """`bound_plan` itself unless calls are being recorded, and then one that also counts."""
+    """Return `bound_plan`, wrapped to count each call if calls are being recorded."""
     if not (name := os.environ.get(VARIABLE)):
         return bound_plan
-    # Neither this process nor its children may lose the file by changing their folder.
+    # Make the path absolute, in case this process or a child changes its working directory.
     os.environ[VARIABLE] = name = os.path.realpath(os.path.expanduser(name))
     count = _recorder(name).count
-    kind = kind_of(call.problem, call.reads_output if "beta" in call.operation.factors else None)
+    kind = kind_of(call.problem, call.reads_output if "beta" in call.operation.scalars else None)
 
     def counting(queue: Any) -> Any:
         bound = bound_plan(queue)
@@ -39,6 +40,8 @@ def recorded(call: Call, bound_plan: Callable[[Any], Any]) -> Callable[[Any], An
 
 
 class _Recorder:
+    """Counts calls in memory, and adds them to the file once a second and at exit."""
+
     def __init__(self, path: Path) -> None:
         self._path, self._has_failed = path, False
         processes = sys.modules.get("multiprocessing")
@@ -48,18 +51,18 @@ class _Recorder:
             os.register_at_fork(after_in_child=lambda: self._begin(is_child=True))
 
     def _begin(self, is_child: bool) -> None:
-        """What a parent has not yet written stays the parent's."""
+        """Start with no counts. After a fork, the parent writes those that it had collected."""
         self._lock = threading.Lock()
-        self._unwritten: Counter[Kind] = Counter()
-        self._calls_to_write_at_once = _FIRST_CALLS_OF_A_CHILD if is_child else 0
+        self._unwritten: Counter[CallKind] = Counter()
+        self._unbuffered_calls = _UNBUFFERED_CALLS_IN_CHILD if is_child else 0
         self._lacks_finalizer = is_child
         self._write_at = 0.0
 
-    def count(self, kind: Kind) -> None:
+    def count(self, kind: CallKind) -> None:
         with self._lock:
             self._unwritten[kind] += 1
-            self._calls_to_write_at_once -= 1
-            if self._calls_to_write_at_once >= 0 or time.monotonic() >= self._write_at:
+            self._unbuffered_calls -= 1
+            if self._unbuffered_calls >= 0 or time.monotonic() >= self._write_at:
                 self._write()
             if self._lacks_finalizer:  # multiprocessing clears these after a fork, and skips atexit
                 from multiprocessing.util import Finalize
@@ -69,7 +72,7 @@ class _Recorder:
 
     def _finish(self) -> None:
         with self._lock:
-            self._calls_to_write_at_once = sys.maxsize  # other exit handlers may yet call
+            self._unbuffered_calls = sys.maxsize  # later exit handlers may still make calls
             self._write()
 
     def _write(self) -> None:

@@ -1,4 +1,4 @@
-"""Copies between views on the device, in the types and dimensions that `omatcopy` lacks."""
+"""Copies between strided views on the device, for the types and ranks that `omatcopy` lacks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,14 +8,18 @@ from clgemm_tuner.model.expression import round_up
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar
 from clgemm_tuner.model.template import render
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
+from clgemm_tuner.runtime.call_queue import CallQueue
+from clgemm_tuner.runtime.ordering import Access, location_of
 
-_GROUP = 64
+_SIZE_MULTIPLE = (
+    64  # the global size is a multiple of this, so the driver can choose a good local size
+)
 
 
 def restride(source: Any, target: Any, queue: Any, wait_for: Sequence[Any] | None) -> Any:
-    """Returns `target`, which has the shape and type of `source`."""
+    """Copy `source` to `target`, which has the same shape and type, and return `target`."""
     views = {"from": view_of("the source", source), "to": view_of("the target", target)}
-    whole, group = views["to"], min(_GROUP, queue.device.max_work_group_size)
+    whole = views["to"]
     if not whole.size:
         return target
     arguments: list[Buffer | Scalar] = [Scalar("int64", whole.size)]
@@ -23,12 +27,13 @@ def restride(source: Any, target: Any, queue: Any, wait_for: Sequence[Any] | Non
         arguments += [Buffer(name), Scalar("int64", view.offset)]
     for axis in zip(whole.shape, views["from"].strides, whole.strides, strict=True):
         arguments += [Scalar("int64", number) for number in axis]
-    text = render("restride.mako", size=source.dtype.itemsize, axes=len(whole.shape))
+    text = render("common/restride.mako", size=source.dtype.itemsize, axes=len(whole.shape))
     kernel = Kernel("restride", text)
-    plan = Plan((Launch(kernel, (round_up(whole.size, group),), (group,), tuple(arguments)),))
+    plan = Plan((Launch(kernel, (round_up(whole.size, _SIZE_MULTIPLE),), None, tuple(arguments)),))
+    bound, calls = BoundPlan(queue, plan, {}, Signature(list(views))), CallQueue(queue)
+    buffers, size = [source.base_data, target.base_data], source.dtype.itemsize
+    accesses = [Access(x.start * size, x.end * size, name == "to") for name, x in views.items()]
     waits = [*source.events, *target.events, *(wait_for or ())]
-    target.events[:] = BoundPlan(queue, plan, {}, Signature(list(views))).enqueue(
-        queue, [source.base_data, target.base_data], (), waits
-    )
-    queue.flush()
+    locations = tuple(map(location_of, buffers))
+    target.events[:] = [calls.enqueue(bound, [source], buffers, accesses, locations, (), waits)]
     return target

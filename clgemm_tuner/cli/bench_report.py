@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from clgemm_tuner.cli.output import aligned, print_json, unrunnable_lines
-from clgemm_tuner.formats import bench_log
-from clgemm_tuner.formats.bench_command import BenchCommand
-from clgemm_tuner.formats.bench_log import Solution
-from clgemm_tuner.formats.shapes import GEMM
+from clgemm_tuner.interop.hipblaslt import bench_log
+from clgemm_tuner.interop.hipblaslt.bench_command import BenchCommand
+from clgemm_tuner.interop.hipblaslt.bench_log import Solution
+from clgemm_tuner.interop.shapes import GEMM
 from clgemm_tuner.model.workload import Unrunnable
-from clgemm_tuner.tuning.workload.shape_subject import ShapeSubject
+from clgemm_tuner.tuning.shape_target import ShapeTarget
 
 _HEADINGS = ("test name", "batch", "result", "Gflops")
 
 
-class Report:
+class BenchReport:
     def __init__(
         self, command: BenchCommand, device_name: str, unrunnable: Iterable[Unrunnable]
     ) -> None:
@@ -27,10 +27,10 @@ class Report:
         for one in unrunnable:
             self.leave_out(one, None)
 
-    def add(self, subject: ShapeSubject, outcomes: Sequence[tuple[Solution, str]]) -> None:
+    def add(self, target: ShapeTarget, outcomes: Sequence[tuple[Solution, str]]) -> None:
         command, solutions = self._command, [solution for solution, _ in outcomes]
-        if subject.problem.routine == GEMM:
-            shown = command.for_shape(subject.shape) if command.file else command
+        if target.problem.routine == GEMM:
+            shown = command.for_shape(target.shape) if command.file else command
             is_first = len(self._tests) == len(self._unrunnable)
             print(
                 bench_log.render(shown, solutions, self._device_name * is_first),
@@ -41,15 +41,13 @@ class Report:
         for fault in faults:
             print(fault, file=sys.stderr)
         self.failures += bool(faults) if command.file else len(faults)
-        test = _test(
-            subject.routine.describe(subject.problem), subject.problem.sizes.get("batch", 1)
-        )
-        test |= {"problem": subject.problem.to_json(), "line": subject.shape.line}
+        test = _test(target.routine.describe(target.problem), target.problem.sizes.get("batch", 1))
+        test |= {"problem": target.problem.to_json(), "line": target.shape.line}
         if faults:
             self._tests.append(test | {"reason": faults[0]})
             return
         best = min(solutions, key=lambda one: one.us)
-        test |= {"status": "PASS", "us": best.us, "gflops": None, **subject.rates(best.us / 1e3)}
+        test |= {"status": "PASS", "us": best.us, "gflops": None, **target.rates(best.us / 1e3)}
         test |= {"variant": best.candidate.variant, "parameters": best.candidate.parameters}
         self._tests.append(test | ({"norm_error": best.check.norm_error} if best.check else {}))
 
@@ -76,13 +74,13 @@ class Report:
 
 
 def _gflops_text(gflops: float | None) -> str:
-    """A routine that only moves memory has none."""
+    """Return "-" for a routine that only moves memory."""
     if gflops is None:
         return "-"
     return f"{gflops:.2g}" if 0 < gflops < 0.1 else f"{gflops:.2f}"
 
 
 def _test(description: str, batch: int | None) -> dict[str, Any]:
-    """A name has neither spaces nor commas, at which scripts split."""
+    """Return a failed test. Its name has no spaces or commas, since scripts split at those."""
     name = "_".join(description.replace(",", " ").split())
     return {"name": name, "batch": batch, "status": "FAIL", "gflops": 0.0}

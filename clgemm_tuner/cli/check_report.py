@@ -6,44 +6,44 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from clgemm_tuner.checking.findings import Finding
-from clgemm_tuner.checking.inspection import Results
-from clgemm_tuner.checking.speed import Speed
 from clgemm_tuner.cli import fault_report
 from clgemm_tuner.cli.output import aligned
-from clgemm_tuner.formats import junit
+from clgemm_tuner.diagnostics.checking.checks import CheckResult
+from clgemm_tuner.diagnostics.checking.driver_check import DriverResults
+from clgemm_tuner.diagnostics.checking.speed import Speed
+from clgemm_tuner.diagnostics.report.results import in_reading_order, type_name
+from clgemm_tuner.interop import junit
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import element_from
 from clgemm_tuner.model.fault import Fault
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.survey import PROBING
-from clgemm_tuner.report.dossier import in_reading_order, type_name
-from clgemm_tuner.store.vetting import described
+from clgemm_tuner.store.validation import described
 from clgemm_tuner.tuning.progress import ms_text
 
 
 @dataclass(frozen=True)
 class CheckReport:
     device: Device
-    results: Results
+    results: DriverResults
     faults: Sequence[Fault]
     faults_in_tuning: Sequence[Fault]
     reproducers: Mapping[str, Path]
 
     def verdict(self) -> str:
-        """Empty if all is well."""
+        """Return what has failed, or an empty string."""
         failed, slower = len(self.results.failures), len(self.results.slower)
-        parts = [f"{failed:,} of {len(self.results.findings):,} checks failed"] * bool(failed)
+        parts = [f"{failed:,} of {len(self.results.checks):,} checks failed"] * bool(failed)
         parts += [f"{slower:,} of {len(self.results.speeds):,} entries are slower"] * bool(slower)
         return ", and ".join(parts)
 
     def lines(self) -> list[str]:
         results, rows = self.results, [("routine", "type", "kernels", "calls", "result")]
         slower = {_group(one.entry.problem) for one in results.slower}
-        for (routine, kind), findings in self._groups().items():
-            kernels = {x for one in findings for x in one.duty.request.kernels}
-            calls = sum(len(one.duty.request.cases) for one in findings)
-            statuses = dict.fromkeys(one.trial.status for one in findings if one.trial)
+        for (routine, kind), checks in self._groups().items():
+            kernels = {x for one in checks for x in one.check.request.kernels}
+            calls = sum(len(one.check.request.cases) for one in checks)
+            statuses = dict.fromkeys(one.trial.status for one in checks if one.trial)
             result = f"FAILED: {', '.join(statuses)}" if statuses else "ok"
             if not statuses and (routine, kind) in slower:
                 result = "SLOWER"
@@ -54,10 +54,10 @@ class CheckReport:
             "Slower:", [f"{described(x.entry.problem)}: {_times(x)}" for x in results.slower]
         )
         said += fault_report.lines("Failures:", self.faults, self.reproducers)
-        earlier = "Failures in tuning under this driver, which were not run again:"
+        earlier = "Failures in tuning under this driver, which do not count in the result:"
         said += fault_report.lines(earlier, self.faults_in_tuning, self.reproducers)
         timed = f" None of {len(results.speeds):,} entries is slower." * bool(results.speeds)
-        passed = f"All {len(results.findings):,} checks passed.{timed}"
+        passed = f"All {len(results.checks):,} checks passed.{timed}"
         return [*said, ""] + [passed] * (not self.verdict())
 
     def document(self) -> dict[str, Any]:
@@ -67,14 +67,14 @@ class CheckReport:
             "ok": not self.verdict(),
             "checks": [
                 {
-                    "problem": one.duty.problem.to_json(),
-                    "variant": one.duty.request.candidate.variant,
-                    "parameters": one.duty.request.candidate.parameters,
-                    "calls": len(one.duty.request.cases),
+                    "problem": one.check.problem.to_json(),
+                    "variant": one.check.request.candidate.variant,
+                    "parameters": one.check.request.candidate.parameters,
+                    "calls": len(one.check.request.cases),
                     "status": one.trial.status if one.trial else "ok",
                     "log": one.trial.log if one.trial else "",
                 }
-                for one in self.results.findings
+                for one in self.results.checks
             ],
             "speeds": [
                 {
@@ -91,8 +91,8 @@ class CheckReport:
         }
 
     def as_junit(self, seconds: float) -> str:
-        """A test for each routine and type, so that their names outlast a new tuning."""
-        tests = [self._test(*group, findings) for group, findings in self._groups().items()]
+        """Return one test for each routine and type, so that the names survive a new tuning."""
+        tests = [self._test(*group, checks) for group, checks in self._groups().items()]
         for one in self.results.speeds.values():
             problem, verdict = one.entry.problem, "failure" * one.is_slower
             tests.append(
@@ -104,8 +104,8 @@ class CheckReport:
         properties = {"device": self.device.name, "driver": self.device.driver}
         return junit.render("clgemm_tuner check", properties, tests, seconds)
 
-    def _test(self, routine: str, kind: str, findings: Sequence[Finding]) -> junit.Test:
-        failures = [one.failure for one in findings if one.failure]
+    def _test(self, routine: str, kind: str, checks: Sequence[CheckResult]) -> junit.Test:
+        failures = [one.failure for one in checks if one.failure]
         faults = [x for x in self.faults if any(one in x.failures for one in failures)]
         logs = [f"{one.trial.candidate}\n{one.trial.log}" for one in failures]
         logs += [
@@ -114,14 +114,14 @@ class CheckReport:
         message = "; ".join(f"{fault.status}: {fault.title}" for fault in faults)
         return junit.Test(routine, kind, "failure" * bool(failures), message, "\n\n".join(logs))
 
-    def _groups(self) -> dict[tuple[str, str], list[Finding]]:
-        def order(finding: Finding) -> tuple[object, ...]:
-            problem = finding.duty.problem
+    def _groups(self) -> dict[tuple[str, str], list[CheckResult]]:
+        def order(check: CheckResult) -> tuple[object, ...]:
+            problem = check.check.problem
             return () if problem == PROBING else (problem.routine, in_reading_order(problem)[0])
 
         groups = defaultdict(list)
-        for finding in sorted(self.results.findings, key=order):
-            groups[_group(finding.duty.problem)].append(finding)
+        for check in sorted(self.results.checks, key=order):
+            groups[_group(check.check.problem)].append(check)
         return groups
 
 

@@ -1,4 +1,4 @@
-"""`db list`, `db export` and `db merge`: the database's upkeep."""
+"""The commands `db list`, `db export`, `db merge` and `db remove`."""
 
 import argparse
 import sys
@@ -8,70 +8,90 @@ from typing import Any
 
 from rich.console import Console
 
-from clgemm_tuner import catalog
-from clgemm_tuner.cli import db_report, output
-from clgemm_tuner.cli.device_flag import PLATFORM, index_or_name, working_device
+from clgemm_tuner.cli import db_report, output, routine_flags
+from clgemm_tuner.cli.device_flag import DEVICES, PLATFORM, working_device
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag
-from clgemm_tuner.formats import entry_table
-from clgemm_tuner.formats.files import replace_text
+from clgemm_tuner.interop import entry_table
+from clgemm_tuner.interop.files import replace_text
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.device_index import DeviceChoice
 from clgemm_tuner.model.errors import DatabaseError, UsageError
-from clgemm_tuner.model.flag import Flag, each, one_of, read_flags
+from clgemm_tuner.model.flag import Flag, one_of, read_flags
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.merge import Merge
 from clgemm_tuner.store.selection import Selection
 from clgemm_tuner.tuning.options import DATABASE_FLAG
 
-_SUMMARY = "list, export and merge the database's winners"
+_SUMMARY = "list, export, merge or remove the entries of the database"
 _MERGE_RULE = (
-    "Of two entries for one problem, that of the later driver wins, and under one driver the "
-    "faster. So a merge can be repeated."
+    "Of two entries for one problem, the one from the later driver wins. Under one driver the "
+    "faster wins, but only if both were timed in the same way. Otherwise a recorded timing method "
+    "beats an unrecorded one, then larger rotating buffers win, and then the later date; each such "
+    "pair is reported. A merge can be repeated, with its sources in any order."
+)
+_REMOVE_NOTES = (
+    "This removes the entries that `db list` shows with the same filters, except those that ship "
+    "with the package. In a shared folder it removes them for every user. The journal keeps its "
+    "trials, so give --fresh to measure a problem again. A later merge brings an entry back if "
+    "its source has it. To be able to undo a removal, save the output of --json: `db merge` "
+    "reads it."
+)
+_REMOVE_FLAGS = (
+    Flag("all", False, bool, "remove every entry; without a filter, this flag is required"),
+    Flag("dry_run", False, bool, "show what would be removed, and change nothing"),
 )
 _SUFFIXES = {".h": "c", ".hpp": "c", ".json": "json", ".csv": "csv"}
-_NARROWING = (
-    Flag("device", None, each(index_or_name, commas=False), "a device's name, or its index"),
-    Flag("routine", None, each(one_of(*catalog.routines())), "a routine, such as xgemm"),
-    Flag("precision", None, each(one_of(*ELEMENTS)), "a precision"),
-)
+_FILTERS = (DEVICES, routine_flags.ROUTINES, routine_flags.STORED_PRECISIONS)
 _OUTPUT = (
-    Flag("format", None, one_of("c", "json", "csv"), "c, json or csv (default: by the suffix)"),
-    Flag("output", None, lambda given: Path(given).expanduser(), "a file (default: print it)"),
+    Flag(
+        "format",
+        None,
+        one_of("c", "json", "csv"),
+        "c, json or csv (default: from the file's suffix)",
+    ),
+    Flag(
+        "output",
+        None,
+        lambda given: Path(given).expanduser(),
+        "the file to write (default: stdout)",
+    ),
 )
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("db", help=_SUMMARY, description=_SUMMARY)
-    jobs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    subcommands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(name: str, run: Callable[..., None], summary: str, epilog: str | None = None) -> Any:
-        one = jobs.add_parser(name, help=summary, description=summary, epilog=epilog)
+        one = subcommands.add_parser(name, help=summary, description=summary, epilog=epilog)
         add_json_flag(one)
         add_flags(one, "the database", [DATABASE_FLAG])
         one.set_defaults(run=run)
         return one
 
-    listing = add("list", _list, "show the entries")
-    export = add("export", _export, "write the entries as a C header, JSON or CSV")
+    listing = add("list", _list, "show your entries, and count the shipped ones")
+    export = add("export", _export, "write the entries as a C header, or as JSON or CSV")
     add_flags(export, "the file", _OUTPUT, metavars={"output": "FILE"})
-    for one in (listing, export):
-        names = [flag.name for flag in _NARROWING]
-        add_flags(one, "only some, each as often as needed", _NARROWING, repeatable=names)
-        add_flags(one, "with a device's index", [PLATFORM])
-    merge = add("merge", _merge, "bring other databases' winners into yours", _MERGE_RULE)
+    merge = add("merge", _merge, "add the entries of other databases to yours", _MERGE_RULE)
     merge.add_argument("sources", nargs="+", metavar="SOURCE", help="a folder or a JSON file")
+    remove = add("remove", _remove, "remove entries from your database", _REMOVE_NOTES)
+    add_flags(remove, "the removal", _REMOVE_FLAGS)
+    for one in (listing, export, remove):
+        names = [flag.name for flag in _FILTERS]
+        add_flags(one, "filters, each of which may be repeated", _FILTERS, repeatable=names)
+        add_flags(one, "to choose an attached device", [PLATFORM])
 
 
 def _list(parsed: argparse.Namespace) -> None:
     selection, database = _selection(parsed), _database(parsed)
-    readable, faults = database.contents()
-    files = selection.of(readable)
+    readable, errors = database.contents()
+    files = selection.filter_files(readable)
     lines = db_report.listing(database.folder, files, with_shipped=bool(selection))
     print("\n".join(lines).rstrip(), file=sys.stderr if parsed.json else sys.stdout)
     if parsed.json:
         output.print_json(entry_table.documents(files))
-    _fail_for(faults.values())
+    _fail_for(errors.values())
 
 
 def _export(parsed: argparse.Namespace) -> None:
@@ -79,14 +99,16 @@ def _export(parsed: argparse.Namespace) -> None:
     path: Path | None = flags["output"]
     form = flags["format"] or (_SUFFIXES.get(path.suffix.lower()) if path else "json")
     if form is None:
-        raise UsageError(f"the suffix of {path} names no format; give --format c, json or csv")
+        raise UsageError(
+            f"cannot tell the format from the name {path}; give --format c, json or csv"
+        )
     if parsed.json and form != "json" and not path:
-        raise UsageError(f"--json leaves no room to print {form}; give --output FILE")
-    selection, (readable, faults) = _selection(parsed), _database(parsed).contents()
-    _fail_for(faults.values())  # an export with a device missing would pass for a whole one
+        raise UsageError(f"--json and {form} cannot both go to stdout; give --output FILE")
+    selection, (readable, errors) = _selection(parsed), _database(parsed).contents()
+    _fail_for(errors.values())  # an export that lacked a device would look complete
     if path and any(path.resolve() == file.path.resolve() for file in readable):
-        raise UsageError(f"{path} is one of the database's own files; give another")
-    files = selection.of(readable, with_lenders=form == "c")
+        raise UsageError(f"{path} is one of the database's own files; give another --output")
+    files = selection.filter_files(readable, with_fallbacks=form == "c")
     text = _text(form, files, selection)
     if not path:
         sys.stdout.write(text)
@@ -101,9 +123,11 @@ def _export(parsed: argparse.Namespace) -> None:
 def _text(form: str, files: Sequence[DeviceFile], selection: Selection) -> str:
     if form != "c":
         return entry_table.as_json(files) if form == "json" else entry_table.as_csv(files)
-    from clgemm_tuner.formats.c_header.header import header  # loads Mako
+    from clgemm_tuner.interop.c_header import header  # loads Mako
 
-    with Console(stderr=True).status("Rendering the kernels; --routine and --precision save time"):
+    with Console(stderr=True).status(
+        "Rendering the kernels; --routine and --precision make this faster"
+    ):
         return header(files, selection)
 
 
@@ -111,16 +135,49 @@ def _merge(parsed: argparse.Namespace) -> None:
     database = _database(parsed)
     merge = Merge(database)
     for source in parsed.sources:
-        merge.take(Path(source).expanduser())
+        merge.merge_from(Path(source).expanduser())
     output.console(parsed.json).print("\n".join(db_report.merged(database.folder, merge.merged)))
     if parsed.json:
         output.print_json(db_report.merge_document(merge))
     _fail_for(merge.refusals)
 
 
-def _fail_for(faults: Iterable[object]) -> None:
-    if reasons := [str(fault) for fault in faults]:
-        raise DatabaseError(reasons[0], log=db_report.further(reasons[1:]))
+def _remove(parsed: argparse.Namespace) -> None:
+    selection, database = _selection(parsed), _database(parsed)
+    if parsed.all and selection:
+        raise UsageError("--all removes every entry; leave out either --all or the filters")
+    if not (parsed.all or selection):
+        raise UsageError(
+            "say which entries to remove, with --device, --routine, --precision or --all"
+        )
+    readable, errors = database.contents()
+    _fail_for(errors.values())  # a matching entry might survive in a file that cannot be read
+    matching = [file for file in selection.filter_files(readable) if file.records]
+    by_device: dict[object, list[DeviceFile]] = {}
+    for file in matching:
+        if not file.shipped:
+            by_device.setdefault(file.device.identity, []).append(file)
+    removed, superseded, failures = list[DeviceFile](), list[Path](), []
+    for files in by_device.values():
+        problems = {record.problem for file in files for record in file.records}
+        try:
+            if not parsed.dry_run:
+                superseded += database.withdraw(files[0].device, problems, from_every_file=True)
+            removed += files
+        except DatabaseError as error:  # the other devices' removals must still be reported
+            failures.append(error)
+    shipped = sum(len(file.records) for file in matching if file.shipped)
+    lines = db_report.removed(database.folder, removed, superseded, shipped, parsed.dry_run)
+    print("\n".join(lines), file=sys.stderr if parsed.json else sys.stdout)
+    if parsed.json:
+        output.print_json(entry_table.documents(removed))
+    _fail_for(failures)
+
+
+def _fail_for(errors: Iterable[object]) -> None:
+    """If there are errors, raise the first one, with the others listed below it."""
+    if reasons := [str(error) for error in errors]:
+        raise DatabaseError(reasons[0], log=db_report.abbreviated(reasons[1:]))
 
 
 def _database(parsed: argparse.Namespace) -> DatabaseFolder:
@@ -128,10 +185,10 @@ def _database(parsed: argparse.Namespace) -> DatabaseFolder:
 
 
 def _selection(parsed: argparse.Namespace) -> Selection:
-    flags = read_flags([*_NARROWING, PLATFORM], vars(parsed))
+    flags = read_flags([*_FILTERS, PLATFORM], vars(parsed))
     devices, platform = flags["device"] or [], flags["platform"]
     indices = [one for one in devices if not isinstance(one, str)]
-    if platform is not None and not indices:
+    if platform is not None and not devices:
         indices = [None]
     return Selection(
         [one for one in devices if isinstance(one, str)],
@@ -141,7 +198,7 @@ def _selection(parsed: argparse.Namespace) -> Selection:
     )
 
 
-def _probed(platform: int | None, index: int | None) -> Device:
+def _probed(platform: int | None, index: DeviceChoice | None) -> Device:
     from clgemm_tuner.runtime.features import probed  # loads OpenCL
 
     return probed(working_device(platform, index).handle)

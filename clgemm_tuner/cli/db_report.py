@@ -1,4 +1,4 @@
-"""What the `db` commands print."""
+"""The text and JSON that the `db` commands print."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,45 +8,71 @@ from clgemm_tuner.cli.output import aligned
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.printable import printable
 from clgemm_tuner.store.device_file import DeviceFile, entry_record
-from clgemm_tuner.store.merge import Merge, Merged
-from clgemm_tuner.store.vetting import described, objection
+from clgemm_tuner.store.merge import FileMerge, Merge
+from clgemm_tuner.store.validation import described, why_unusable
 
-_MOST_TOLD = 20
+_MAX_LINES = 20
+_COLUMNS = ("  problem", "ms", "timing", "date", "driver", "kernel")
 
 
 def listing(folder: Path, files: Sequence[DeviceFile], with_shipped: bool) -> Iterator[str]:
-    """Shipped devices are only counted, unless `with_shipped`."""
+    """Yield the lines of `db list`. Shipped entries are only counted, unless `with_shipped`."""
     if all(file.shipped for file in files):
         yield f"You have no {'such ' * with_shipped}entries in {folder}\n"
     counted = [file for file in files if file.shipped and not with_shipped]
     for file in files:
         if file not in counted and (file.records or not with_shipped):
-            where = "shipped" if file.shipped else file.path
-            yield printable(f"{_title(file)}: {_entries(len(file.records))}, {where}")
-            if rows := [_row(file, entry) for entry in sorted(file.entries, key=_by_type)]:
-                yield aligned([("  problem", "ms", "date", "driver", "kernel"), *rows], "<><<<")
-            yield ""
+            yield from _table(file)
     if counted:
-        yield "Shipped; name one with --device to see its entries:"
+        yield "Shipped with the package; name a device with --device to see its entries:"
         yield from (f"  {_title(file)}: {_entries(len(file.records))}" for file in counted)
+
+
+def removed(
+    folder: Path,
+    files: Sequence[DeviceFile],
+    superseded: Sequence[Path],
+    shipped: int,
+    is_dry_run: bool,
+) -> Iterator[str]:
+    """Yield the lines of `db remove`.
+
+    `files` hold only the removed entries. `shipped` counts the shipped entries that matched.
+    """
+    for file in files:
+        yield from _table(file)
+    count = _entries(sum(len(file.records) for file in files))
+    yield printable(f"{'Would remove' if is_dry_run else 'Removed'} {count} from {folder}")
+    for path in superseded:
+        yield printable(
+            f"{path} was copied in or belongs to another user, so it was not changed. It is now "
+            "ignored, and your own file for the device has its remaining entries."
+        )
+    if shipped:
+        yield (
+            f"Shipped entries cannot be removed ({shipped:,} matched). "
+            "Set CLGEMM_TUNER_SHIPPED=0 to ignore them."
+        )
 
 
 def exported(path: Path, files: Sequence[DeviceFile], entries: int, size: int) -> str:
     devices = len({file.device.identity for file in files})
-    whose = f"{devices} device{'s' * (devices != 1)}"
-    return f"Wrote {_entries(entries)} of {whose} to {path} ({size / 1024:,.0f} KiB)"
+    device_count = f"{devices} device{'s' * (devices != 1)}"
+    return f"Wrote {_entries(entries)} of {device_count} to {path} ({size / 1024:,.0f} KiB)"
 
 
-def merged(folder: Path, files: Sequence[Merged]) -> Iterator[str]:
+def merged(folder: Path, files: Sequence[FileMerge]) -> Iterator[str]:
+    """Yield the lines of `db merge`: what was added, replaced and kept from each file."""
     for one in files:
         counts = ", ".join(f"{count:,} {what}" for what, count in _counts([one]).items())
         yield printable(f"{one.device.name}, from {one.source}: {counts}")
         for lines in (
-            [f"added    {described(new.problem)}: {_measured(new)}" for new in one.added],
-            [f"replaced {_rivalry(old, new, 'by')}" for old, new in one.replaced],
-            [f"kept     {_rivalry(old, new, 'rather than')}" for old, new in one.outranked],
+            [f"added    {described(new.problem)}: {_time_text(new)}" for new in one.added],
+            [f"replaced {_pair_text(old, new, 'by')}" for old, new in one.replaced],
+            [f"kept     {_pair_text(old, new, 'rather than')}" for old, new in one.kept],
         ):
-            yield from (f"  {line}" for line in further(lines).splitlines())
+            yield from (f"  {line}" for line in abbreviated(lines).splitlines())
+        yield from map(printable, _timed_differently(one))
     changed = sum(len(one.added) + len(one.replaced) for one in files)
     yield f"{_entries(changed)} changed in {folder}" if changed else f"Nothing changed in {folder}"
 
@@ -58,13 +84,28 @@ def merge_document(merge: Merge) -> dict[str, Any]:
         for one in merge.merged
         for old, new in [*((None, entry) for entry in one.added), *one.replaced]
     ]
-    return {**_counts(merge.merged), "refused": merge.refusals, "changes": changes}
+    timed_differently = [
+        {"device": one.device.name, "source": str(one.source)}
+        | {"kept": entry_record(kept), "dropped": entry_record(dropped)}
+        for one in merge.merged
+        for kept, dropped in one.timed_differently
+    ]
+    lists = {"refused": merge.refusals, "changes": changes, "timed_differently": timed_differently}
+    return {**_counts(merge.merged), **lists}
 
 
-def further(lines: Sequence[str]) -> str:
-    """The first few, and how many more there are."""
-    more = [f"and {len(lines) - _MOST_TOLD:,} more"] * (len(lines) > _MOST_TOLD)
-    return "\n".join([*map(printable, lines[:_MOST_TOLD]), *more])
+def abbreviated(lines: Sequence[str]) -> str:
+    """Return the first few lines, followed by how many more there are."""
+    more = [f"and {len(lines) - _MAX_LINES:,} more"] * (len(lines) > _MAX_LINES)
+    return "\n".join([*map(printable, lines[:_MAX_LINES]), *more])
+
+
+def _table(file: DeviceFile) -> Iterator[str]:
+    where = "shipped" if file.shipped else file.path
+    yield printable(f"{_title(file)}: {_entries(len(file.records))}, {where}")
+    if rows := [_row(file, entry) for entry in sorted(file.entries, key=_by_type)]:
+        yield aligned([_COLUMNS, *rows], "<><<<<")
+    yield ""
 
 
 def _title(file: DeviceFile) -> str:
@@ -82,24 +123,36 @@ def _by_type(entry: Entry) -> tuple[str, str, list[int]]:
 
 
 def _row(file: DeviceFile, entry: Entry) -> list[str]:
-    reason = objection(file.device, entry)
+    reason = why_unusable(file.device, entry)
     kernel = f"{entry.candidate}" + (f" (never used, since {reason})" if reason else "")
     problem, time = f"  {described(entry.problem)}", f"{entry.time_ms:.4g}"
-    return [printable(cell) for cell in (problem, time, entry.date, entry.driver, kernel)]
+    cells = (problem, time, entry.timing or "unknown", entry.date, entry.driver, kernel)
+    return [printable(cell) for cell in cells]
 
 
-def _counts(files: Sequence[Merged]) -> dict[str, int]:
+def _counts(files: Sequence[FileMerge]) -> dict[str, int]:
     return {
         "added": sum(len(one.added) for one in files),
         "replaced": sum(len(one.replaced) for one in files),
-        "kept": sum(len(one.outranked) for one in files),
+        "kept": sum(len(one.kept) for one in files),
         "unchanged": sum(one.unchanged for one in files),
     }
 
 
-def _measured(entry: Entry) -> str:
-    return f"{entry.time_ms:.4g} ms with driver {entry.driver}"
+def _time_text(entry: Entry) -> str:
+    return f"{entry.time_ms:.4g} ms ({entry.timing or 'timing unknown'}) with driver {entry.driver}"
 
 
-def _rivalry(old: Entry, new: Entry, word: str) -> str:
-    return f"{described(old.problem)}: {_measured(old)}, {word} {_measured(new)}"
+def _timed_differently(file: FileMerge) -> Iterator[str]:
+    """Name every dropped kernel that may be the faster, since the database no longer has it."""
+    if pairs := file.timed_differently:
+        yield (
+            "  These entries were dropped without comparing times, because the two are not known "
+            "to be timed alike. Tune a problem again to find its fastest kernel."
+        )
+    for _, dropped in pairs:
+        yield f"    {described(dropped.problem)}: {dropped.candidate}, {_time_text(dropped)}"
+
+
+def _pair_text(old: Entry, new: Entry, word: str) -> str:
+    return f"{described(old.problem)}: {_time_text(old)}, {word} {_time_text(new)}"

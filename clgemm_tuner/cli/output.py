@@ -1,4 +1,4 @@
-"""Where a command's words go."""
+"""Prints a command's output, as text or as JSON."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,10 @@ from clgemm_tuner.model.workload import Unrunnable
 
 
 def console(as_json: bool) -> Console:
-    """For people. Without markup, a device's name stays text."""
+    """Return the console for text, which is stderr if stdout is kept for JSON.
+
+    Markup is off, so that brackets in a device's name are printed as they are.
+    """
     return Console(stderr=as_json, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -19,7 +22,10 @@ def print_json(document: Any) -> None:
 
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
-    """Columns that no terminal's width cuts or folds. `sides` has < or > for each."""
+    """Return the rows in aligned columns, which are never cut or wrapped to fit the terminal.
+
+    `sides` has a character for each column: < aligns it left, and > right.
+    """
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     cells = (zip(row, sides, widths, strict=True) for row in rows)
     return "\n".join(
@@ -28,8 +34,9 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
 
 
 def unrunnable_lines(shapes: Sequence[Unrunnable]) -> list[str]:
+    """Return lines that list the shapes of a workload that cannot be run, with the reasons."""
     lines = [f"  line {one.line}: {one.description}: {one.reason}" for one in shapes]
-    return ["", "These cannot be run:", *lines] if lines else []
+    return ["", "These shapes cannot be run:", *lines] if lines else []
 
 
 def kernel_text(variant: str, parameters: Mapping[str, Any]) -> str:

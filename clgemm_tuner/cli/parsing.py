@@ -1,4 +1,4 @@
-"""Puts flags on argparse."""
+"""Adds `Flag`s to an argparse parser."""
 
 import argparse
 import re
@@ -9,15 +9,17 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 
 _METAVARS = {"database": "DIR", "output": "DIR", "csv": "FILE", "t4": "FILE", "set": "PARAM=VALUE"}
-_METAVARS |= {"scheduler": "ADDRESS"}
+_METAVARS |= {"scheduler": "ADDRESS", "budget": "TIME", "timeout": "TIME"}
 _REPEATABLE = ("set", "type", "algo", "tensor_algo")
 
 
 class Parser(argparse.ArgumentParser):
+    """An argparse parser that raises UsageError instead of exiting."""
+
     def __init__(self, **settings: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
         super().__init__(allow_abbrev=False, **settings)
-        # Else -1e-3 is taken for a flag.
+        # Without this, argparse takes -1e-3 for a flag.
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
@@ -33,9 +35,10 @@ def add_flags(
     metavars: Mapping[str, str] = _METAVARS,
     listed: Container[str] = (),
 ) -> None:
-    """Values stay text: a flag reads its own. Each takes one dash or two, as in CLBlast.
+    """Add the flags as one group of the help. Each accepts one dash or two, as in CLBlast.
 
-    One that is `listed` takes several values in a row, and may be repeated too.
+    Their values stay text, for `Flag.read` to parse. A flag in `listed` takes several values in a
+    row, and may also be repeated.
     """
     group = parser.add_argument_group(title)
     for flag in flags:
@@ -50,7 +53,9 @@ def add_flags(
             elif flag.alone:
                 settings |= {"nargs": "?", "const": flag.alone}
         shown, dashed = flag.spelling, flag.spelling.lstrip("-")
-        default = "" if flag.default is None or flag.default is False else f" [{flag.default}]"
+        default = (
+            "" if flag.default is None or flag.default is False else f" (default: {flag.default})"
+        )
         letter = [short[flag.name]] if short and flag.name in short else []
         group.add_argument(*letter, shown, help=flag.help + default, **settings)
         others = {dashes + name for dashes in ("-", "--") for name in (dashed, flag.name)} - {shown}
@@ -62,9 +67,10 @@ def add_json_flag(parser: argparse.ArgumentParser) -> None:
         "--json",
         "-json",
         action="store_true",
-        help="print one JSON document; the rest goes to stderr",
+        help="print the result as JSON, and all other output to stderr",
     )
 
 
 def given(parsed: argparse.Namespace, flags: Sequence[Flag]) -> dict[str, Any]:
+    """Return the unparsed value of each flag, which is None if the flag was not given."""
     return {flag.name: getattr(parsed, flag.name) for flag in flags}

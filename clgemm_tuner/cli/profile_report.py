@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from clgemm_tuner.cli import output
 from clgemm_tuner.cli.profile_flags import type_text
-from clgemm_tuner.formats.trial_table import inert
+from clgemm_tuner.interop.trials.trial_table import escape_formula
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import GEMM_ELEMENTS
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
-from clgemm_tuner.tuning.algorithms import Algorithm
+from clgemm_tuner.model.trial import Trial
+from clgemm_tuner.tuning.solutions import Algorithm
 
 if TYPE_CHECKING:
-    from clgemm_tuner.tuning.profiler import Profiled
+    from clgemm_tuner.tuning.profiler import Measurement
 
 _VECTOR_BYTES = 16
 _HEADINGS = {
@@ -27,7 +28,7 @@ _HEADINGS = {
 }
 
 
-class Report:
+class ProfileReport:
     def __init__(self, routine: LibraryRoutine, device: Device, as_json: bool) -> None:
         self._routine, self._device, self._as_json = routine, device, as_json
         self._remark = output.console(as_json=True).print
@@ -43,33 +44,42 @@ class Report:
         self._left_out.append({"type": number, "algo": None, "reason": str(reason)})
         self._remark(f"type {number} is left out: {reason}")
 
-    def list_algorithms(self, number: int, problem: Problem, pool: Sequence[Algorithm]) -> None:
+    def list_algorithms(
+        self, number: int, problem: Problem, algorithms: Sequence[Algorithm]
+    ) -> None:
         say, values = output.console(self._as_json).print, self._routine.dense_values(problem)
         say(f"type {type_text(number)}")
-        for one in pool:
-            declines = self._routine.misfit(self._device, problem, one.candidate, values)
+        for one in algorithms:
+            declines = self._routine.why_unusable(self._device, problem, one.candidate, values)
             say(f"  --{one}: {one.candidate}" + (f"\n      declines: {declines}" * bool(declines)))
             self._rows.append(_identity(number, one) | {"declines": declines})
 
     def rank(
-        self, number: int, problem: Problem, results: Sequence[Profiled], most: int | None
+        self,
+        number: int,
+        problem: Problem,
+        results: Mapping[Algorithm, Measurement],
+        most: int | None,
     ) -> None:
-        """The `most` fastest, or all, and then those that failed."""
+        """Print the `most` fastest, or all, and then those that failed."""
         reasons: dict[str, list[str]] = {}
-        for one in (one for one in results if not one.ran):
-            self._left_out.append(_identity(number, one.algorithm) | {"reason": one.trial.log})
-            reasons.setdefault(one.trial.log, []).append(str(one.algorithm))
+        for algorithm, one in results.items():
+            if not one.ran:
+                self._left_out.append(_identity(number, algorithm) | {"reason": one.trial.log})
+                reasons.setdefault(one.trial.log, []).append(str(algorithm))
         for reason, names in reasons.items():
             self._remark(f"type {number} leaves out {', '.join(names)}: {reason}")
         if not results:
             self._remark(f"type {number} has none of those algorithms")
-        fastest = sorted((one for one in results if one.trial.ok), key=lambda x: x.trial.time_ms)
-        failed = [one for one in results if one.ran and not one.trial.ok]
-        for one in (*fastest[:most], *failed):
-            self._add_row(self._row(number, problem, one))
-        for one in failed:
+        working = (x for x, one in results.items() if one.trial.ok)
+        fastest = sorted(working, key=lambda x: results[x].trial.time_ms)
+        failed = [x for x, one in results.items() if one.ran and not one.trial.ok]
+        for algorithm in (*fastest[:most], *failed):
+            self._add_row(self._row(number, problem, algorithm, results[algorithm].trial))
+        for algorithm in failed:
+            one = results[algorithm]
             saved = f"; the matrices are in {one.dump}" if one.dump else ""
-            self._remark(f"type {number}, {one.algorithm} failed: {one.trial.log}{saved}")
+            self._remark(f"type {number}, {algorithm} failed: {one.trial.log}{saved}")
         self.failures += len(failed)
 
     def finish(self) -> None:
@@ -77,12 +87,14 @@ class Report:
             rows = {"algorithms": self._rows, "left_out": self._left_out}
             output.print_json({"device": self._device.name} | rows)
 
-    def _row(self, number: int, problem: Problem, profiled: Profiled) -> dict[str, Any]:
-        element, trial = GEMM_ELEMENTS[number], profiled.trial
+    def _row(
+        self, number: int, problem: Problem, algorithm: Algorithm, trial: Trial
+    ) -> dict[str, Any]:
+        element = GEMM_ELEMENTS[number]
         values = self._routine.dense_values(problem)
         sizes = {"a": element.size, "b": element.size, "c": element.output.itemsize}
         return {
-            **_identity(number, profiled.algorithm),
+            **_identity(number, algorithm),
             **{f"op_{name}": problem.options[f"trans_{name}"] for name in "ab"},
             **{size: problem.sizes[size] for size in "mnk"},
             **vars(element),
@@ -95,7 +107,7 @@ class Report:
 
     def _add_row(self, row: dict[str, Any]) -> None:
         if not self._as_json:
-            cells = row | {"device": inert(self._device.name)}
+            cells = row | {"device": escape_formula(self._device.name)}
             cells |= {"algo": f"{row['algo']} ({row['variant']})"}
             cells |= {"aligned": "yes" if row["aligned"] else "no"}
             cells |= {

@@ -6,12 +6,11 @@ from typing import Any
 
 from clgemm_tuner.cli import output
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
-from clgemm_tuner.formats import recording
-from clgemm_tuner.tuning.loop import explore
+from clgemm_tuner.interop.trials import recording
 from clgemm_tuner.tuning.options import STRATEGY_FLAGS, Options
+from clgemm_tuner.tuning.replay import replay
 from clgemm_tuner.tuning.result import count_by_status
-from clgemm_tuner.tuning.runners.replay import Replay
-from clgemm_tuner.tuning.searches.choice import make_search
+from clgemm_tuner.tuning.searches import make_search
 
 _SUMMARY = "run a search over recorded times, with no device"
 
@@ -19,7 +18,7 @@ _SUMMARY = "run a search over recorded times, with no device"
 def register(commands: Any) -> None:
     parser = commands.add_parser("replay", help=_SUMMARY, description=_SUMMARY)
     parser.add_argument(
-        "file", type=Path, metavar="FILE", help="a CSV of parameters and time_ms, or a T4 file"
+        "file", type=Path, metavar="FILE", help="a CSV of parameters and times, or a T4 file"
     )
     add_json_flag(parser)
     add_flags(parser, "the search", STRATEGY_FLAGS)
@@ -29,8 +28,8 @@ def register(commands: Any) -> None:
 def run(parsed: argparse.Namespace) -> None:
     options = Options.read(given(parsed, STRATEGY_FLAGS))
     recorded = recording.read(parsed.file)
-    search = make_search(options, recorded.listings, opening=())
-    trials = list(explore(search, Replay(recorded.trial)))
+    search = make_search(options, recorded.listings, initial=())
+    trials = replay(search, recorded.trial)
     best = min(trials, key=lambda trial: trial.time_ms)
     share = recorded.optimum_ms / best.time_ms
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from clgemm_tuner import catalog
-from clgemm_tuner.cli import output, touring
+from clgemm_tuner.cli import each_device, output
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.options import LIBRARY_FLAGS, TUNING_FLAGS
@@ -16,7 +16,7 @@ from clgemm_tuner.tuning.result import Result, Timed, count_by_status
 
 if TYPE_CHECKING:
     from clgemm_tuner.tuning.clblast.tune import ClblastResult
-    from clgemm_tuner.tuning.tour import Visit
+    from clgemm_tuner.tuning.device_groups import DeviceRun
 
 _ORIGINS = {
     "search": "found by the search",
@@ -29,7 +29,7 @@ def register(commands: Any) -> None:
     for routine in catalog.routines().values():
         summary = f"tune {routine.summary}"
         share = "all" if routine.default_fraction == 1 else f"one in {routine.default_fraction:g}"
-        epilog = f"With no flag of the search, it tries {share} of the configurations."
+        epilog = f"Without a search flag, it tries {share} of the configurations."
         parser = commands.add_parser(routine.name, help=summary, description=summary, epilog=epilog)
         add_json_flag(parser)
         groups = {
@@ -44,34 +44,34 @@ def register(commands: Any) -> None:
 
 
 def run(parsed: argparse.Namespace) -> bool:
-    """False if it was interrupted."""
-    from clgemm_tuner.tuning.library import job_of  # loads OpenCL
+    """Run the command, and return False if it was interrupted."""
+    from clgemm_tuner.tuning.library import prepare_search  # loads OpenCL
 
-    job = job_of(parsed.routine.name, given(parsed, parsed.known), show_progress=True)
+    options, search = prepare_search(parsed.routine.name, given(parsed, parsed.known), True)
     console = output.console(parsed.json)
 
-    def work(visit: "Visit") -> dict[str, Any]:
-        return _reported(job.run(visit), visit, console)
+    def work(device_run: "DeviceRun") -> dict[str, Any]:
+        return _reported(search(device_run), device_run, console)
 
-    return touring.run(job.options, parsed.began, parsed.json, work) is not None
+    return each_device.run(options, parsed.began, parsed.json, work) is not None
 
 
-def _reported(result: Result, visit: "Visit", console: Console) -> dict[str, Any]:
+def _reported(result: Result, device_run: "DeviceRun", console: Console) -> dict[str, Any]:
     from clgemm_tuner.tuning.clblast.tune import ClblastResult
 
     _summarise(result, console)
     if isinstance(result, ClblastResult):
-        products = _hand_over(result, console)
+        outputs = _report_override(result, console)
     else:
-        products = {"file": str(DatabaseFolder(visit.options.database).path(result.device))}
-        console.print(f"Stored in {products['file']}")
+        outputs = {"file": str(DatabaseFolder(device_run.options.database).path(result.device))}
+        console.print(f"Stored in {outputs['file']}")
     if result.interrupted:
         console.print("Run the same command again to resume.")
-    return _document(result) | products
+    return _document(result) | outputs
 
 
-def _hand_over(result: "ClblastResult", console: Console) -> dict[str, Any]:
-    """Shows what a user of CLBlast takes away, and returns that for the JSON."""
+def _report_override(result: "ClblastResult", console: Console) -> dict[str, Any]:
+    """Print the override and its files, and return them for the JSON."""
     advice = "Paste this before your first GEMM. It needs clblast_c.h and your cl_device_id:"
     if not result.beats_stock:
         advice = (
@@ -115,7 +115,7 @@ def _summarise(result: Result, console: Console) -> None:
     else:
         ratio = before.time_ms / best.time_ms
         gain = f"the winner is {ratio:.2f}x as fast"
-        if ratio < 1:  # a pin shut it out, or it is a stock library
+        if ratio < 1:  # --variant or --set excluded it, or it is a stock library
             gain = f"{1 / ratio:.2f}x as fast as the winner"
         console.print(f"Before: {speed_text(before.time_ms, before.rates)} ({gain})")
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from clgemm_tuner.cli import output, touring
+from clgemm_tuner.cli import each_device, output
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
-from clgemm_tuner.formats.files import require_writable
+from clgemm_tuner.interop.files import require_writable
 from clgemm_tuner.model.errors import TuningError, UsageError
 from clgemm_tuner.model.flag import Flag, one_of, read_flags
 from clgemm_tuner.model.workload import WORKLOAD_STEPS, Workload
@@ -17,7 +17,7 @@ from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.options import PLACE_FLAGS, TUNING_FLAGS, Options
 
 if TYPE_CHECKING:
-    from clgemm_tuner.tuning.tour import Visit
+    from clgemm_tuner.tuning.device_groups import DeviceRun
 
 _SUMMARY = "tune every shape in a file"
 _OWN_FLAGS = (
@@ -28,10 +28,13 @@ _OWN_FLAGS = (
         "step",
         None,
         one_of(*WORKLOAD_STEPS),
-        "run only one: bench tunes, and logic tables the winners",
+        "run only one step: bench tunes, and logic makes 1_LogicYaml from 0_Bench",
     ),
 )
-_HELPS = {"budget": "seconds for the whole run; what the races leave goes to guided search"}
+_HELPS = {
+    "budget": "the time limit for the whole run, in seconds or as in 5m; "
+    "what the starting configurations and stored winners leave goes to guided search"
+}
 _SHARED_FLAGS = [
     replace(flag, help=_HELPS.get(flag.name, flag.help))
     for flag in TUNING_FLAGS
@@ -46,8 +49,8 @@ def register(commands: Any) -> None:
         "file",
         metavar="FILE",
         type=Path,
-        help="a CSV of shapes, recorded calls, a log of hipblaslt-bench commands, "
-        "hipBLASLt's template or TheRock's JSON",
+        help="a CSV of shapes, recorded calls, a bench or profile log of hipBLASLt or rocBLAS, "
+        "a TunableOp file, hipBLASLt's template or TheRock's JSON",
     )
     add_json_flag(parser)
     add_flags(parser, "the run", [*_OWN_FLAGS, *_SHARED_FLAGS])
@@ -55,8 +58,8 @@ def register(commands: Any) -> None:
 
 
 def run(parsed: argparse.Namespace) -> bool:
-    """False if it was interrupted."""
-    from clgemm_tuner.formats.workload_file import read_workload
+    """Run the command, and return False if it was interrupted."""
+    from clgemm_tuner.interop.workloads.workload_file import read_workload
 
     own, options = read_flags(_OWN_FLAGS, vars(parsed)), Options.read(given(parsed, _SHARED_FLAGS))
     workload, folder = read_workload(parsed.file), own["output"]
@@ -72,35 +75,38 @@ def run(parsed: argparse.Namespace) -> bool:
     if folder:
         require_writable(folder)
 
-    def work(visit: "Visit") -> dict[str, Any]:
-        own_folder = folder and visit.own_folder(folder)
-        document = _tune(workload, visit, own_folder, console)
+    def work(device_run: "DeviceRun") -> dict[str, Any]:
+        own_folder = folder and device_run.own_folder(folder)
+        document = _tune(workload, device_run, own_folder, console)
         has_results = any(one["problem"]["routine"] == "xgemm" for one in document["shapes"])
         if own_folder and "logic" in steps and has_results:
             document |= _logic(own_folder, console)
         return document
 
-    documents = touring.run(options, parsed.began, parsed.json, work)
+    documents = each_device.run(options, parsed.began, parsed.json, work)
     for document in documents or ():
         _fail_unless_tuned(document)
     return documents is not None
 
 
 def _tune(
-    workload: Workload, visit: "Visit", folder: Path | None, console: Console
+    workload: Workload, device_run: "DeviceRun", folder: Path | None, console: Console
 ) -> dict[str, Any]:
     from clgemm_tuner.cli import workload_report
-    from clgemm_tuner.tuning.workload.tune import tune_shapes
+    from clgemm_tuner.tuning.workload import tune_shapes
 
-    tuned, device = tune_shapes(workload.shapes, visit, folder), visit.fleet.attached.device
+    tuned, device = (
+        tune_shapes(workload.shapes, device_run, folder),
+        device_run.group.attached.device,
+    )
     tuned.unrunnable = sorted([*workload.unrunnable, *tuned.unrunnable], key=lambda x: x.line)
-    path = DatabaseFolder(visit.options.database).path(device)
+    path = DatabaseFolder(device_run.options.database).path(device)
     workload_report.show(tuned, path, console)
     return {"device": device.name, "file": str(path), **workload_report.document(tuned)}
 
 
 def _logic(folder: Path, console: Console) -> dict[str, Any]:
-    from clgemm_tuner.formats import logic_folder
+    from clgemm_tuner.interop.hipblaslt import logic_folder
 
     paths = [str(path) for path in logic_folder.create_logic(folder)]
     for path in paths:

@@ -1,4 +1,4 @@
-"""What `workload` says at its end: each shape before and after, and the total."""
+"""What `workload` prints at its end: each shape before and after, and the total."""
 
 import math
 from collections.abc import Sequence
@@ -10,19 +10,20 @@ from rich.console import Console
 
 from clgemm_tuner.cli.output import aligned, unrunnable_lines
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store.validation import described
 from clgemm_tuner.tuning.progress import ms_text, rate_text
 from clgemm_tuner.tuning.result import count_by_status
-from clgemm_tuner.tuning.workload.shape_tuning import ShapeTuning
-from clgemm_tuner.tuning.workload.tune import Tuned
+from clgemm_tuner.tuning.shape_task import ShapeTask
+from clgemm_tuner.tuning.workload import WorkloadResult
 
 _HEADINGS = ("shape", "calls", "before ms", "after ms", "speed-up", "GFLOPS", "winner")
-_FOR_THE_START = 1.2
+_MARGIN = 1.2
 
 
-def show(tuned: Tuned, path: Path, console: Console) -> None:
-    done = [one for one in tuned.tunings if one.winner]
+def show(tuned: WorkloadResult, path: Path, console: Console) -> None:
+    done = [one for one in tuned.tasks if one.winner]
     if done:
-        calls, (before, after) = sum(one.subject.shape.count for one in done), _totals(done)
+        calls, (before, after) = sum(one.target.shape.count for one in done), _totals(done)
         total = ("total", f"{calls:,}", *_times(before, after), "", "")
         console.print("\n" + aligned([_HEADINGS, *map(_row, done), total], "<>>>>><"))
         trials = [trial for one in done for trial in one.trials.values()]
@@ -36,6 +37,8 @@ def show(tuned: Tuned, path: Path, console: Console) -> None:
         console.print(f"Stored in {path}")
     if tuned.kept:
         console.print(f"{len(tuned.kept):,} more keep their entries from an earlier run.")
+    for entry in tuned.withdrawn:
+        console.print(f"Removed the entry for {described(entry.problem)}: its kernel was wrong.")
     if tuned.interrupted:
         console.print(
             f"\nInterrupted with {len(tuned.untuned):,} untuned. Run the command again to go on."
@@ -43,33 +46,34 @@ def show(tuned: Tuned, path: Path, console: Console) -> None:
     elif tuned.untuned:
         console.print(
             f"\nThe budget was too short for {len(tuned.untuned):,} of the shapes. Run the "
-            "command again to go on; the dearest needs a budget of over "
-            f"{math.ceil(tuned.least_budget * _FOR_THE_START):,} s."
+            "command again to go on; tuning all of those needs a budget of about "
+            f"{math.ceil(tuned.seconds_for_the_rest * _MARGIN):,} s."
         )
     for line in unrunnable_lines(tuned.unrunnable):
         console.print(line)
 
 
-def document(tuned: Tuned) -> dict[str, Any]:
-    done = [one for one in tuned.tunings if one.winner]
+def document(tuned: WorkloadResult) -> dict[str, Any]:
+    done = [one for one in tuned.tasks if one.winner]
     before, after = _totals(done)
     return {
         "shapes": [_record(one) for one in done],
         "total": {"before_ms": before, "after_ms": after},
-        "untuned": [one.subject.problem.to_json() for one in tuned.untuned],
-        "kept": [one.subject.problem.to_json() for one in tuned.kept],
+        "untuned": [one.target.problem.to_json() for one in tuned.untuned],
+        "kept": [one.target.problem.to_json() for one in tuned.kept],
+        "withdrawn": [one.problem.to_json() for one in tuned.withdrawn],
         "unrunnable": [asdict(one) for one in tuned.unrunnable],
         "interrupted": tuned.interrupted,
     }
 
 
-def _totals(tunings: Sequence[ShapeTuning]) -> tuple[float, float]:
-    """Over all the calls. A kernel that failed before counts as no slower than the winner."""
+def _totals(tasks: Sequence[ShapeTask]) -> tuple[float, float]:
+    """Return all the calls' time before and after. A kernel that failed counts as the winner."""
     before = after = 0.0
-    for one in tunings:
+    for one in tasks:
         assert one.winner
-        before += one.subject.shape.count * (one.before_ms or one.winner.time_ms)
-        after += one.subject.shape.count * one.winner.time_ms
+        before += one.target.shape.count * (one.before_ms or one.winner.time_ms)
+        after += one.target.shape.count * one.winner.time_ms
     return before, after
 
 
@@ -79,33 +83,33 @@ def _times(before: float | None, after: float) -> tuple[str, str, str]:
     return ms_text(before), ms_text(after), f"{before / after:.2f}x"
 
 
-def _row(tuning: ShapeTuning) -> tuple[str, ...]:
-    subject, winner = tuning.subject, tuning.winner
+def _row(task: ShapeTask) -> tuple[str, ...]:
+    target, winner = task.target, task.winner
     assert winner
-    gflops = subject.rates(winner.time_ms).get("gflops")
+    gflops = target.rates(winner.time_ms).get("gflops")
     split = winner.candidate.parameters.get("split_k", 1)
     return (
-        subject.routine.describe(subject.problem),
-        f"{subject.shape.count:,}",
-        *_times(tuning.before_ms, winner.time_ms),
+        target.routine.describe(target.problem),
+        f"{target.shape.count:,}",
+        *_times(task.before_ms, winner.time_ms),
         rate_text(gflops) if gflops else "",
         winner.candidate.variant + f", split_k={split}" * (split not in (0, 1)),
     )
 
 
-def _record(tuning: ShapeTuning) -> dict[str, Any]:
-    subject, trials = tuning.subject, list(tuning.trials.values())
+def _record(task: ShapeTask) -> dict[str, Any]:
+    target, trials = task.target, list(task.trials.values())
 
     def timed(candidate: Candidate, ms: float | None) -> dict[str, Any]:
         kernel = {"variant": candidate.variant, "parameters": candidate.parameters, "time_ms": ms}
-        return kernel | (subject.rates(ms) if ms else {})
+        return kernel | (target.rates(ms) if ms else {})
 
-    assert tuning.winner
+    assert task.winner
     return {
-        "problem": subject.problem.to_json(),
-        "count": subject.shape.count,
-        "before": timed(tuning.before.candidate, tuning.before_ms) | {"match": tuning.before.match},
-        "best": timed(tuning.winner.candidate, tuning.winner.time_ms),
+        "problem": target.problem.to_json(),
+        "count": target.shape.count,
+        "before": timed(task.before.candidate, task.before_ms) | {"match": task.before.match},
+        "best": timed(task.winner.candidate, task.winner.time_ms),
         "trials": count_by_status(trials),
         "reused": sum(trial.reused for trial in trials),
     }

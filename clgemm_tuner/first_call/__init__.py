@@ -1,1 +1,1 @@
-"""Tuning at the first call: the pool is raced in the caller's process, and the winner is stored."""
+"""Tunes a problem at its first call, in the caller's process, and stores the winner."""

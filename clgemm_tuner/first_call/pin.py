@@ -1,4 +1,4 @@
-"""The environment variables that pin a routine's formulation, or its geometry too."""
+"""The environment variables that pin a routine's variant, its parameters, or both."""
 
 import os
 import re
@@ -11,14 +11,14 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.pins import Pinned, Pins
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate, Config
-from clgemm_tuner.store.fallback import Question
+from clgemm_tuner.store.fallback import EntryLookup
 
-_MOST_DRAWN = 6  # of a formulation, if none of its starts will do
+_MOST_DRAWN = 6  # of a variant, if none of its starting configurations is allowed
 
 
 @dataclass(frozen=True)
 class Pin:
-    """What `--variant` and `--set` say to a tuning command, as it was typed."""
+    """The text of the two variables. They mean what `--variant` and `--set` do."""
 
     routine: LibraryRoutine
     variant: str
@@ -31,29 +31,29 @@ class Pin:
 
     @property
     def is_whole(self) -> bool:
-        """Whether it leaves nothing to time."""
+        """Whether it names a single kernel, so that nothing needs timing."""
         return bool(self.variant and self.settings)
 
     def __str__(self) -> str:
         pairs = zip(_variables(self.routine), (self.variant, self.settings), strict=True)
         return " ".join(f"{name}={text!r}" for name, text in pairs if text)
 
-    def narrow(self, question: Question, pool: Sequence[Candidate]) -> list[Candidate]:
-        """The pool with the pinned values. Raises UsageError if the device can run none of it."""
-        device, pins, refusal, field = question.device, Pins(self.variant, self._given()), None, []
-        for pinned in pins.applied(self.routine, device, question.problem, question.values):
+    def narrow(self, lookup: EntryLookup, known: Sequence[Candidate]) -> list[Candidate]:
+        """Return the known candidates with the pinned values. Raise UsageError if none can run."""
+        device, pins, refusal, found = lookup.device, Pins(self.variant, self._given()), None, []
+        for pinned in pins.applied(self.routine, device, lookup.problem, lookup.values):
             name = pinned.variant.name
             try:
                 configs = _configs(
-                    pinned, device, [x.parameters for x in pool if x.variant == name]
+                    pinned, device, [x.parameters for x in known if x.variant == name]
                 )
-            except UsageError as error:  # another formulation may take the values
+            except UsageError as error:  # another variant may take the values
                 refusal = refusal or error
             else:
-                field += [Candidate.of(name, config) for config in configs]
-        if refusal and not field:
+                found += [Candidate.of(name, config) for config in configs]
+        if refusal and not found:
             raise refusal
-        return list(dict.fromkeys(field))
+        return list(dict.fromkeys(found))
 
     def _given(self) -> dict[str, str]:
         tight = re.sub(r"\s*=\s*", "=", self.settings)
@@ -67,9 +67,9 @@ def _variables(routine: LibraryRoutine) -> tuple[str, ...]:
     return tuple(f"CLGEMM_TUNER_{routine.name.upper()}_{flag}" for flag in ("VARIANT", "SET"))
 
 
-def _configs(pinned: Pinned, device: Device, pooled: Sequence[Config]) -> list[Config]:
+def _configs(pinned: Pinned, device: Device, known: Sequence[Config]) -> list[Config]:
     variant, space, values = pinned
-    configs: list[Config] = [{**config, **values} for config in pooled]
+    configs: list[Config] = [{**config, **values} for config in known]
     if valid := [config for config in configs if not space.violation(config)]:
         return valid
     if not len(listing := space.listing(values)):

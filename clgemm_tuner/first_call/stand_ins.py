@@ -1,4 +1,4 @@
-"""Buffers that take the place of a call's operands while its candidates are raced.
+"""Buffers that take the place of a call's operands while its candidates are tried.
 
 Candidates are compared on small whole numbers, since the caller's data may be all zeros, or cancel
 to rounding errors. They are timed on the caller's inputs. The caller's outputs are never touched.
@@ -15,14 +15,12 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.case import Operand
 from clgemm_tuner.model.number_type import limits
 from clgemm_tuner.model.verification import first_mismatch, same_bytes
-from clgemm_tuner.runtime.filling import fill
-from clgemm_tuner.runtime.repeating import repeat
+from clgemm_tuner.runtime.filling import POISON, fill, repeat
 
 _PERIOD = 65_521  # elements; a prime, so that it is in step with no tile
 _GUARD_BYTES = 4096
 _ALIGNMENT = 4096  # elements; more than any kernel asks for
 _CHUNK_BYTES = 1 << 24
-_POISON = 0xFF  # NaN in every floating-point type
 _ROUNDINGS = {2: 2, 4: 64, 8: 64}  # by the bytes of a real; sums that are exact need none
 
 
@@ -38,7 +36,7 @@ class Extent(NamedTuple):
 
     @property
     def shift(self) -> int:
-        """The elements before it that a stand-in leaves out. Its alignment stays as it is."""
+        """How many leading elements a stand-in leaves out. This keeps the alignment."""
         return self.start // _ALIGNMENT * _ALIGNMENT
 
     @property
@@ -48,13 +46,13 @@ class Extent(NamedTuple):
 
     @property
     def is_patterned(self) -> bool:
-        """An input of int32 may hold indices, and so stays the caller's."""
+        """Whether checks use a pattern for it. An int32 input may hold indices, so it is kept."""
         return self.is_read and (self.is_written or self.dtype != np.int32)
 
 
-class Placing(NamedTuple):
+class Placement(NamedTuple):
     buffers: list[Any]  # in the order of the call's
-    shifts: dict[str, int]  # by how much the offsets of some are lower
+    shifts: dict[str, int]  # how much lower an operand's offset is in its stand-in
 
 
 class StandIns:
@@ -66,29 +64,30 @@ class StandIns:
             if one.is_written
         }
 
-        def placing(own: Mapping[Extent, Any]) -> Placing:
+        def placement(own: Mapping[Extent, Any]) -> Placement:
             placed = [own.get(one, buffer) for one, buffer in zip(extents, buffers, strict=True)]
-            return Placing(placed, {one.name: one.shift for one in own})
+            return Placement(placed, {one.name: one.shift for one in own})
 
-        self.for_timing = placing(self._outputs)
-        self.for_checks = placing(self._contents | self._outputs)
+        self.for_timing = placement(self._outputs)
+        self.for_checks = placement(self._contents | self._outputs)
         self._expected: dict[Extent, NDArray[np.uint8]] = {}
 
     def restore(self) -> None:
-        """So that no candidate inherits a right result."""
+        """Reset the outputs, so that no candidate inherits a right result."""
         for extent, output in self._outputs.items():
-            fill(self._queue, output, _POISON)
+            fill(self._queue, output, POISON)
             if extent.is_read:
                 cl.enqueue_copy(self._queue, output, self._contents[extent], byte_count=extent.size)
         self._queue.finish()
 
-    def trust(self) -> None:
-        """Takes what the outputs hold for right."""
+    def take_as_expected(self) -> None:
+        """Take what the outputs hold now as the right result."""
         for extent, output in self._outputs.items():
             self._expected[extent] = np.empty(output.size, np.uint8)
             cl.enqueue_copy(self._queue, self._expected[extent], output)
 
     def disagreement(self) -> str | None:
+        """Return a description of the first element that is not as expected, if there is one."""
         space = np.empty(_CHUNK_BYTES, np.uint8)
         for extent, whole in self._expected.items():
             for start in range(0, len(whole), _CHUNK_BYTES):
@@ -113,7 +112,7 @@ def _mismatch(actual: Any, expected: Any, dtype: np.dtype[Any], start: int) -> s
 
 
 def _patterns(queue: Any, extents: Sequence[Extent]) -> dict[Extent, Any]:
-    """Operands of one type lie at different places of one buffer, which spares memory."""
+    """Return each operand's pattern. Those of one type overlap in one buffer, to save memory."""
     gap = max(_GUARD_BYTES, queue.device.mem_base_addr_align // 8)
     contents: dict[Extent, Any] = {}
     for dtype in {one.dtype for one in extents if one.is_patterned}:

@@ -1,4 +1,4 @@
-"""Decides whether a call races before it is launched, and which kernel it then gets."""
+"""Decides whether a call is tuned before it is launched, and which kernel it then gets."""
 
 import functools
 import time
@@ -7,32 +7,34 @@ from typing import Any
 
 import pyopencl as cl
 
-from clgemm_tuner.first_call.entrants import Entrants
-from clgemm_tuner.first_call.keeping import keep
-from clgemm_tuner.first_call.notices import LOG, warn
+from clgemm_tuner.first_call.candidates import CallCandidates
 from clgemm_tuner.first_call.pin import Pin
-from clgemm_tuner.first_call.race import Race
 from clgemm_tuner.first_call.stand_ins import Extent, StandIns
-from clgemm_tuner.first_call.switch import is_switched_on
-from clgemm_tuner.first_call.waiting import is_pending, turn_to_race, unfinished_work
-from clgemm_tuner.model.errors import DeviceError
+from clgemm_tuner.first_call.switch import LOG, is_switched_on, warn
+from clgemm_tuner.first_call.trials import CallTrials
+from clgemm_tuner.first_call.waiting import device_to_itself, unfinished_work
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.entry import Entry, entry_for
+from clgemm_tuner.model.errors import DatabaseError, DeviceError
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.dispatch import Dispatch
+from clgemm_tuner.runtime.ordering import is_pending
+from clgemm_tuner.runtime.timing import timing_name
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 
-_MOST_WAITS = 4  # for a turn
-# What races gave that the database does not hold: a winner, or None if there was none.
+_MOST_WAITS = 4  # for the device's lock
+# The results that are not in the database: a winner, or None if there was none.
 _UNSTORED: dict[tuple[Any, ...], Candidate | None] = {}
 
 
 class TuningDispatch(Dispatch):
-    """Where `bound_plan` gives None, the call goes to `tune`.
+    """A dispatch whose `bound_plan` returns None when the caller must call `tune` first.
 
-    A call that does less than its problem says, as with an alpha of 0, has no `extents`, and never
-    races.
+    A call that does less than its problem says, as with an alpha of 0, has no `extents`, and is
+    never tuned.
     """
 
     def __init__(
@@ -42,39 +44,40 @@ class TuningDispatch(Dispatch):
         values: Mapping[str, int],
         form: Mapping[str, str],
         signature: Signature,
+        equivalents: Sequence[Dispatch],
         extents: Sequence[Extent],
     ) -> None:
-        super().__init__(queue, problem, values, form, signature)
+        super().__init__(queue, problem, values, form, signature, equivalents)
         self._extents = extents
-        self._stopgap: tuple[BoundPlan, Any] | None = None  # and the event that it lasts until
+        self._interim: tuple[BoundPlan, Any] | None = None  # and the event that it lasts until
 
     def tune(
-        self, queue: Any, buffers: Sequence[Any], factors: tuple[Any, ...], events: Sequence[Any]
+        self, queue: Any, buffers: Sequence[Any], scalars: tuple[Any, ...], events: Sequence[Any]
     ) -> BoundPlan:
-        """Blocks until the kernel is settled. It launches nothing on the caller's outputs."""
-        if (stopgap := self._stopgap) and is_pending(stopgap[1]):
-            return stopgap[0]
-        if unfinished := unfinished_work(queue, events, is_patient=stopgap is None):
+        """Choose the kernel, blocking if need be. Nothing is launched on the caller's outputs."""
+        if (interim := self._interim) and is_pending(interim[1]):
+            return interim[0]
+        if unfinished := unfinished_work(queue, events, is_patient=interim is None):
             LOG.info("not yet tuning %s: its operands are not ready", self._title)
-            self._stopgap = stopgap = self._untimed(queue, DatabaseFolder().files()), unfinished
-            return stopgap[0]
+            self._interim = interim = self._untimed(queue, DatabaseFolder().files()), unfinished
+            return interim[0]
         waits = 0
-        while self._wants_race():  # again, if no pinned kernel works
-            with turn_to_race(DatabaseFolder().folder, self.device, self._wants_race) as has_turn:
-                if has_turn:
-                    self._race(queue, buffers, factors)
-                elif self._wants_race():
+        while self._wants_tuning():  # again, if no pinned kernel works
+            with device_to_itself(queue.device, self._wants_tuning) as has_device:
+                if has_device:
+                    self._tune_now(queue, buffers, scalars)
+                elif self._wants_tuning():
                     self._stop_waiting(at_once=(waits := waits + 1) >= _MOST_WAITS)
         self.forget()
         return self.bound_plan(queue) or self._untimed(queue, DatabaseFolder().files())
 
     def caveat(self) -> str | None:
-        """Why the database's answer may not be what runs."""
-        if pin := self._entrants().pin:
+        """Return why the database's answer may not be what runs, if there is a reason."""
+        if pin := self._candidates_of_call().pin:
             return f"a call follows {pin} instead"
         return (
-            "the first call will race the pool, and store the winner"
-            if self._wants_race()
+            "the first call will time the candidates, and store the winner"
+            if self._wants_tuning()
             else None
         )
 
@@ -82,83 +85,122 @@ class TuningDispatch(Dispatch):
         return DatabaseFolder().folder, Pin.from_environment(self._routine), self._is_on(None)
 
     def _choose(self, queue: Any, files: list[DeviceFile]) -> BoundPlan | None:
-        if not self._wants_race(files):
+        if not self._wants_tuning(files):
             bound = self._untimed(queue, files)
-            if not self._wants_race(files):  # as it does, once a pinned kernel has failed to build
+            if not self._wants_tuning(
+                files
+            ):  # as it does, once a pinned kernel has failed to build
                 return bound
         return None
+
+    def _note_refusal(self, queue: Any, bound: BoundPlan, error: Any) -> None:
+        self._interim = None
+        if (candidates := self._candidates_of_call()).pin:
+            candidates.refuse_pin(f"its kernel does not launch\n{error}")
+        super()._note_refusal(queue, bound, error)
 
     def _is_on(self, pin: Pin | None) -> bool:
         return is_switched_on(usually=pin is not None or self._routine.tunes_at_first_call)
 
     @property
     def _title(self) -> str:
-        return f"{self._routine.describe(self._problem)} on {self.device.name}"
+        return f"{self._routine.describe(self.problem)} on {self.device.name}"
 
-    def _entrants(self, files: list[DeviceFile] | None = None) -> Entrants:
-        return Entrants(self.question(), DatabaseFolder().files() if files is None else files)
+    def _candidates_of_call(self, files: list[DeviceFile] | None = None) -> CallCandidates:
+        return CallCandidates(self.lookup(), DatabaseFolder().files() if files is None else files)
 
-    def _key(self, entrants: Entrants) -> tuple[Any, ...]:
-        return DatabaseFolder().folder, self.device, self._problem, entrants.pin
+    def _key(self, candidates: CallCandidates) -> tuple[Any, ...]:
+        return DatabaseFolder().folder, self.device, self.problem, candidates.pin
 
-    def _wants_race(self, files: list[DeviceFile] | None = None) -> bool:
+    def _wants_tuning(self, files: list[DeviceFile] | None = None) -> bool:
         if not (self._extents and self._is_on(Pin.from_environment(self._routine))):
             return False
-        entrants = self._entrants(files)
-        if self._key(entrants) in _UNSTORED or not self._is_on(entrants.pin):
+        candidates = self._candidates_of_call(files)
+        if self._key(candidates) in _UNSTORED or not self._is_on(candidates.pin):
             return False
-        return entrants.exact not in entrants.pinned if entrants.pin else entrants.exact is None
+        if candidates.pin:
+            return candidates.exact not in candidates.pinned
+        return candidates.exact is None and self.tuned_equivalent(files) is None
 
     def _stop_waiting(self, at_once: bool) -> None:
-        """Else the many ranks of one job, each with its own size, would all race in a row."""
-        if (entrants := self._entrants()).has_twin:
-            LOG.info("not tuning %s: others are racing, and a near winner serves", self._title)
+        """Give up tuning, so that the ranks of one job, each with its own size, do not queue up."""
+        if (candidates := self._candidates_of_call()).has_close_entry:
+            LOG.info("not tuning %s: the device is busy, and a nearby entry serves", self._title)
         elif at_once:
-            warn(f"going on without tuning {self._title}: other races take too long")
+            warn(f"going on without tuning {self._title}: other tuning keeps the device busy")
         else:
             return
-        _UNSTORED[self._key(entrants)] = None
+        _UNSTORED[self._key(candidates)] = None
 
     def _untimed(self, queue: Any, files: list[DeviceFile]) -> BoundPlan:
-        """The best choice that takes no race."""
-        entrants = self._entrants(files)
-        won, pinned = _UNSTORED.get(self._key(entrants)), entrants.pinned
+        """Return the best choice that needs no timing."""
+        candidates = self._candidates_of_call(files)
+        won, pinned = _UNSTORED.get(self._key(candidates)), candidates.pinned
         if pinned:
-            chosen = next((one for one in (entrants.exact, won) if one in pinned), pinned[0])
-            LOG.info("running %s for %s, under %s", chosen, self._title, entrants.pin)
+            chosen = next((one for one in (candidates.exact, won) if one in pinned), pinned[0])
+            LOG.info("running %s for %s, under %s", chosen, self._title, candidates.pin)
             try:
                 return self.bind_candidate(queue, chosen)
             except cl.Error as error:
-                entrants.refuse_pin(f"{chosen} does not build\n{error}")
-        elif won and not entrants.exact and not self.question().misfit(self.device, won):
+                candidates.refuse_pin(f"{chosen} does not build\n{error}")
+        elif (
+            won
+            and not candidates.exact
+            and not self.lookup().why_unusable(self._limited_device, won)
+        ):
             return self.bind_candidate(queue, won)
         return self._bind(queue, files)
 
-    def _race(self, queue: Any, buffers: Sequence[Any], factors: tuple[Any, ...]) -> None:
-        began, entrants = time.monotonic(), self._entrants()
+    def _tune_now(self, queue: Any, buffers: Sequence[Any], scalars: tuple[Any, ...]) -> None:
+        began, candidates = time.monotonic(), self._candidates_of_call()
+        pin, to_try = candidates.pin, candidates.to_try
         LOG.info("tuning %s at its first call", self._title)
         try:
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             own = cl.CommandQueue(queue.context, queue.device, profiling)
             bind = functools.partial(self.bind_candidate, own)
-            race = Race(own, bind, StandIns(own, self._extents, buffers), factors, began)
-            race.trust_first_of(entrants.ranked)
-            race.admit(entrants.field)
-            if not (race.admitted or entrants.pin):
-                race.admit(entrants.ranked)  # even what does not suit the device
-            is_timed = not entrants.pin or (race.admitted and entrants.field[1:])
-            winner = race.winner() if is_timed else None
+            trials = CallTrials(own, bind, StandIns(own, self._extents, buffers), scalars, began)
+            trials.choose_reference(candidates.runnable)
+            trials.check(to_try)
+            if not (trials.passed or pin):
+                trials.check(candidates.runnable)  # even variants that do not suit the device
+            is_timed = not pin or (trials.passed and to_try[1:])
+            winner = trials.winner() if is_timed else None
         except (cl.Error, MemoryError, DeviceError) as error:
-            _UNSTORED[self._key(entrants)] = None
+            _UNSTORED[self._key(candidates)] = None
             warn(f"going on without tuning {self._title}: {error}")
             return
-        if not race.admitted:
-            first = race.failures[entrants.field[0]]
-            entrants.refuse_pin(f"no such kernel works; the first is {first.status}: {first.log}")
+        if not trials.passed:
+            first = trials.failures[to_try[0]]
+            candidates.refuse_pin(f"no such kernel works; the first is {first.status}: {first.log}")
             return
-        chosen = winner.candidate if winner else race.admitted[0]
+        chosen = winner.candidate if winner else trials.passed[0]
         LOG.info("chose %s, in %.1f s", chosen, time.monotonic() - began)
-        if entrants.pin:  # an experiment must not outlast its pin
-            LOG.info("not stored, under %s", entrants.pin)
-        if entrants.pin or not (winner and keep(self.question(), winner, race)):
-            _UNSTORED[self._key(entrants)] = chosen
+        if pin:  # an experiment must not outlast its pin
+            LOG.info("not stored, under %s", pin)
+        if pin or not (winner and self._store(winner, trials)):
+            _UNSTORED[self._key(candidates)] = chosen
+
+    def _store(self, winner: Trial, trials: CallTrials) -> bool:
+        """Store a winner that can be trusted. Return whether the problem now has an exact entry."""
+        device, database = self.device, DatabaseFolder()
+        title = self._routine.describe(self.problem)
+        statuses = {one.status for one in trials.failures.values()}
+        if len(trials.passed) == 1 and Status.WRONG in statuses:
+            warn(
+                f"no other kernel agrees with the default for {title}, so none is stored; "
+                "tune that problem with its command, which checks each kernel against NumPy"
+            )
+            return False
+
+        def unless_tuned_meanwhile(present: DeviceFile) -> tuple[Device, list[Entry]]:
+            entry = entry_for(self.problem, winner, device.driver, timing_name())
+            return device, [] if self._candidates_of_call([present]).exact else [entry]
+
+        try:
+            database.revise(device, unless_tuned_meanwhile)
+            LOG.info("stored in %s", database.path(device))
+        except DatabaseError as error:
+            warn(f"the winner for {title} will be lost when this process ends: {error}")
+            return False
+        return self._candidates_of_call().exact is not None

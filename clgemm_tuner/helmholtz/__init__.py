@@ -4,9 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from clgemm_tuner.blas.launcher import Launcher
-from clgemm_tuner.blas.perform import launcher
-from clgemm_tuner.helmholtz.operation import GEOMETRY, Helmholtz
+from clgemm_tuner.blas.launcher import Launcher, launcher
+from clgemm_tuner.helmholtz.operation import GEOMETRY, HelmholtzOperation
 
 __all__ = ["apply"]
 _GEOMETRY_IN_WORDS = f"({', '.join(GEOMETRY)})"
@@ -28,30 +27,34 @@ def apply(
     queue: Any = None,
     wait_for: Sequence[Any] | None = None,
 ) -> Any:
-    """Returns `out = Dᵀ (h1 G) D u + h2 * mass * u` for each element, new if `out` is not given.
+    """Return `out = Dᵀ (h1 G) D u + h2 * mass * u` for each element.
 
-    `u`, `h1`, `h2` and `mass` have the shape (elements, lx, lx, lx), with x last, and `dx[i, l]` is
-    Dx(i, l). `g` is (g11, g22, g33, g12, g13, g23). With `ind`, an int32 for each element, those
-    hold copies, and element e reads copy `ind[e] - 1`. `u` and `out` may be tuples of three fields.
+    The result is a new array if `out` is not given. `u`, `h1`, `h2` and `mass` have the shape
+    (elements, lx, lx, lx), with x last, and `dx[i, l]` is Dx(i, l). `u` and `out` may be tuples of
+    three fields. `g` is (g11, g22, g33, g12, g13, g23). If `ind` gives an int32 for each element,
+    the arrays of `g` hold shared copies of the geometry, and element e reads copy `ind[e] - 1`.
 
-    Operands, `queue` and `wait_for` are as in `blas`. With no exact entry in the database, the
-    first call of a problem blocks for some seconds, to race the kernels and store the winner.
+    Operands, `queue` and `wait_for` work as in `blas`. If the database has no exact entry for a
+    problem, its first call blocks for some seconds, to time the kernels and store the winner.
     """
     if (h2 is None) != (mass is None):
         raise ValueError("the mass term needs both h2 and mass; give both, or neither")
     if is_vector := isinstance(u, _SEVERAL):
         fields = _several("u", u, 3, "three fields")
-        outputs = (None,) * 3 if out is None else _several("out", out, 3, "three arrays, as u is")
+        outputs = (
+            (None,) * 3 if out is None else (*_several("out", out, 3, "three arrays, as u is"),)
+        )
     else:
         fields, outputs = (u,), (out,)
     geometry = _several("g", g, len(GEOMETRY), _GEOMETRY_IN_WORDS)
     masses, indices = () if mass is None else (h2, mass), () if ind is None else (ind,)
-    launch = _launcher(is_vector, ind is not None, mass is not None)
-    return launch(*fields, dx, dy, dz, h1, *geometry, *masses, *indices, *outputs, queue, wait_for)
+    inputs = (*fields, dx, dy, dz, h1, *geometry, *masses, *indices)
+    operator = _launcher(is_vector, ind is not None, mass is not None)
+    return operator.launch(inputs, outputs, (), (), queue, wait_for)
 
 
 def _several(name: str, given: Any, count: int, wanted: str) -> Sequence[Any]:
-    """One array with a leading axis of that length will do too."""
+    """Return the `count` arrays of a tuple, or of one array with a leading axis of that length."""
     if isinstance(given, _SEVERAL):
         if len(given) != count:
             raise ValueError(f"{name} has {len(given)} parts; give {wanted}")
@@ -68,4 +71,4 @@ def _several(name: str, given: Any, count: int, wanted: str) -> Sequence[Any]:
 
 @functools.cache
 def _launcher(is_vector: bool, is_compressed: bool, has_mass: bool) -> Launcher:
-    return launcher(Helmholtz(is_vector, is_compressed, has_mass))
+    return launcher(HelmholtzOperation(is_vector, is_compressed, has_mass))

@@ -1,64 +1,67 @@
-"""What the operands of the Helmholtz operator must be, and how they become a problem."""
+"""Checks the operands of the Helmholtz operator, and expresses a call as a problem."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from clgemm_tuner.blas.operation import Layout, Operation, Shape, Views
-from clgemm_tuner.model.element import ELEMENTS, Element
-from clgemm_tuner.model.view import View
+from clgemm_tuner.blas.operation import Dtypes, Layout, Operation, Views
+from clgemm_tuner.model.element import Element
+from clgemm_tuner.model.interface import ArrayShape, Interface
+from clgemm_tuner.model.number_type import dtype_of
 
 GEOMETRY = ("g11", "g22", "g33", "g12", "g13", "g23")
-_MATRICES = ("dx", "dy", "dz")
 
 
-class Helmholtz(Operation):
-    reads_output = False
-
+class HelmholtzOperation(Operation):
     def __init__(self, is_vector: bool, is_compressed: bool, has_mass: bool) -> None:
-        super().__init__("helmholtz")
-        self._form = {"vector": is_vector, "compressed": is_compressed, "mass": has_mass}
-        suffixes = "012" if is_vector else [""]
-        fields, outputs = ([name + suffix for suffix in suffixes] for name in ("u", "out"))
-        extras = ("h2", "mass") * has_mass + ("ind",) * is_compressed
-        self.operands = (*fields, *_MATRICES, "h1", *GEOMETRY, *extras, *outputs)
-        self.outputs = len(outputs)
+        form = {"vector": is_vector, "compressed": is_compressed, "mass": has_mass}
+        super().__init__("helmholtz", "helmholtz", {name: int(x) for name, x in form.items()})
+        # The caller knows a single field as u, and its result as out.
+        self._renamed = {} if is_vector else {"u": "u0", "out": "out0"}
+        names = {kernels: callers for callers, kernels in self._renamed.items()}
+        specs = [
+            replace(x, name=names.get(x.name, x.name)) for x in self.declared.operands.values()
+        ]
+        # This is the order of `apply`: the fields first, and ind as the last input.
+        specs.sort(key=lambda x: (x.is_output, x.name == "ind", not x.name.startswith("u")))
+        self.declared = Interface(*specs)
+        self.operands = tuple(self.declared.operands)
+        self.outputs = tuple(one.name for one in self.declared.outputs)
 
-    def element(self, dtypes: Mapping[str, np.dtype[Any]], *options: Any) -> Element:
-        field = self.operands[0]
-        known = (ELEMENTS[32], ELEMENTS[64])
-        element = next((one for one in known if one.dtype == dtypes[field]), None)
-        if element is None:
-            raise TypeError(f"{field} is {dtypes[field]}; give float32 or float64")
-        for name, dtype in dtypes.items():
-            if name == "ind" and dtype != np.int32:
-                raise TypeError(f"ind is {dtype}; give int32")
-            if name != "ind" and dtype != element.dtype:
-                raise TypeError(f"{name} is {dtype} and {field} is {element.dtype}; give one type")
-        return element
+    def interface(self, *options: Any) -> Interface:
+        return self.declared
 
-    def output_shape(self, shapes: Mapping[str, Shape], *options: Any) -> Shape:
-        field = self.operands[0]
-        shape = shapes[field]
-        if len(shape) != 4 or len(set(shape[1:])) != 1:
-            hint = ", or a tuple of three such fields" * (len(shape) == 5)
-            raise ValueError(f"{field} has the shape {shape}; give (elements, lx, lx, lx){hint}")
-        elements, lx = shape[:2]
-        wanted: dict[str, Shape] = {"ind": (elements,), **dict.fromkeys(_MATRICES, (lx, lx))}
-        if self._form["compressed"]:
-            copies = shapes[GEOMETRY[0]][:1] or (1,)
-            wanted |= dict.fromkeys(GEOMETRY, (*copies, lx, lx, lx))
-            if elements and copies == (0,):
-                raise ValueError("g holds no copy of the geometry; give at least one")
-        for name, given in shapes.items():
-            if given != (right := wanted.get(name, shape)):
-                is_short = name in GEOMETRY and "ind" not in shapes and given[1:] == right[1:]
-                hint = ", or say in ind which copy each element reads" * is_short
-                raise ValueError(
-                    f"{name} has the shape {given} and {field} has {shape}; give it {right}{hint}"
-                )
-        return shape
+    def element(self, dtypes: Dtypes, *options: Any) -> Element:
+        field, known = self.operands[0], [dtype_of(name) for name in self.routine.types]
+        if dtypes[field] not in known:
+            raise TypeError(f"{field} is {dtypes[field]}; give {' or '.join(map(str, known))}")
+        for name, dtype in dtypes.items():  # a list of all twenty would hide the wrong one
+            if name != "ind" and dtype != dtypes[field]:
+                raise TypeError(f"{name} is {dtype} and {field} is {dtypes[field]}; give one type")
+        return super().element(dtypes, *options)
+
+    def match(
+        self, shapes: Mapping[str, ArrayShape], *options: Any
+    ) -> tuple[dict[str, int], ArrayShape]:
+        """Add advice for the two most likely mistakes, and refuse an empty geometry."""
+        field, geometry = shapes[self.operands[0]], shapes[GEOMETRY[0]]
+        try:
+            sizes, result = super().match(shapes, *options)
+        except ValueError as error:
+            if len(field) == 5:
+                raise ValueError(f"{error}, or a tuple of three such fields") from None
+            if (
+                str(error).startswith(GEOMETRY)
+                and "ind" not in shapes
+                and geometry[1:] == field[1:]
+            ):
+                raise ValueError(f"{error}, or say in ind which copy each element reads") from None
+            raise
+        if sizes["elements"] and not geometry[0]:
+            raise ValueError("g holds no copy of the geometry; give at least one")
+        return sizes, result
 
     def wrong_value(self, operands: Mapping[str, Any]) -> str | None:
         ind, copies = operands.get("ind"), operands[GEOMETRY[0]].shape[0]
@@ -69,12 +72,11 @@ class Helmholtz(Operation):
             )
         return None
 
-    def can_address(self, view: View) -> bool:
-        steps = zip(view.shape, view.strides, View.dense(view.shape, "C").strides, strict=True)
-        return len(view.shape) < 4 or all(size <= 1 or its == dense for size, its, dense in steps)
-
-    def lay_out(self, views: Views, vanishes: bool, *options: Any) -> Layout:
-        elements, lx = views[self.operands[0]].shape[:2]
-        flags = {"elements": elements, "lx": lx, **self._form}
-        sizes = {"elements": elements, "g_copies": views[GEOMETRY[0]].shape[0]}
-        return Layout("helmholtz", flags, views, sizes, renamed={"u": "u0", "out": "out0"})
+    def lay_out(self, views: Views, sizes: Mapping[str, int], *options: Any) -> Layout:
+        layout = super().lay_out(views, {"elements": sizes["elements"]})
+        return replace(
+            layout,
+            options={**layout.options, "lx": sizes["lx"]},
+            renamed=self._renamed,
+            extra_sizes={"g_copies": views[GEOMETRY[0]].shape[0]},
+        )

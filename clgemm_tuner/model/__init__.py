@@ -1,1 +1,1 @@
-"""The nouns of the tuner, as plain data. Nothing here loads OpenCL."""
+"""The tuner's data types, such as Device, Problem and Plan. Nothing here loads OpenCL."""

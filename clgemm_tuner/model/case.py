@@ -1,4 +1,4 @@
-"""A call with known right results, on which candidates are checked."""
+"""Test cases: calls with known results, on which candidates are checked."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -10,31 +10,34 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 
-Tolerance = float | NDArray[Any]  # for all elements, or for each
+Tolerance = float | NDArray[Any]  # one for all elements, or one for each
 
 
 @dataclass(frozen=True)
 class Operand:
-    """A buffer's flat contents before the call, and what it must hold afterwards."""
+    """The flat contents of a buffer before a call, and what it must hold afterwards."""
 
     initial: NDArray[Any]
     expected: NDArray[Any] | None = None
-    atol: Tolerance | None = 0.0  # None: what is usual for the type and the expected values
+    atol: Tolerance | None = 0.0  # None selects a default for the type and the values
     rtol: float | None = 0.0
-    read_only: bool = False  # must come back unchanged; otherwise no `expected` means no check
-    from_reference: bool = False  # `expected` is what the case's reference leaves in it
-    seconds: float = 0.0  # that NumPy took over `expected`
+    read_only: bool = False  # if so, it must stay unchanged; if not, only `expected` is checked
+    from_reference: bool = False  # if so, running the case's `reference` gives `expected`
+    seconds: float = 0.0  # the time that NumPy took to compute `expected`
+    # `with_tolerances` fills in these two.
+    fields: Mapping[str, "Operand"] | None = None  # for a struct, each with its own tolerances
+    near_zero: NDArray[Any] | None = None  # marks the elements that would pass if left at 0
 
 
 class Case(ABC):
-    """A recipe rather than the data: it is pickled to the worker, which makes the arrays."""
+    """A description of a call. It is sent to a worker, and the worker creates the arrays."""
 
     problem: Problem
 
     @property
     @abstractmethod
     def key(self) -> str:
-        """Changes whenever the inputs, the right results or the tolerances do."""
+        """A hash that changes whenever the inputs, the correct results or the tolerances do."""
 
     @property
     @abstractmethod
@@ -44,7 +47,7 @@ class Case(ABC):
     @property
     @abstractmethod
     def buffer_bytes(self) -> tuple[int, ...]:
-        """The size of each operand, known without making it."""
+        """The bytes in each operand, which are known without creating it."""
 
     @abstractmethod
     def operands(self) -> dict[str, Operand]: ...
@@ -55,29 +58,32 @@ class Case(ABC):
 
     @property
     def reference(self) -> Plan | None:
-        """A trusted plan, for the operands that are marked `from_reference`."""
+        """A trusted plan that computes the operands marked `from_reference`, if there are any."""
         return None
 
     @property
     def description(self) -> str:
-        """Names the case in the log of a wrong result."""
+        """The words that identify the case in the log of a wrong result."""
         return "the given arguments"
 
-    def tamer(self, tuned: Problem) -> Iterator["Case"]:
-        """Ever more regular calls that test the same, and last at the sizes of `tuned`."""
+    def simplified(self, tuned: Problem) -> Iterator["Case"]:
+        """Yield ever more regular versions of this call, ending with the sizes of `tuned`.
+
+        They test the same things, and are for variants that do not apply to the call itself.
+        """
         return iter(())
 
 
 class RepeatingCase(Case):
-    """A large call whose operands repeat short patterns, so that the device can make them.
+    """A large call whose operands repeat short patterns, so that the device can create them.
 
-    Its `reference` gives the right results, and NumPy checks a sample of those.
+    Its `reference` computes the correct results, and NumPy checks a sample of those.
     """
 
     @abstractmethod
     def patterns(self) -> dict[str, NDArray[Any]]:
-        """Of each operand, the one output last. Each is a whole number of 4-byte words."""
+        """Return each operand's pattern, with the output last. Each is whole 4-byte words."""
 
     @abstractmethod
     def sample(self, including: int = 0) -> tuple[NDArray[Any], Operand]:
-        """The indices of some elements of the output, and what those must hold."""
+        """Return the indices of some elements of the output, and their correct values."""

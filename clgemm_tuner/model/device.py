@@ -1,17 +1,19 @@
-"""What is known about a device, without a handle to it."""
+"""A description of a device, which needs no OpenCL handle."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
+from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.model.naming import model_key, platform_key
 
+POCL = "Portable Computing Language"  # the name of its platform
 _CPU_BIT, _GPU_BIT = 1 << 1, 1 << 2  # of cl_device_type
 _FEW_UNITS = 8
 
 
 @dataclass(frozen=True)
 class Device:
-    """Identity, limits and features. The defaults describe a modest GPU."""
+    """A device's identity, limits and features. The defaults describe a small GPU."""
 
     name: str
     vendor: str = ""
@@ -25,14 +27,15 @@ class Device:
     local_bytes: int = 32 << 10
     global_bytes: int = 2 << 30
     max_buffer_bytes: int = 512 << 20
-    vector_bytes: int = 4  # a native vector of floats
+    vector_bytes: int = 4  # the size of a native vector of floats
     extensions: tuple[str, ...] = ("cl_khr_fp64",)
-    features: tuple[str, ...] = ()  # the probes that its compiler builds
-    architecture: str = ""  # if the driver tells it apart from the name, such as sm_90
+    features: tuple[str, ...] = ()  # the names of those whose probes passed
+    architecture: str = ""  # such as sm_90, if the driver reports one
+    has_long: bool = True  # 64-bit integers, which are optional in the embedded profile
 
     @classmethod
     def from_opencl(cls, handle: Any) -> Self:
-        """Describes a `pyopencl.Device`, but for its features."""
+        """Describe a `pyopencl.Device`. The features are left empty, since they need probes."""
         is_gpu, is_cpu = handle.type & _GPU_BIT, handle.type & _CPU_BIT
         extensions, architecture = tuple(sorted(handle.extensions.split())), ""
         if "cl_nv_device_attribute_query" in extensions:
@@ -54,11 +57,12 @@ class Device:
             vector_bytes=4 * handle.native_vector_width_float,
             extensions=extensions,
             architecture=architecture,
+            has_long=handle.profile.strip() != "EMBEDDED_PROFILE" or "cles_khr_int64" in extensions,
         )
 
     @property
     def identity(self) -> tuple[str, str, int]:
-        """Devices of one identity share their winners. A driver update leaves it unchanged."""
+        """The key under which winners are stored. A driver update does not change it."""
         return model_key(self.name, self.version), platform_key(self.platform), self.compute_units
 
     @property
@@ -67,11 +71,19 @@ class Device:
 
     @property
     def stream_bytes(self) -> int:
-        """Of an operand that the caches will not hold. Drivers understate their sizes."""
+        """The size of an operand that is too large for the caches, which drivers understate."""
         return (64 if self.compute_units <= _FEW_UNITS else 128) << 20
 
-    def holds_group(self, *shape: int) -> bool:
-        """Whether a work-group of this shape is within the device's limits."""
+    def require_long(self) -> None:
+        """Raise DeviceError if the device lacks the type in which all routines index memory."""
+        if not self.has_long:
+            raise DeviceError(
+                f"{self.name} has OpenCL's embedded profile without cles_khr_int64, and the "
+                "kernels need 64-bit integers (long); use another device"
+            )
+
+    def allows_work_group(self, *shape: int) -> bool:
+        """Return whether a work-group of this shape is within the device's limits."""
         items = 1
         for extent, limit in zip(shape, self.max_group_shape, strict=False):
             if extent > limit:

@@ -1,4 +1,4 @@
-"""The types of a call's inputs, output and arithmetic, and CLBlast's precision codes for them."""
+"""The supported combinations of a call's input type, output type and compute type."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.number_type import dtype_of
+from clgemm_tuner.model.number_type import NUMBER_TYPES, PRECISIONS, NumberType, dtype_of
 
 TYPE_OPTIONS = ("a_type", "c_type", "compute_type")
-_SUMMED_IN_FLOAT = ("half", "tf32", "split")
 
 
 @dataclass(frozen=True)
 class Element:
-    """The compute type is the least that a kernel must give. It may be more exact."""
+    """The types of a call, as names in `NUMBER_TYPES`.
+
+    The compute type is the lowest accuracy that is allowed. A kernel may be more accurate.
+    """
 
     a_type: str
     c_type: str
@@ -23,74 +25,90 @@ class Element:
 
     @property
     def precision(self) -> int | None:
+        """CLBlast's code for this combination, if it has one."""
         return next((code for code, element in ELEMENTS.items() if element == self), None)
 
     @property
     def options(self) -> dict[str, int | str]:
-        """What a problem says of its types."""
+        """The options by which a problem records these types."""
         return {"precision": self.precision} if self.precision else dict(vars(self))
 
     @property
+    def input_type(self) -> NumberType:
+        return NUMBER_TYPES[self.a_type]
+
+    @property
+    def accumulator_type(self) -> NumberType:
+        """The type of the accumulators, and of alpha and beta."""
+        return NUMBER_TYPES[NUMBER_TYPES[self.compute_type].accumulator or self.compute_type]
+
+    @property
     def dtype(self) -> np.dtype[Any]:
-        """Of the inputs."""
+        """The NumPy type of the inputs."""
         return dtype_of(self.a_type)
 
     @property
     def output(self) -> np.dtype[Any]:
+        """The NumPy type of the output."""
         return dtype_of(self.c_type)
 
     @property
     def computed(self) -> np.dtype[Any]:
-        """Of the sums, and of alpha and beta."""
-        return dtype_of("float" if self.compute_type in _SUMMED_IN_FLOAT else self.compute_type)
+        """The NumPy type of the accumulators, and of alpha and beta."""
+        return self.accumulator_type.dtype
 
     @property
     def size(self) -> int:
-        """Known without bfloat16's package, which can take a look-up most of a second to load."""
-        return 2 if self.a_type == "bfloat16" else self.dtype.itemsize
+        """The bytes in one element of an input."""
+        return self.input_type.size
 
     @property
     def computed_size(self) -> int:
-        return self.computed.itemsize
+        """The bytes in one accumulator."""
+        return self.accumulator_type.size
 
     @property
     def is_narrowed(self) -> bool:
-        """Whether storing a result rounds it."""
-        return self.c_type == "bfloat16" or self.output != self.computed
+        """Whether a result is rounded when it is stored."""
+        return self.c_type != self.accumulator_type.name
 
     @property
     def is_complex(self) -> bool:
-        return self.computed.kind == "c"
+        return bool(self.accumulator_type.part)
 
     @property
     def is_integer(self) -> bool:
-        return self.compute_type == "int32"
+        """Whether the arithmetic is in integers."""
+        return self.accumulator_type.kind == "integer"
 
     @property
     def parts(self) -> int:
-        """The real numbers in an element."""
+        """The number of real numbers in one element."""
         return 2 if self.is_complex else 1
 
     @property
     def part_dtype(self) -> np.dtype[Any]:
-        """One of them, as it is stored."""
-        return np.finfo(self.dtype).dtype
+        """The NumPy type of each real number in an input."""
+        return dtype_of(self.input_type.part or self.a_type)
 
     @property
     def c_name(self) -> str:
-        """One of them, as it is computed. Unsigned sums wrap, where signed ones are undefined."""
-        if self.is_integer:
-            return "uint"
-        return "double" if self.computed_size == 8 * self.parts else "float"
+        """The OpenCL C type in which each part is computed.
+
+        Integers are unsigned, because unsigned sums wrap and signed overflow is undefined.
+        """
+        return (
+            "uint" if self.is_integer else self.accumulator_type.part or self.accumulator_type.name
+        )
 
     @property
     def extension(self) -> str | None:
-        """What a device must list to compute in this type."""
+        """The OpenCL extension that a device needs for this arithmetic, if any."""
         return "cl_khr_fp64" if self.c_name == "double" else None
 
     @property
     def roundoff(self) -> float:
-        """The largest relative error of one rounding in a computation."""
+        """The largest relative error of one rounding in the arithmetic."""
         return 0.0 if self.is_integer else float(np.finfo(self.computed).eps) / 2
 
     def __str__(self) -> str:
@@ -99,7 +117,7 @@ class Element:
         return f"{self.a_type} to {self.c_type}, computed in {self.compute_type}"
 
 
-# In cuGemmProf's order, which has the first ten.
+# The first ten are those of cuGemmProf, in its order.
 GEMM_ELEMENTS = tuple(
     Element(*names)
     for names in (
@@ -119,33 +137,43 @@ GEMM_ELEMENTS = tuple(
         ("float", "float", "split"),
     )
 )
+GEMM_INPUT_TYPES = tuple(dict.fromkeys(one.a_type for one in GEMM_ELEMENTS))
+# What `--precision` accepts for GEMM: also the types, and the compute types, that have no code.
+GEMM_PRECISION_TYPES = tuple(
+    name for name, one in NUMBER_TYPES.items() if name in GEMM_INPUT_TYPES or not one.is_stored
+)
+# The combinations that every BLAS routine supports, by their precision codes.
 ELEMENTS = {
-    precision: GEMM_ELEMENTS[index]
-    for precision, index in ((16, 2), (32, 5), (64, 6), (3232, 8), (6464, 9))
+    code: Element(one.name, one.name, one.accumulator or one.name)
+    for code, one in PRECISIONS.items()
 }
 
 
 def element_from(options: Mapping[str, Any]) -> Element:
-    """The inverse of `Element.options`."""
+    """Return the types that a problem's options record. This reverses `Element.options`."""
     if "precision" in options:
         return ELEMENTS[options["precision"]]
     return Element(*(options[name] for name in TYPE_OPTIONS))
 
 
 def choose_element(a_type: str, c_type: str | None, compute_type: str | None) -> Element:
-    """Unless told otherwise, C has A's type if it can, and sums are in float, or for int8 int32."""
-    takers = [one for one in GEMM_ELEMENTS if one.a_type == a_type]
-    if not takers:
-        known = ", ".join(dict.fromkeys(one.a_type for one in GEMM_ELEMENTS))
-        raise UsageError(f"no GEMM takes {a_type}; give one of {known}")
-    given = {"c_type": c_type, "compute_type": compute_type}
-    given = {name: value for name, value in given.items() if value}
-    fitting = [one for one in takers if given.items() <= vars(one).items()]
-    if not fitting:
-        wanted = " and ".join(f"{name} {value}" for name, value in given.items())
-        known = "; ".join(f"{one.c_type} and {one.compute_type}" for one in takers)
+    """Return the types of a GEMM, or raise UsageError if it does not support the combination.
+
+    By default C has the type of A where that is possible. The default compute type is int32 for
+    int8, and otherwise float where that is possible.
+    """
+    supported = [one for one in GEMM_ELEMENTS if one.a_type == a_type]
+    if not supported:
+        raise UsageError(f"gemm cannot read {a_type}; give one of {', '.join(GEMM_INPUT_TYPES)}")
+    matching = [one for one in supported if c_type in (None, "", one.c_type)]
+    if not matching:
+        known = " or ".join(dict.fromkeys(one.c_type for one in supported))
+        raise UsageError(f"gemm cannot write {c_type} from {a_type} inputs; give c_type {known}")
+    known = " or ".join(dict.fromkeys(one.compute_type for one in matching))
+    if not (matching := [one for one in matching if compute_type in (None, "", one.compute_type)]):
+        types = f"{a_type} inputs" + (f" and {c_type} results" if c_type else "")
         raise UsageError(
-            f"no GEMM of {a_type} has {wanted}; give as c_type and compute_type: {known}"
+            f"gemm cannot compute in {compute_type} with {types}; give compute_type {known}"
         )
     usual = {"c_type": a_type, "compute_type": "int32" if a_type == "int8" else "float"}
-    return max(fitting, key=lambda one: len(usual.items() & vars(one).items()))
+    return max(matching, key=lambda one: len(usual.items() & vars(one).items()))

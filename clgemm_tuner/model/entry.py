@@ -8,36 +8,44 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate, Trial, Value
 
-OWN_STEPS, BORROWING_STEPS = ("exact", "nearest"), ("architecture", "vendor")
-STEPS = (*OWN_STEPS, *BORROWING_STEPS, "default")
+OWN_STEPS, OTHER_DEVICE_STEPS = ("exact", "nearest"), ("architecture", "vendor")
+STEPS = (*OWN_STEPS, *OTHER_DEVICE_STEPS, "default")
 
 
 @dataclass(frozen=True)
 class Entry:
+    """The stored winner of one problem on one device."""
+
     problem: Problem
     candidate: Candidate
     time_ms: float
     driver: str
     date: str  # ISO 8601
     shipped: bool = False
-    device: Device | None = field(default=None, compare=False, repr=False)  # once in its file
+    device: Device | None = field(default=None, compare=False, repr=False)  # from its file
+    # How `time_ms` was measured, such as "burst". Two times compare only if this is known and
+    # equal. Release 0.1.0 did not record it.
+    timing: str | None = None
 
 
 class Attempt(NamedTuple):
-    """An entry that a step of the fallback came upon."""
+    """An entry that a step of the fallback considered."""
 
     entry: Entry
-    misfit: str | None
+    skip_reason: str | None  # None if the entry fits
     step: str
 
 
 @dataclass(frozen=True, repr=False)
 class Answer:
-    """What the runtime would launch, and why. Public are `variant`, `parameters` and `match`."""
+    """The kernel that the runtime would launch, and why.
+
+    The public attributes are `variant`, `parameters` and `match`.
+    """
 
     candidate: Candidate
     match: str  # one of STEPS
-    entry: Entry | None = None  # none for a default
+    entry: Entry | None = None  # None for a default
     skipped: tuple[Attempt, ...] = ()
 
     @property
@@ -54,6 +62,7 @@ class Answer:
         )
 
 
-def entry_for(problem: Problem, winner: Trial, driver: str) -> Entry:
+def entry_for(problem: Problem, winner: Trial, driver: str, timing: str) -> Entry:
+    """Return today's entry for a winner. `timing` says how its time was measured."""
     today = datetime.datetime.now(datetime.UTC).date().isoformat()
-    return Entry(problem, winner.candidate, round(winner.time_ms, 6), driver, today)
+    return Entry(problem, winner.candidate, round(winner.time_ms, 6), driver, today, timing=timing)

@@ -1,12 +1,18 @@
-"""Errors that a user can mend. Each message is one line: the cause, then the mend."""
+"""Errors that a user can fix. Each message is one line: the cause, and then what to do."""
 
 
 class TunerError(Exception):
-    """Base of this package's errors. `log` holds a compiler's or driver's own words, if any."""
+    """The base class of this package's errors.
+
+    `log` holds the compiler's or the driver's own output, if any. A traceback shows it below the
+    message.
+    """
 
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(message)
         self.log = log
+        if log:
+            self.add_note(log.rstrip())
 
 
 class UsageError(TunerError, ValueError):
@@ -19,6 +25,14 @@ class DatabaseError(TunerError):
 
 class DeviceError(TunerError, RuntimeError):
     """OpenCL has no device that can do the work."""
+
+
+class MachineError(DeviceError):
+    """Something other than a kernel has failed, such as a disk. No failed trial is recorded."""
+
+
+class DeviceBusyError(TunerError, RuntimeError):
+    """Another process has held the device's lock for longer than a run could wait."""
 
 
 class ClusterError(TunerError, RuntimeError):

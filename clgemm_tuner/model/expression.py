@@ -1,7 +1,7 @@
-"""Small integer expressions of a call's sizes, which both evaluate and print as C.
+"""Integer expressions of a call's sizes, which can be evaluated in Python or exported to C.
 
-Values stay below 2**63, so Python and C agree on every result, provided that a division's operands
-are not negative or that it leaves no remainder.
+Values stay below 2**63, so Python and C agree on every result. A division must have operands that
+are not negative, or else leave no remainder.
 """
 
 from __future__ import annotations
@@ -10,6 +10,8 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, overload
+
+from clgemm_tuner.model.digest import record_text
 
 _OPERATORS: dict[str, tuple[Callable[..., int], str]] = {
     "add": (operator.add, "({0} + {1})"),
@@ -29,10 +31,13 @@ _OPERATORS: dict[str, tuple[Callable[..., int], str]] = {
 
 @dataclass(frozen=True)
 class Expression:
-    """A named argument of the call if it has no operands, else an operation on them."""
+    """An operation on `operands`, or if there are none, the call's argument of this name."""
 
     name: str
     operands: tuple[Integer, ...] = ()
+
+    def key_text(self) -> str:
+        return record_text("Expression", name=self.name, operands=self.operands)
 
     def __add__(self, other: Integer) -> Expression:
         return Expression("add", (self, other))
@@ -93,7 +98,10 @@ def minimum(first: Expression, second: Integer) -> Expression: ...
 @overload
 def minimum(first: Integer, second: Expression) -> Expression: ...
 def minimum(first: Integer, second: Integer) -> Integer:
-    """Of two numbers, a number: a device's limits are expressions in the C export only."""
+    """Return the smaller value. Two ints give an int, so this also works on a device's limits.
+
+    Those are ints in Python, and expressions only in the C export.
+    """
     if isinstance(first, int) and isinstance(second, int):
         return min(first, second)
     return Expression("minimum", (first, second))
@@ -112,7 +120,7 @@ def is_multiple(value: Expression, step: int) -> Expression:
 
 
 def all_of(conditions: Iterable[Condition]) -> Condition:
-    """It reads none past one that is plainly false."""
+    """Return the conjunction. It stops reading `conditions` at the first that is False."""
     together: Condition = True
     for condition in conditions:
         if isinstance(condition, Expression):
@@ -123,7 +131,7 @@ def all_of(conditions: Iterable[Condition]) -> Condition:
 
 
 def either(condition: Condition) -> list[tuple[bool, Condition]]:
-    """Each truth value that it can have, and when it has it."""
+    """Return each truth value that the condition can have, with the condition for that value."""
     if isinstance(condition, bool):
         return [(condition, True)]
     return [(True, condition), (False, ~condition)]
@@ -134,7 +142,10 @@ def evaluate(term: Integer, values: Mapping[str, Any]) -> Any:
 
 
 def evaluator(values: Mapping[str, Any]) -> Callable[[Integer], Any]:
-    """Works out a part that terms share only once. The terms must outlive it."""
+    """Return a function that evaluates terms, and computes each shared subexpression only once.
+
+    It remembers terms by their identity, so they must live as long as the function does.
+    """
     known: dict[int, Any] = {}
 
     def value(term: Integer) -> Any:
@@ -150,5 +161,5 @@ def evaluator(values: Mapping[str, Any]) -> Callable[[Integer], Any]:
 
 
 def operators_in_c(first: str, second: str) -> dict[str, str]:
-    """Each operation as C, on two `long long` variables."""
+    """Return the C code of each operation, on two `long long` variables with these names."""
     return {name: form.format(first, second) for name, (_, form) in _OPERATORS.items()}

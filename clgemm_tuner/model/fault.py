@@ -32,12 +32,13 @@ class Fault:
         return self.failures[0].trial.status
 
     @property
-    def formulations(self) -> list[str]:
-        return list(dict.fromkeys(map(_formulation, self.failures)))
+    def variants(self) -> list[str]:
+        """The routines and variants that have failed in this way, such as "xgemm tiled"."""
+        return list(dict.fromkeys(map(_variant, self.failures)))
 
 
 def faults_among(failures: Iterable[Failure]) -> list[Fault]:
-    """Wrong results first. A kernel that was rejected is beyond a limit, which is no fault."""
+    """Group the failures, with wrong results first. Rejected kernels are left out."""
     faults: dict[str, Fault] = {}
     for failure in failures:
         if (status := failure.trial.status).is_fault:
@@ -49,17 +50,17 @@ def faults_among(failures: Iterable[Failure]) -> list[Fault]:
 
 
 def _title(failure: Failure) -> str:
-    """Where the log tells nothing of the cause, each formulation's failure is its own kind."""
-    status, formulation = failure.trial.status, _formulation(failure)
+    """Return a line that names the cause, or the variant if the log does not show the cause."""
+    status, variant = failure.trial.status, _variant(failure)
     lines = [line.strip() for line in failure.trial.log.splitlines() if line.strip()] or [""]
     if status is Status.WRONG:
-        deed = re.match(r"it (wrote outside|changed its input) \w+", lines[0])
-        return f"{formulation} {deed[0][3:] if deed else 'gives wrong results'}"
+        damage = re.match(r"it (wrote outside|changed its input) \w+", lines[0])
+        return f"{variant} {damage[0][3:] if damage else 'gives wrong results'}"
     if status in (Status.TIMEOUT, Status.CRASH):
-        return f"{formulation}: {lines[0]}"
+        return f"{variant}: {lines[0]}"
     errors = (line for line in lines if "error" in line.lower() and not _WRAPPER.match(line))
     return _PLACE.sub("", next(errors, lines[0].partition(" - ")[0]))
 
 
-def _formulation(failure: Failure) -> str:
+def _variant(failure: Failure) -> str:
     return f"{failure.problem.routine} {failure.trial.candidate.variant}"

@@ -12,7 +12,7 @@ Indices = NDArray[np.int64]
 
 
 class Listing:
-    """Keeps each configuration as one integer: its cell in the grid of all combinations.
+    """Stores each configuration as one integer, its index in the grid of all combinations.
 
     A configuration's *ranks* are the positions of its values in their parameters' lists.
     """
@@ -27,11 +27,11 @@ class Listing:
         return len(self._cells)
 
     def ranks(self, indices: Indices) -> Indices:
-        """One row for each index."""
+        """Return the ranks of the configurations with these indices, one row for each."""
         return self._cells[indices, None] // self._strides % self._shape
 
     def find(self, ranks: Indices) -> Indices:
-        """The indices of those rows of `ranks` that are valid configurations."""
+        """Return the indices of those rows of `ranks` that are valid configurations."""
         cells = ranks @ self._strides
         found = np.searchsorted(self._cells, cells)
         inside = found < len(self)
@@ -39,7 +39,7 @@ class Listing:
         return valid
 
     def steps_from(self, index: int) -> Indices:
-        """The configurations in which one parameter has its next or its previous value."""
+        """Return the configurations in which one parameter has its next or its previous value."""
         unit = np.eye(len(self._shape), dtype=np.int64)
         moved = self.ranks(np.array([index])) + np.concatenate([unit, -unit])
         return self.find(moved[((moved >= 0) & (moved < self._shape)).all(axis=1)])
@@ -62,12 +62,12 @@ class Listing:
 
 
 def rank_of(value: Value, values: Sequence[Value]) -> int | None:
-    """8.0 equals 8, but a template would print it differently."""
+    """Return the value's position, or None. The type must match: a template prints 8.0 and 8."""
     alike = (rank for rank, one in enumerate(values) if one == value and type(one) is type(value))
     return next(alike, None)
 
 
 def grid_strides(parameters: Mapping[str, Sequence[Value]]) -> Indices:
-    """What one step of each parameter adds to a cell's number."""
+    """Return how much one step of each parameter adds to an index in the grid."""
     shape = [len(values) for values in parameters.values()]
     return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], dtype=np.int64)

@@ -1,7 +1,7 @@
-"""What stays of a device's name across drivers and typists.
+"""Normalises device names, so that a device is recognised however a driver or a user spells it.
 
-The C export has these rules too, and is given these tables. So the rules work on bytes, and know
-the case of ASCII letters only.
+The C export implements the same rules and is given these tables. The rules therefore work on bytes,
+and change the case of ASCII letters only.
 """
 
 import functools
@@ -9,8 +9,8 @@ import itertools
 import re
 
 LONGEST_NAME = 255  # bytes; the rest is not compared
-SIGNS = ("®", "™", "\N{NO-BREAK SPACE}")  # they part words, as punctuation does
-# Trade marks, and makers and drivers that one release names and the next does not.
+SIGNS = ("®", "™", "\N{NO-BREAK SPACE}")  # they separate words, as punctuation does
+# Ignored words: trade marks, and makers and drivers that only some driver releases name.
 NOISE = ("r", "tm")
 OPTIONAL = ("nvidia", "amd", "ati", "intel", "qualcomm", "mesa", "radeonsi", "pthread", "cpu")
 # What follows these describes the software: Mesa's versions, and ROCm's target features.
@@ -34,20 +34,23 @@ _WORD = re.compile(rb"[a-z0-9\x80-\xff]+|\+")
 
 
 def words(text: str) -> list[str]:
-    """Each character of a word stands for one byte."""
-    spelt = text.encode(errors="replace")[:LONGEST_NAME].lower()
+    """Split a name into lower-case words. Each character of a word stands for one byte."""
+    encoded = text.encode(errors="replace")[:LONGEST_NAME].lower()
     for sign in SIGNS:
-        spelt = spelt.replace(sign.encode(), b" ")
-    found = (word.decode("latin-1") for word in _WORD.findall(spelt))
+        encoded = encoded.replace(sign.encode(), b" ")
+    found = (word.decode("latin-1") for word in _WORD.findall(encoded))
     return [word for word in found if word not in NOISE]
 
 
 @functools.lru_cache(maxsize=1024)
 def model_words(name: str, version: str = "") -> tuple[str, ...]:
-    """`version` is the device's OpenCL version, the only place where some Adrenos give theirs."""
+    """Return the words that identify the model, without the maker's or the driver's.
+
+    `version` is the device's OpenCL version string. Some Adrenos give their model only there.
+    """
     kept: list[str] = []
     for word in itertools.takewhile(lambda word: word not in ENDINGS, words(name)):
-        # Intel's PCI id comes and goes, but is all that tells its unnamed chips apart.
+        # Only some Intel drivers add the PCI id. It is kept for chips that have no other name.
         is_id = word.startswith("0x") and "".join(kept) != "graphics"
         if word not in OPTIONAL and not is_id:
             kept.append(word)
@@ -57,15 +60,17 @@ def model_words(name: str, version: str = "") -> tuple[str, ...]:
 
 
 def model_key(name: str, version: str = "") -> str:
+    """Return a string that is equal for all spellings of one model's name."""
     return "".join(model_words(name, version))
 
 
 def platform_key(name: str) -> str:
+    """Return a string that is equal for all spellings of one platform's name."""
     key = "".join(words(name))
     return RENAMED_PLATFORMS.get(key, key)
 
 
 def vendor_key(vendor: str, name: str) -> str:
-    """A maker that the table lacks is known by its first word."""
-    said = words(vendor) + words(name)
-    return next((VENDORS[word] for word in said if word in VENDORS), "".join(said[:1]))
+    """Return the vendor's key in `VENDORS`, or the first word of a vendor that is not listed."""
+    all_words = words(vendor) + words(name)
+    return next((VENDORS[word] for word in all_words if word in VENDORS), "".join(all_words[:1]))

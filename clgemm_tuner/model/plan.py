@@ -1,4 +1,4 @@
-"""Everything that one call launches, as plain data."""
+"""A plan: the kernels, launches and scratch buffers of one call, as plain data."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from clgemm_tuner.model.digest import record_text
 from clgemm_tuner.model.expression import Condition, Integer, evaluator
 
 
@@ -14,8 +15,18 @@ class Kernel:
     name: str
     source: str
     options: tuple[str, ...] = ()
-    step: str = ""  # names a change to the binary, which is then built in its turn
-    local_limit: int = 0  # bytes that a probe has shown to fit, whatever the device reports
+    step: str = ""  # the name of a change to the built binary, which is then built again
+    local_limit: int = 0  # bytes of local memory that a probe has shown to fit
+
+    def key_text(self) -> str:
+        return record_text(
+            "Kernel",
+            name=self.name,
+            source=self.source,
+            options=self.options,
+            step=self.step,
+            local_limit=self.local_limit,
+        )
 
 
 @dataclass(frozen=True)
@@ -24,11 +35,17 @@ class Buffer:
 
     name: str
 
+    def key_text(self) -> str:
+        return record_text("Buffer", name=self.name)
+
 
 @dataclass(frozen=True)
 class Scalar:
     dtype: str  # as NumPy names it
-    value: Integer | bytes  # a named factor such as alpha is an Expression too
+    value: Integer | bytes  # alpha and beta are Expressions too
+
+    def key_text(self) -> str:
+        return record_text("Scalar", dtype=self.dtype, value=self.value)
 
 
 @dataclass(frozen=True)
@@ -37,11 +54,17 @@ class Local:
 
     size: Integer  # bytes
 
+    def key_text(self) -> str:
+        return record_text("Local", size=self.size)
+
 
 @dataclass(frozen=True)
 class Scratch:
     name: str
-    size: Integer  # bytes; with none, kernels get a null pointer
+    size: Integer  # bytes; if it is 0, kernels get a null pointer
+
+    def key_text(self) -> str:
+        return record_text("Scratch", name=self.name, size=self.size)
 
 
 @dataclass(frozen=True)
@@ -50,19 +73,32 @@ class Launch:
     global_size: tuple[Integer, ...]
     local_size: tuple[Integer, ...] | None
     arguments: tuple[Buffer | Scalar | Local, ...]
-    when: Condition = True  # a kernel is built only once a call needs it
+    when: Condition = True  # the kernel is not built until a call meets this
+
+    def key_text(self) -> str:
+        return record_text(
+            "Launch",
+            kernel=self.kernel,
+            global_size=self.global_size,
+            local_size=self.local_size,
+            arguments=self.arguments,
+            when=self.when,
+        )
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Launches that run in order. Scratch holds nothing from one call to the next."""
+    """Launches that run in order. Scratch buffers keep nothing from one call to the next."""
 
     launches: tuple[Launch, ...]
     scratch: tuple[Scratch, ...] = ()
 
+    def key_text(self) -> str:
+        return record_text("Plan", launches=self.launches, scratch=self.scratch)
+
     @property
     def needs_new_process(self) -> bool:
-        """Whether the plans that a process has run before would change what this one does."""
+        """Whether plans that ran earlier in the same process could change what this one does."""
         return False
 
     def launches_for(self, values: Mapping[str, Any]) -> list[Launch]:
@@ -70,10 +106,10 @@ class Plan:
         return [launch for launch in self.launches if value(launch.when)]
 
     def for_call(self, values: Mapping[str, Any]) -> Plan:
-        """The same for this call, with every expression worked out."""
+        """Return the launches that this call runs, with every expression evaluated."""
         value = evaluator(values)
 
-        def worked_out(argument: Buffer | Scalar | Local) -> Buffer | Scalar | Local:
+        def evaluated(argument: Buffer | Scalar | Local) -> Buffer | Scalar | Local:
             if isinstance(argument, Scalar) and not isinstance(argument.value, bytes):
                 return Scalar(argument.dtype, value(argument.value))
             return Local(value(argument.size)) if isinstance(argument, Local) else argument
@@ -83,7 +119,7 @@ class Plan:
                 one.kernel,
                 tuple(map(value, one.global_size)),
                 one.local_size and tuple(map(value, one.local_size)),
-                tuple(map(worked_out, one.arguments)),
+                tuple(map(evaluated, one.arguments)),
             )
             for one in self.launches
             if value(one.when)

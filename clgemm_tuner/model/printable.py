@@ -2,5 +2,5 @@
 
 
 def printable(text: str) -> str:
-    """A file's text must not steer a terminal, nor pass for a line of its own."""
+    """Escape control characters, so that a file's text cannot control a terminal or add lines."""
     return "".join(x if x.isprintable() else repr(x)[1:-1] for x in text)

@@ -1,18 +1,30 @@
-"""What a winner is stored under."""
+"""A problem is the key under which a winner is stored."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from clgemm_tuner.model.digest import record_text
+
+Options = Mapping[str, int | str]
+
 
 @dataclass(frozen=True)
 class Problem:
-    """A routine with its sizes and options (types, transposes). Always column-major."""
+    """A routine with its sizes and options, such as types and transposes. It is column-major."""
 
     routine: str
     size_items: tuple[tuple[str, int], ...]
     option_items: tuple[tuple[str, int | str], ...]
+
+    def key_text(self) -> str:
+        return record_text(
+            "Problem",
+            routine=self.routine,
+            size_items=self.size_items,
+            option_items=self.option_items,
+        )
 
     @classmethod
     def of(
@@ -39,7 +51,7 @@ class Problem:
         return Problem.of(self.routine, {**self.sizes, **sizes}, self.options)
 
     def order(self) -> tuple[object, ...]:
-        """A key to sort by. An option may be a number in one and text in another."""
+        """Return a sort key that works even if an option is a number here and text in another."""
         return self.routine, self.size_items, repr(self.option_items)
 
     def to_json(self) -> dict[str, int | str]:

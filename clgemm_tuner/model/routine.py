@@ -1,4 +1,4 @@
-"""The mathematics of a routine, and the formulations that compute it."""
+"""A routine says what is computed, and each of its variants is one way to compute it."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,201 +9,249 @@ from typing import Any
 from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import Condition, all_of, evaluate
 from clgemm_tuner.model.flag import Flag, read_flags
-from clgemm_tuner.model.plan import Kernel, Plan
-from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.interface import Interface, Size
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Options, Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Candidate, Config
 from clgemm_tuner.model.workload import Shape
 
-FACTORS = ("alpha", "beta")
+SCALARS = ("alpha", "beta")
 
 
 class Variant(ABC):
-    """One formulation: a template, its parameters, and how to launch it."""
+    """One implementation of a routine: a kernel template, its parameters, and how to launch it."""
 
     name: str
-    needs: str | None = None  # a feature of the device
+    needs: str | None = None  # the name of a feature without which it cannot run
+    optional_features: Sequence[str] = ()  # the others that it looks for in `device.features`
     uses_tensor_cores = False
-    is_foreign = False  # a plugin's, which no test of this package has seen
+    is_plugin = False  # if so, this package's own tests have never run it
 
     def runs_on(self, device: Device) -> bool:
         return self.needs in (None, *device.features)
 
-    def applies(self, device: Device, problem: Problem) -> Condition:
-        """Whether it gives the right result for a call, on a device that it runs on."""
+    def applies_to(self, device: Device, problem: Problem) -> Condition:
+        """Return the condition under which it computes a call correctly, if it runs at all."""
         return True
 
-    def refusal(self, device: Device, problem: Problem, values: Mapping[str, Any]) -> str | None:
-        """Why no configuration of it can serve a call with these arguments, if none can."""
+    def why_unusable(
+        self, device: Device, problem: Problem, values: Mapping[str, Any]
+    ) -> str | None:
+        """Return why no configuration can run a call with these arguments, or None."""
         if not self.runs_on(device):
             return f"this device or driver lacks the feature {self.needs}"
-        if not evaluate(self.applies(device, problem), values):
+        if not evaluate(self.applies_to(device, problem), values):
             return f"{self.name} does not apply to this call"
         return None
 
     def suits(self, device: Device, problem: Problem) -> bool:
-        """Whether it could win here. One that could not is searched only when pinned."""
+        """Return whether it is likely to win here. A search gives any other only a few trials."""
         return self.runs_on(device)
 
     @abstractmethod
     def space(self, device: Device, problem: Problem) -> Space:
-        """Sizes and transposes must not narrow it, since a winner serves its neighbours too."""
+        """Return the valid configurations.
 
-    def starts(self, device: Device, problem: Problem) -> Sequence[Config]:
-        """Configurations known to be good. Those outside the space are passed over."""
+        They must not depend on the sizes or transposes, since a winner also runs nearby problems.
+        """
+
+    def starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
+        """Return configurations that are known to be good. Any outside the space are skipped."""
         return ()
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """Whether an untuned call should run this starting configuration."""
+        """Return the condition under which an untuned call runs this starting configuration."""
         return self.suits(device, problem)
 
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Config]]:
-        """What an untuned call could run, and when. Like a plan, it reads no size."""
-        for start in self.starts(device, problem):
+        """Yield each configuration that an untuned call may run, with its condition.
+
+        Like `plan_for`, this must not read the problem's sizes.
+        """
+        for start in self.starting_configs(device, problem):
             yield self.is_default(device, problem, start), start
 
     def rough_cost(self, device: Device, problem: Problem, config: Config) -> float:
-        """In a unit that the routine's variants share, or 0 if unknown. It orders the trials."""
+        """Return an estimate of the time, by which trials are ordered, or 0 if there is none.
+
+        All the variants of a routine must use the same unit.
+        """
         return 1.0
 
     @abstractmethod
-    def plan(self, device: Device, problem: Problem, config: Config) -> Plan:
-        """Reads the problem's options only: sizes reach the kernels as arguments."""
+    def plan_for(self, device: Device, problem: Problem, config: Config) -> Plan:
+        """Return the launches of a call.
+
+        This may read the problem's options but not its sizes, which are kernel arguments.
+        """
 
 
 class Routine(ABC):
-    """What the tuning loop needs to know of a computation."""
+    """A computation that can be tuned: a library routine, or a user's own kernel."""
 
     name: str
     variants: Mapping[str, Variant]
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
-        """Other calls that a winner will serve, and must pass before it is stored."""
+        """Return other calls that a winner would also run. It must pass them to be stored."""
         return ()
 
     def special_checks(self, problem: Problem) -> Sequence[Case]:
-        """More of them, on NaN, infinity and the like, which a young compiler may get wrong."""
+        """Return checks with NaN, infinity and extreme values, which compilers may get wrong."""
         return ()
 
     def rates(self, problem: Problem, time_ms: float) -> dict[str, float]:
-        """The speed of a call as `gflops`, `gbps` or both."""
+        """Return the speed of a call as `gflops`, `gbps` or both."""
         return {}
 
-    def misfit(
+    def why_unusable(
         self, device: Device, problem: Problem, candidate: Candidate, values: Mapping[str, Any]
     ) -> str | None:
-        """Why `candidate` cannot serve a call with these arguments, if it cannot."""
+        """Return why the candidate cannot run a call with these arguments, or None if it can."""
         variant = self.variants.get(candidate.variant)
         if variant is None:
             return f"{self.name} has no variant {candidate.variant!r}"
-        if refusal := variant.refusal(device, problem, values):
-            return refusal
+        if reason := variant.why_unusable(device, problem, values):
+            return reason
         return variant.space(device, problem).violation(candidate.parameters)
 
-    def fit(self, device: Device, problem: Problem, candidate: Candidate) -> Condition:
-        """The calls for which `misfit` finds nothing."""
+    def usable_when(self, device: Device, problem: Problem, candidate: Candidate) -> Condition:
+        """Return the condition under which `why_unusable` finds nothing."""
         variant = self.variants.get(candidate.variant)
         if variant is None or not variant.runs_on(device):
             return False
-        if (applies := variant.applies(device, problem)) is False:
+        if (applies := variant.applies_to(device, problem)) is False:
             return False
         return all_of([applies, variant.space(device, problem).condition(candidate.parameters)])
 
     def plan(self, device: Device, problem: Problem, candidate: Candidate) -> Plan:
-        return self.variants[candidate.variant].plan(device, problem, candidate.parameters)
+        return self.variants[candidate.variant].plan_for(device, problem, candidate.parameters)
 
 
 class LibraryRoutine(Routine):
-    """A routine with a command of its own, whose winners the database keeps."""
+    """A routine that has its own command, and whose winners are kept in the database.
+
+    `tuners/common/routine.py` implements most of this from a routine's `Interface`.
+    """
 
     summary: str
+    sizes: Sequence[Size]
+    types: Sequence[str]  # the names of the number types that --precision accepts
     problem_flags: Sequence[Flag]
-    scalar_flags: Sequence[Flag] = ()  # part of the timed call, but not of the problem
+    scalar_flags: Sequence[Flag]  # these affect the timed call, but are not part of the problem
     default_fraction: float = 1
-    probed_with: str | None = None  # the extension without which no probe is built
-    furthest_neighbour: float = 6  # doublings of the sizes, added up
+    max_distance: float = 6  # an entry this many doublings of the sizes away is not used
     tunes_at_first_call = False  # unless the environment says otherwise
-    # Of a problem that lacks them. Calls that borrow its winner, as scal does, give others.
-    implied_options: Mapping[str, int | str] = MappingProxyType({})
-    key_only_sizes: Sequence[str] = ()  # that a launch is not given, since others stand for them
+    # Options that no stored problem has, with their defaults. Calls that share a winner differ in
+    # them, as scal does from axpy.
+    implied_options: Options = MappingProxyType({})
+    key_only_sizes: Sequence[str] = ()  # sizes of the problem that the kernels do not get
+
+    @abstractmethod
+    def interface(self, options: Options) -> Interface:
+        """Return the operands and scalars of a call. A missing option has its default value."""
+
+    @abstractmethod
+    def make_problem(self, sizes: Mapping[str, int], element: Element, options: Options) -> Problem:
+        """Return the column-major problem, or raise UsageError if the routine does not support it.
+
+        `options` are those other than the types. A transpose that is left out is N.
+        """
 
     @abstractmethod
     def problem(self, **flags: Any) -> Problem:
-        """The problem that the values of all `problem_flags` describe."""
+        """Return the problem that the parsed values of all `problem_flags` describe."""
 
     def read_problem(self, given: Mapping[str, Any]) -> Problem:
-        """From what a user gave of those flags. Raises UsageError for a wrong value."""
+        """Return the problem for the flags that a user gave, or raise UsageError."""
         return self.problem(**read_flags(self.problem_flags, given))
 
     @abstractmethod
     def cases(self, problem: Problem, **scalars: Any) -> Sequence[Case]:
-        """The calls on which every candidate is checked. The first is also timed."""
+        """Return the calls on which every candidate is checked. The first is also timed."""
 
     @abstractmethod
     def cases_of(self, shape: Shape) -> Sequence[Case]:
-        """Like `cases`, with a workload's factors and strides, even factors that hide faults."""
+        """Return `cases` with a workload's scalars and strides, even scalars that hide errors."""
 
     def repeating_case(self, shape: Shape, exact: bool, reference: Plan | None) -> Case | None:
-        """The call as a `RepeatingCase`, if the routine has one. `exact` data round no sum."""
+        """Return the call as a `RepeatingCase`, or None if the routine has none.
+
+        With `exact`, the data are small integers, so that no sum is rounded.
+        """
         return None
 
     @abstractmethod
     def dense_values(self, problem: Problem) -> dict[str, int]:
-        """The sizes, strides and offsets of a call on whole, tightly packed operands."""
+        """Return the sizes, strides and offsets of a call on densely packed operands."""
 
     @abstractmethod
     def call_terms(self, problem: Problem) -> CallTerms:
-        """The same for any call: in terms of its sizes, and of what its caller may give."""
+        """Return the same values for any call, in terms of what a caller in C gives."""
 
     @abstractmethod
     def usual_problems(self) -> list[Problem]:
-        """One in each type that a host library may ask for, tuned or not."""
+        """Return the default problem in each precision that the routine supports."""
 
-    def key_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
-        """The flags of those that a bring-up tunes, the one that matters most first."""
+    def bringup_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        """Return the flags of the problems that a bring-up tunes, the most important first."""
         return [{}]
 
     @abstractmethod
-    def spellings(self, problem: Problem) -> Iterator[dict[str, int | str]]:
-        """The options of the calls that a host library which makes this one would make too."""
+    def option_combinations(self, problem: Problem) -> Iterator[dict[str, int | str]]:
+        """Yield the problem's options with every combination of transposes, for the C header."""
 
     def planned_as(self, problem: Problem) -> Problem:
-        """The first of the problems that have the same plans."""
+        """Return the problem that stands for all those with the same plans as this one."""
         return problem
+
+    def has_short_sums(self, problem: Problem) -> Condition:
+        """Return the condition under which one accumulator for each result is accurate."""
+        return True
 
     @abstractmethod
     def extension(self, problem: Problem) -> str | None:
-        """What a device must list to run it."""
+        """Return the OpenCL extension that the problem needs, if any."""
 
     @abstractmethod
     def require(self, device: Device, problem: Problem) -> None:
-        """Raises UsageError if the device lacks a feature that the problem needs."""
+        """Raise a TunerError if the device does not support the problem's types."""
 
-    def probes(self) -> Mapping[str, Kernel]:
-        """The features that its variants could use. A device has those whose kernel builds."""
-        return {}
+    @property
+    def feature_names(self) -> set[str]:
+        """The features that its variants need or can use."""
+        named = ((one.needs, *one.optional_features) for one in self.variants.values())
+        return {name for names in named for name in names if name}
 
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
-        """What an untuned call runs: the first whose condition holds and that fits the device."""
+        """Yield the candidates for an untuned call, each with its condition.
+
+        A call runs the first one whose condition holds and that fits the device.
+        """
         for name, variant in self.variants.items():
             for condition, start in variant.defaults(device, problem):
                 if condition is not False:
                     yield condition, Candidate.of(name, start)
 
     @abstractmethod
-    def unlikeness(self, problem: Problem, other: Problem) -> float | None:
-        """Of their options, in doublings of a size. None if `other`'s winner must not serve."""
+    def options_distance(self, problem: Problem, other: Problem) -> float | None:
+        """Return the part of `distance` that is due to the options, or None as that does."""
 
     def distance(self, problem: Problem, other: Problem) -> float | None:
-        """In doublings. None if a winner of one must not serve the other."""
+        """Return how far apart two problems are, counted in doublings of a size.
+
+        Return None if the winner of one must not be used for the other.
+        """
         doublings = sum(abs(math.log2(size / other.sizes[x])) for x, size in problem.size_items)
-        unlikeness = self.unlikeness(problem, other)
-        if unlikeness is None or doublings >= self.furthest_neighbour:
+        of_options = self.options_distance(problem, other)
+        if of_options is None or doublings >= self.max_distance:
             return None
-        return doublings + unlikeness
+        return doublings + of_options
 
     @abstractmethod
     def describe(self, problem: Problem) -> str:
-        """The problem in a few words."""
+        """Return the problem in a few words, such as `xgemm 64x64x64 NN, precision 32`."""

@@ -21,11 +21,11 @@ from clgemm_tuner.model.vectorised import holds_on_grid
 MAX_COMBINATIONS = 50_000_000
 MAX_VALUES = 100_000
 _WORTH_VECTORISING = 50_000
-_MOST_SPELT_OUT = 40
+_MAX_VALUES_SHOWN = 40
 
 
 class Formula:
-    """A function whose arguments are named after the parameters that it reads."""
+    """A constraint or a size, as a function whose arguments are named after parameters."""
 
     def __init__(self, label: str, function: Callable[..., Any], parameters: Iterable[str]) -> None:
         self.label = label
@@ -39,7 +39,7 @@ class Formula:
                 and argument.kind != argument.VAR_KEYWORD
             ):
                 raise UsageError(
-                    f"{label} reads {argument.name!r}, which is no parameter; "
+                    f"{label} reads {argument.name!r}, which is not a parameter; "
                     f"the parameters are {', '.join(known)}"
                 )
         takes_all = any(argument.kind == argument.VAR_KEYWORD for argument in arguments)
@@ -57,9 +57,10 @@ class Formula:
 
 
 class Space:
-    """Every combination of the parameters' values that meets all constraints.
+    """Every combination of the parameters' values that meets all the constraints.
 
-    A constraint's name says what must hold. Each sees only what the ones before it let through.
+    A constraint's name says what must hold. Each is evaluated only on the configurations that
+    passed the ones before it.
     """
 
     def __init__(
@@ -69,53 +70,58 @@ class Space:
     ) -> None:
         self.parameters = {name: tuple(values) for name, values in parameters.items()}
         self._constraints = [Formula(name, rule, parameters) for name, rule in constraints.items()]
-        self.searched = self.parameters  # the values that a listing has
+        self.searched = self.parameters  # the values that `listing` uses
 
     def with_parameter(
         self, name: str, values: Sequence[Value], searched: Sequence[Value]
     ) -> Space:
-        """All its `values` are valid, but only those `searched` are listed unless pinned."""
+        """Return a copy with this parameter, for which all `values` are valid.
+
+        Unless the parameter is pinned, only the `searched` values are listed.
+        """
         wider = copy.copy(self)
         wider.parameters = self.parameters | {name: tuple(values)}
         wider.searched = self.searched | {name: tuple(searched)}
         return wider
 
     def violation(self, config: Config) -> str | None:
-        """Why `config` lies outside the space, if it does."""
+        """Return why `config` is outside the space, or None if it is inside."""
         if undeclared := self.undeclared(config):
             return undeclared
         broken = next((rule for rule in self._constraints if not rule(config)), None)
         return f"it breaks the constraint '{broken.label}'" if broken else None
 
     def condition(self, config: Config) -> Condition:
-        """When `config` lies inside, for a device whose limits are expressions."""
+        """Return the condition for `config` to be inside, if the device's limits are symbolic."""
         if self.undeclared(config):
             return False
         return all_of(rule(config) for rule in self._constraints)
 
     def undeclared(self, config: Config) -> str | None:
-        """Which parameter or value of `config` the space does not declare, if any."""
+        """Describe a parameter or value of `config` that the space lacks, or return None."""
         if odd := config.keys() ^ self.parameters.keys():
-            return f"its parameters differ from today's in {', '.join(sorted(odd))}"
+            return (
+                f"its parameters differ from the variant's current ones in {', '.join(sorted(odd))}"
+            )
         for name, values in self.parameters.items():
             if rank_of(config[name], values) is None:
-                return f"{name}={config[name]!r} is not one of {spelt_out(values)}"
+                return f"{name}={config[name]!r} is not one of {format_values(values)}"
         return None
 
     def pinned_values(self, pins: Mapping[str, Any], variant: str) -> dict[str, Value]:
-        """Of some of its parameters. Raises UsageError if the space declares no such value."""
+        """Return the declared value for each pin, or raise UsageError if there is none."""
         values = {}
         for typed, given in pins.items():
             name = as_declared(typed, self.parameters) or typed
-            spelt = {str(value): value for value in self.parameters[name]}
-            if (word := as_declared(str(given), spelt)) is None:
-                known = spelt_out(self.parameters[name])
+            by_text = {str(value): value for value in self.parameters[name]}
+            if (word := as_declared(str(given), by_text)) is None:
+                known = format_values(self.parameters[name])
                 raise UsageError(f"{name} cannot be {given} in {variant}: give one of {known}")
-            values[name] = spelt[word]
+            values[name] = by_text[word]
         return values
 
     def listing(self, pins: Config | None = None) -> Listing:
-        """The valid configurations in which each pinned parameter has its pinned value."""
+        """Return the valid configurations in which each pinned parameter has its pinned value."""
         parameters = self.searched | {name: (value,) for name, value in (pins or {}).items()}
         require_listable([len(values) for values in parameters.values()])
         axes = [name for name, values in parameters.items() if len(values) > 1]
@@ -131,8 +137,8 @@ class Space:
         return Listing(parameters, np.flatnonzero(valid))
 
 
-def spelt_out(values: Sequence[Value]) -> str:
-    shown = values if len(values) <= _MOST_SPELT_OUT else (*values[:3], "...", values[-1])
+def format_values(values: Sequence[Value]) -> str:
+    shown = values if len(values) <= _MAX_VALUES_SHOWN else (*values[:3], "...", values[-1])
     return ", ".join(map(str, shown))
 
 
@@ -151,7 +157,7 @@ def require_listable(value_counts: Sequence[int]) -> None:
 def _holds(
     rule: Formula, parameters: Mapping[str, Sequence[Value]], alive: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """Which of the `alive` cells of the rule's own grid, flattened, meet it."""
+    """Return which of the `alive` cells of the rule's own flattened grid meet the rule."""
     columns = [parameters[name] for name in rule.names]
     try:
         if len(alive) >= _WORTH_VECTORISING:
@@ -164,11 +170,11 @@ def _holds(
     except UsageError:
         raise
     except Exception as error:
-        raise UsageError(f"{rule.label} raised {error!r}; mend it") from error
+        raise UsageError(f"{rule.label} raised {error!r}; fix it") from error
     return result
 
 
 def as_declared(typed: str, declared: Collection[str]) -> str | None:
-    """In any letter case, unless two differ only in that."""
+    """Return the declared name that was typed, ignoring case unless that is ambiguous."""
     alike = [one for one in declared if one.casefold() == typed.casefold()]
     return typed if typed in declared else alike[0] if len(alike) == 1 else None

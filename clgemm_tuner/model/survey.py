@@ -1,4 +1,4 @@
-"""What probes have found out about a device, beside what its driver says."""
+"""What the probes of a bring-up have measured on a device."""
 
 from dataclasses import dataclass, field
 
@@ -11,9 +11,11 @@ PROBING = Problem.of("probe", {}, {})  # stands in where a probe's trial needs a
 
 @dataclass(frozen=True)
 class Limit:
+    """A limit that the driver reports, and how much of it a probe could use."""
+
     reported: int
     tried: int
-    worked: int  # the most that did, halving from `tried`
+    worked: int  # the largest size that worked, halving from `tried`
 
     @property
     def holds(self) -> bool:
@@ -22,7 +24,10 @@ class Limit:
 
 @dataclass(frozen=True)
 class Survey:
-    """A rate whose probes all failed is 0. The journal stores this, so its fields must stay."""
+    """The probes' results. A rate is 0 if all its probes failed.
+
+    The journal stores this, so its fields must keep their names.
+    """
 
     device: Device
     compiler_works: bool = True
@@ -31,7 +36,7 @@ class Survey:
     copy_gbps: float = 0  # read and written
     peak_gflops: dict[str, float] = field(default_factory=dict)  # of "float" and "double"
     launch_us: float = 0  # for the host to queue an empty kernel, and the device to run it
-    empty_us: float = 0  # of that, what a timed call includes
+    empty_us: float = 0  # the part of that which the device's timer counts
     timer_works: bool = False
     failures: tuple[Trial, ...] = ()
-    is_whole: bool = False  # unless a budget cut it short
+    is_whole: bool = False  # False if the budget ended before the last probe

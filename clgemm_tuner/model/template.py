@@ -1,4 +1,4 @@
-"""Renders Mako templates: those in `kernels/`, and plugins'."""
+"""Renders the Mako templates of `kernels/` and of plugins."""
 
 import functools
 from pathlib import Path
@@ -8,13 +8,13 @@ import clgemm_tuner
 
 
 def package_folder(name: str) -> Path:
-    """`kernels` or `database`: inside the package once installed, beside it in a checkout."""
+    """Return `kernels` or `database`, which is in the package, or beside it in a checkout."""
     return next(Path(root, name) for root in clgemm_tuner.__path__ if Path(root, name).is_dir())
 
 
 @functools.cache
 def _lookup(folder: Path | None = None) -> Any:
-    # Imported late: a database look-up renders nothing.
+    # This is imported late, because a database look-up renders nothing.
     from mako.lookup import TemplateLookup
 
     # Without strict_undefined, a misspelt name in `% if` silently takes the other branch.
@@ -22,14 +22,14 @@ def _lookup(folder: Path | None = None) -> Any:
 
 
 def render(template: str, **names: Any) -> str:
-    """Many plans share a source, since some parameters and options are only arguments."""
+    """Render a template of `kernels/`. The result is cached, since many plans share a source."""
     return _rendered(
         template, **{x: tuple(y) if isinstance(y, list) else y for x, y in names.items()}
     )
 
 
 def render_from(path: Path, /, **names: Any) -> str:
-    """It may include the files beside it."""
+    """Render the template at this path. It may include the files beside it."""
     return str(_lookup(path.parent).get_template(path.name).render(**names))
 
 

@@ -1,4 +1,4 @@
-"""A configuration of a variant, and what came of trying it."""
+"""A candidate is a configuration of a variant, and a trial is the result of trying one."""
 
 from __future__ import annotations
 
@@ -22,7 +22,13 @@ class Status(StrEnum):
 
     @property
     def is_fault(self) -> bool:
+        """Whether it points to a bug in the kernel or the driver."""
         return self not in (Status.OK, Status.REJECTED)
+
+    @property
+    def may_be_transient(self) -> bool:
+        """Whether a busy machine, or one that is short of memory, can cause it."""
+        return self in (Status.TIMEOUT, Status.CRASH, Status.LAUNCH_ERROR)
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ class Trial:
 
     @property
     def time_ms(self) -> float:
-        """The median, which one lucky sample cannot move. Infinite unless the trial is ok."""
+        """The median of the samples, or infinity if the trial failed."""
         return statistics.median(self.samples_ms) if self.ok else float("inf")
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.trial import Value
 
 Mask = NDArray[np.bool_]
-_MOST_PATHS = 48
+_MAX_PATHS = 48
 _SPOT_CHECKS = 2000
 _EXACT_BITS = 53  # an integer this long neither wraps nor loses digits as a float
 _KEEPS_BOOLEANS = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
@@ -27,17 +27,18 @@ _GROWTH: dict[Any, Callable[[int, int], int]] = {
 def holds_on_grid(
     rule: Callable[..., Any], columns: Sequence[Sequence[Value]], alive: Mask
 ) -> Mask | None:
-    """Which `alive` cells of the flattened grid meet `rule`, or None if arrays cannot tell."""
+    """Return which `alive` cells of the flat grid meet `rule`, or None if it needs scalars."""
     shape = [len(values) for values in columns]
     if any(len({isinstance(value, str) for value in values}) > 1 for values in columns):
-        return None  # NumPy would make words of the numbers
+        return None  # NumPy would convert the numbers to strings
     try:
         with np.errstate(all="raise"):
             grids = np.meshgrid(*map(np.array, columns), indexing="ij", sparse=True)
             result: Mask = np.broadcast_to(_over_all_paths(rule, grids), shape).ravel() & alive
     except Exception:  # it indexes, calls `math`, or divides by a zero that a branch avoids
         return None
-    # A rule can still tell an array from a number, as by `is` or isinstance().
+    # A rule can still distinguish an array from a number, with `is` or isinstance(), so compare a
+    # sample with its results on numbers.
     drawn = np.random.default_rng(0).integers(len(alive), size=_SPOT_CHECKS)
     for cell in drawn[alive[drawn]]:
         ranks = np.unravel_index(cell, shape)
@@ -47,15 +48,18 @@ def holds_on_grid(
 
 
 def _over_all_paths(rule: Callable[..., Any], grids: Sequence[NDArray[Any]]) -> Any:
-    """`and`, `or`, `if` and min() ask an array for one truth value. The rule is called once for
-    each way through such branches, and its answer counts in the cells that go that way."""
+    """Return the rule's result on the whole grid, even if it has branches.
+
+    `and`, `or`, `if` and min() ask an array for a single truth value. So the rule is called once
+    for each path through its branches, and each result is used for the cells that take that path.
+    """
     unexplored: list[list[bool]] = [[]]
     turns: list[bool] = []
     conditions: list[Mask] = []
 
     class Branching(np.ndarray[Any, Any]):
         def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **_: Any) -> Any:
-            """Ignores `out`, since `x += 1` makes a new number."""
+            """Apply the function but ignore `out`, since `x += 1` makes a new number in Python."""
             if method != "__call__":
                 return NotImplemented
             return np.asarray(_as_python_would(ufunc, inputs)).view(Branching)
@@ -65,14 +69,14 @@ def _over_all_paths(rule: Callable[..., Any], grids: Sequence[NDArray[Any]]) -> 
             if len(conditions) == len(turns):
                 unexplored.append([*turns, False])
                 turns.append(True)
-            if len(unexplored) > _MOST_PATHS:
+            if len(unexplored) > _MAX_PATHS:
                 raise OverflowError("a loop")
             turn = turns[len(conditions)]
             conditions.append(condition if turn else ~condition)
             return turn
 
     result: Any = False
-    for _ in range(_MOST_PATHS):
+    for _ in range(_MAX_PATHS):
         turns, conditions = unexplored.pop(), []
         holds = np.asarray(rule(*(grid.view(Branching) for grid in grids)), dtype=bool)
         for condition in conditions:
@@ -84,7 +88,7 @@ def _over_all_paths(rule: Callable[..., Any], grids: Sequence[NDArray[Any]]) -> 
 
 
 def _as_python_would(operator: np.ufunc, inputs: Sequence[Any]) -> Any:
-    """NumPy's booleans add up by `or`, and its integers wrap."""
+    """Apply the operator as Python would: NumPy adds booleans with `or`, and wraps integers."""
     arrays = [np.asarray(one) for one in inputs]
     if operator not in _KEEPS_BOOLEANS:
         arrays = [one.astype(np.int64) if one.dtype == bool else one for one in arrays]

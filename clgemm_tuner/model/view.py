@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 
 class View(NamedTuple):
-    """All in elements. A batch comes first, as in NumPy."""
+    """A shape, strides and an offset, all in elements. A batch comes first, as in NumPy."""
 
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -21,7 +21,7 @@ class View(NamedTuple):
     def column_major(
         cls, shape: tuple[int, ...], offset: int = 0, gap: int = 0, step: int = 1
     ) -> View:
-        """With rows `step` apart, and `gap` elements between columns and between matrices."""
+        """Return a view with rows `step` apart, and `gap` elements after each column and matrix."""
         if not shape:
             return cls((), (), offset)
         rows = max(shape[-2:][0], 1)
@@ -31,7 +31,7 @@ class View(NamedTuple):
 
     @classmethod
     def dense(cls, shape: tuple[int, ...], order: str) -> View:
-        """`order` is "C" or "F"."""
+        """Return a densely packed view. `order` is "C" or "F"."""
         faster = [shape[axis + 1 :] if order == "C" else shape[:axis] for axis in range(len(shape))]
         return cls(shape, tuple(map(math.prod, faster)))
 
@@ -53,21 +53,21 @@ class View(NamedTuple):
 
     @property
     def inc(self) -> int:
-        """From a row to the next. A stride that is never taken is the one that suits vectors."""
+        """The stride between rows. With only one row it is 1, which allows vector loads."""
         return self.strides[-2:][0] if self.rows > 1 and self.size else 1
 
     @property
     def ld(self) -> int:
-        """From a column to the next."""
+        """The stride between columns, or 0 if there is only one."""
         return self.strides[-1] if self.columns > 1 and self.size else 0
 
     @property
     def stride(self) -> int:
-        """From a matrix of the batch to the next."""
+        """The stride between the matrices of a batch, or 0 if there is only one."""
         return self.strides[0] if self.batch > 1 else 0
 
-    def places(self, name: str) -> dict[str, int]:
-        """The kernel arguments that locate it as the operand `name`."""
+    def layout_values(self, name: str) -> dict[str, int]:
+        """Return the kernel arguments that give its offset and strides, as the operand `name`."""
         kinds = ("offset", "inc", "ld", "stride") if self.shape else ("offset",)
         return {f"{name}_{kind}": getattr(self, kind) for kind in kinds}
 
@@ -77,39 +77,39 @@ class View(NamedTuple):
         return View(shape, strides, self.offset)
 
     def broadcast(self, shape: tuple[int, ...]) -> View:
-        """As in NumPy."""
+        """Return the view with a larger shape, by NumPy's rules for broadcasting."""
         own = (step if size > 1 else 0 for size, step in zip(self.shape, self.strides, strict=True))
         return View(shape, (*[0] * (len(shape) - len(self.shape)), *own), self.offset)
 
     @property
     def is_by_rows(self) -> bool:
-        """Whether its transpose is the better column-major matrix."""
+        """Whether it is row-major, so that its transpose is the better column-major matrix."""
         if min(self.rows, self.columns) <= 1:
             return self.rows < self.columns
         return abs(self.ld) < abs(self.inc)
 
     @property
     def start(self) -> int:
-        """The place of the element that lies first."""
+        """The lowest index of any of its elements."""
         reaches = (min((n - 1) * step, 0) for n, step in zip(self.shape, self.strides, strict=True))
         return self.offset + sum(reaches)
 
     @property
     def end(self) -> int:
-        """The least length of a buffer that holds it."""
+        """The length of the shortest buffer that holds it."""
         reaches = (max((n - 1) * step, 0) for n, step in zip(self.shape, self.strides, strict=True))
         return self.offset + sum(reaches) + 1
 
     def of(self, buffer: NDArray[Any]) -> NDArray[Any]:
-        """Its elements in a flat array."""
+        """Return its elements in a flat array, without copying them."""
         size = buffer.itemsize
         strides = [stride * size for stride in self.strides]
         return np.ndarray(self.shape, buffer.dtype, buffer, self.offset * size, strides)
 
     @property
     def repeats_elements(self) -> bool:
-        """Whether two of its elements share a place, as in a broadcast."""
-        rest = self._phantom()
+        """Whether two of its elements have the same index, as in a broadcast array."""
+        rest = self._as_fake_array()
         while rest.ndim and rest.size:
             if np.shares_memory(rest[:1], rest[1:]):
                 return True
@@ -117,11 +117,11 @@ class View(NamedTuple):
         return False
 
     def overlaps(self, other: View) -> bool:
-        """Whether two views of one buffer share an element."""
-        return bool(np.shares_memory(self._phantom(), other._phantom()))
+        """Return whether two views of one buffer share an element."""
+        return bool(np.shares_memory(self._as_fake_array(), other._as_fake_array()))
 
-    def _phantom(self) -> Any:
-        """A NumPy array of bytes with this layout. It has no memory, and is never read."""
+    def _as_fake_array(self) -> Any:
+        """Return a NumPy array of bytes with this layout. It has no memory, and is never read."""
         interface = {
             "version": 3,
             "typestr": "|u1",

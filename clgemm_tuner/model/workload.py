@@ -10,16 +10,16 @@ WORKLOAD_STEPS = ("bench", "logic")  # tuning, and making a table of its winners
 
 @dataclass(frozen=True)
 class Timing:
-    """The defaults are hipblaslt-bench's."""
+    """How many calls are timed, and on which buffers. The defaults are hipblaslt-bench's."""
 
     cold: int = 2  # calls before those that are timed
     timed: int = 10
-    rotating_mib: int = 0  # of copies of the operands to take in turn, so that caches stay cold
+    rotating_mib: int = 0  # calls cycle through this much in copies, to keep the caches cold
 
 
 @dataclass(frozen=True)
-class PoolChoice:
-    """Which of the pool to run."""
+class SolutionChoice:
+    """Which of a shape's known candidates to run, in hipBLASLt's terms."""
 
     method: str = "all"  # or "heuristic", the `count` likeliest, or "index"
     count: int = 1
@@ -37,10 +37,10 @@ class Shape:
     # A matrix's name, leading dimension and stride. One that is left out is tightly packed.
     places: tuple[tuple[str, int, int], ...] = ()
     count: int = 1  # of calls
-    line: int = 0  # of the file, where it first stands
-    spelt_with_batch: bool = False  # as four numbers, which then name its results' file
+    line: int = 0  # the first line of the file that has it
+    is_written_with_batch: bool = False  # if so, its log's file name has the batch too
     timing: Timing = Timing()
-    selection: PoolChoice = PoolChoice()
+    selection: SolutionChoice = SolutionChoice()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
-"""What a vendor needs to add a formulation of a routine, from a package or folder of their own."""
+"""The classes with which a vendor adds a variant to a routine, from their own package or folder."""
 
-from clgemm_tuner.plugin.formulation import Formulation, Launch, Scratch
+from clgemm_tuner.model.plan import Scratch
+from clgemm_tuner.plugin.formulation import Formulation
+from clgemm_tuner.plugin.formulation import TemplateLaunch as Launch
 
 __all__ = ["Formulation", "Launch", "Scratch"]

@@ -1,6 +1,5 @@
-"""A plan with its kernels built and its sizes filled in. The tuner and `blas` both launch this."""
+"""Builds a plan's kernels, sets their arguments and enqueues them, for the tuner and for `blas`."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,30 +9,34 @@ import pyopencl as cl
 from clgemm_tuner.model.expression import Expression, evaluate
 from clgemm_tuner.model.plan import Buffer, Launch, Local, Plan
 from clgemm_tuner.runtime.programs import build
-from clgemm_tuner.runtime.timing import time_call
 
 
 class Signature(NamedTuple):
-    """The names of what comes with each call, in the order in which it comes."""
+    """The names of the buffers and scalars that each call passes, in the order it passes them."""
 
     buffers: Sequence[str]
-    factors: Sequence[str] = ()
+    scalars: Sequence[str] = ()
 
 
 class BoundLaunch:
+    """One kernel launch, with its NDRange and its constant arguments set.
+
+    A buffer argument that is not in the signature is set to NULL.
+    """
+
     def __init__(
         self, queue: Any, launch: Launch, values: Mapping[str, Any], signature: Signature
     ) -> None:
-        """A buffer that the signature lacks is null."""
         program = build(queue.context, queue.device, launch.kernel)
         self.kernel = cl.Kernel(program, launch.kernel.name)
         self.global_size = tuple(int(evaluate(extent, values)) for extent in launch.global_size)
         group = tuple(int(evaluate(extent, values)) for extent in launch.local_size or ())
         self.local_size = group or None
         self.local_argument_bytes, self.local_limit = 0, launch.kernel.local_limit
-        # Each argument's position, and where a call has it.
+        # The arguments that each call sets: the kernel's argument index, then the index in the
+        # signature.
         self.buffers: list[tuple[int, int]] = []
-        self.factors: list[tuple[int, int, Callable[[Any], Any]]] = []
+        self.scalars: list[tuple[int, int, Callable[[Any], Any]]] = []
         for position, argument in enumerate(launch.arguments):
             if isinstance(argument, Buffer):
                 self.kernel.set_arg(position, None)
@@ -46,82 +49,87 @@ class BoundLaunch:
             elif isinstance(argument.value, bytes):
                 self.kernel.set_arg(position, argument.value)
             elif (
-                isinstance(argument.value, Expression) and argument.value.name in signature.factors
+                isinstance(argument.value, Expression) and argument.value.name in signature.scalars
             ):
-                index = signature.factors.index(argument.value.name)
-                self.factors.append((position, index, _converter(argument.dtype)))
+                index = signature.scalars.index(argument.value.name)
+                self.scalars.append((position, index, _converter(argument.dtype)))
             else:
                 scalar = np.dtype(argument.dtype).type(evaluate(argument.value, values))
                 self.kernel.set_arg(position, scalar)
 
 
 def _converter(dtype: str) -> Callable[[Any], Any]:
-    return _whole_factor if dtype == "int32" else np.dtype(dtype).type
+    """Return the function that converts a call's scalar to a kernel argument of this type."""
+    return _int32_scalar if dtype == "int32" else np.dtype(dtype).type
 
 
-def _whole_factor(factor: Any) -> Any:
-    if not -(1 << 31) <= factor < 1 << 31 or factor % 1:
+def _int32_scalar(scalar: Any) -> Any:
+    if not -(1 << 31) <= scalar < 1 << 31 or scalar % 1:
         raise ValueError(
-            f"a factor of {factor} cannot scale int32; give a whole one of 32 bits, or a float c"
+            f"int32 results cannot be scaled by {scalar}; "
+            "give a whole number that fits in 32 bits, or a floating-point c"
         )
-    return np.int32(factor)
+    return np.int32(scalar)
 
 
 class BoundPlan:
-    """Arguments are set once, from `values`, but for those of the signature."""
+    """A plan whose kernels are built and whose sizes are filled in.
 
-    settling_seconds = 0.0  # of calls before a timed one
+    The arguments in the signature are passed with each call. All others are set once, from
+    `values`. Kernel arguments are shared state, so only one thread at a time may call `enqueue`.
+    """
 
     def __init__(
         self, queue: Any, plan: Plan, values: Mapping[str, Any], signature: Signature
     ) -> None:
         sizes = {one.name: int(evaluate(one.size, values)) for one in plan.scratch}
         self.scratch_bytes = {name: size for name, size in sizes.items() if size}
-        whole = signature._replace(buffers=[*signature.buffers, *self.scratch_bytes])
-        self.launches = [BoundLaunch(queue, x, values, whole) for x in plan.launches_for(values)]
-        self.factors: tuple[Any, ...] | None = None
-        self.lock = threading.Lock()  # a kernel's arguments are shared state
-        # If one launch with no scratch is all: its kernel, its sizes, and each buffer's position.
-        self.sole_launch: tuple[Any, ...] = ()
-        if len(self.launches) == 1 and not self.scratch_bytes:
-            only = self.launches[0]
-            positions = [position for position, _ in sorted(only.buffers, key=lambda x: x[1])]
-            self.sole_launch = (only.kernel, only.global_size, only.local_size, *positions)
+        with_scratch = signature._replace(buffers=[*signature.buffers, *self.scratch_bytes])
+        self.launches = [
+            BoundLaunch(queue, x, values, with_scratch) for x in plan.launches_for(values)
+        ]
+        self._scalars: tuple[Any, ...] = (None,)
+        self._identities: tuple[object, ...] = ()
 
     def enqueue(
         self,
         queue: Any,
         buffers: Sequence[Any],
-        factors: tuple[Any, ...] = (),
+        scalars: tuple[Any, ...] = (),
         wait_for: Sequence[Any] | None = None,
+        identities: tuple[object, ...] = (),
     ) -> list[Any]:
-        """One event for each launch. Each waits for the one before, so the last covers the call.
+        """Enqueue the launches, and return an event for each.
 
-        `buffers` are those of the signature, and then those of `scratch_bytes`.
+        Each launch waits for the one before it, so the last event marks the end of the call.
+        `buffers` holds the signature's buffers, followed by one for each item of `scratch_bytes`.
+        `identities` identifies the leading buffers. If it is the same as in the previous call,
+        those arguments are not set again.
         """
-        events = []
-        with self.lock:
-            if factors != self.factors:
-                self.set_factors(factors)
-            for launch in self.launches:
-                kernel = launch.kernel
+        # Compare by identity, since equal numbers such as 0.0 and -0.0 can give different results.
+        # A call has at most two scalars.
+        previous = self._scalars
+        if scalars and (scalars[0] is not previous[0] or scalars[-1] is not previous[-1]):
+            self._set_scalars(scalars)
+        kept = len(identities) if identities == self._identities else 0
+        events, self._identities = [], ()
+        for launch in self.launches:
+            kernel = launch.kernel
+            if kept < len(buffers):
                 for position, index in launch.buffers:
-                    kernel.set_arg(position, buffers[index])
-                event = cl.enqueue_nd_range_kernel(
-                    queue, kernel, launch.global_size, launch.local_size, None, wait_for
-                )
-                events.append(event)
-                wait_for = (event,)
+                    if index >= kept:
+                        kernel.set_arg(position, buffers[index])
+            event = cl.enqueue_nd_range_kernel(
+                queue, kernel, launch.global_size, launch.local_size, None, wait_for
+            )
+            events.append(event)
+            wait_for = (event,)
+        self._identities = identities
         return events
 
-    def time(self, queue: Any, buffers: Sequence[Any], factors: tuple[Any, ...] = ()) -> float:
-        """The milliseconds of one call, on a queue that is idle and profiling."""
-        return time_call(lambda: self.enqueue(queue, buffers, factors))
-
-    def set_factors(self, factors: tuple[Any, ...]) -> None:
-        """The caller holds `lock`."""
-        self.factors = None
+    def _set_scalars(self, scalars: tuple[Any, ...]) -> None:
+        self._scalars = (None,)
         for launch in self.launches:
-            for position, index, convert in launch.factors:
-                launch.kernel.set_arg(position, convert(factors[index]))
-        self.factors = factors
+            for position, index, convert in launch.scalars:
+                launch.kernel.set_arg(position, convert(scalars[index]))
+        self._scalars = scalars

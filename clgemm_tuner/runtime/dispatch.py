@@ -1,38 +1,62 @@
-"""Turns a call into the database's kernel for it, and knows when that choice is stale."""
+"""Chooses and builds the kernel for a call, and notices when that choice is out of date."""
 
 import functools
+import math
 import threading
 import time
 import warnings
-from collections.abc import Mapping
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyopencl as cl
 
 from clgemm_tuner import catalog
-from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import BORROWING_STEPS, OWN_STEPS, Answer
+from clgemm_tuner.model.device import POCL, Device
+from clgemm_tuner.model.entry import OTHER_DEVICE_STEPS, OWN_STEPS, Answer
 from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
+from clgemm_tuner.runtime.compiler_folders import require_writable_folders
+from clgemm_tuner.runtime.devices import probe
 from clgemm_tuner.runtime.features import described_for
+from clgemm_tuner.runtime.pocl_threads import pin_threads
 from clgemm_tuner.store.database import RECHECK_S, DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
-from clgemm_tuner.store.fallback import Question
-from clgemm_tuner.store.kinship import Sources, sources_for
+from clgemm_tuner.store.fallback import EntryLookup
+from clgemm_tuner.store.sources import sources_for
 
-_BUILD_FAILURES = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BINARY)
-_GIVING_UP = threading.Lock()
+_STATUS = cl.status_code
+_BUILD_FAILURES = (_STATUS.BUILD_PROGRAM_FAILURE, _STATUS.INVALID_BINARY)
+_GROUP_TOO_LARGE = (_STATUS.INVALID_WORK_GROUP_SIZE, _STATUS.INVALID_WORK_ITEM_SIZE)
+_DISABLE_LOCK = threading.Lock()
+
+
+@dataclass
+class _Failures:
+    """The kernels of one routine that a device could not build or launch.
+
+    All calls share this record, so that each failure happens only once.
+    """
+
+    variants: set[str] = field(default_factory=set)
+    # These two are keyed by a problem without its sizes. They hold the candidates that failed, and
+    # the largest work-group size that may still work.
+    candidates: dict[Problem, set[Candidate]] = field(default_factory=dict)
+    group_limits: dict[Problem, int] = field(default_factory=dict)
+    first_log: str = ""
 
 
 class Dispatch:
-    """The kernel for calls of one problem with one layout, on one device of one context.
+    """Chooses the kernel for the calls of one problem and layout, on one device of one context.
 
-    `form` is as for a `Question`.
+    `form` has the same meaning as in `EntryLookup`. `equivalents` describe the same call as other
+    problems, whose exact entries are used if this problem has none.
     """
 
-    switches = 0  # changes of the process's settings, which every choice must see at once
+    switches = 0  # counts changes to process-wide settings, so that they take effect at once
 
     def __init__(
         self,
@@ -41,92 +65,181 @@ class Dispatch:
         values: Mapping[str, int],
         form: Mapping[str, str],
         signature: Signature,
+        equivalents: Sequence["Dispatch"] = (),
     ) -> None:
         self._routine = catalog.routine(problem.routine)
         self.device = described_for(self._routine, queue.device, queue.context)
-        self._unbuildable = _unbuildable_variants(self.device, problem.routine)
+        self._failures = _failures_of(self.device, problem.routine)
         self._routine.require(self.device, problem)
-        self._problem, self._values, self._form = problem, values, form
-        self._signature = signature
-        self._borrows = True
+        self.problem, self._values, self._form = problem, values, form
+        self._options = problem.sizeless.with_options(form)
+        self._signature, self._equivalents = signature, equivalents
+        self._candidates = weakref.WeakKeyDictionary[BoundPlan, Candidate]()
         self._bound: BoundPlan | None = None
-        self._chosen_under: object = None
+        self._chosen_for: object = None
         self._changes = 0
         self._recheck_at = 0.0
 
     def bound_plan(self, queue: Any) -> BoundPlan | None:
-        """What `_choose` last gave, unless that is stale."""
+        """Return the plan to launch. Choose it again if the database or a setting has changed.
+
+        A subclass returns None if the call must be tuned first.
+        """
         now, changes = time.monotonic(), DatabaseFolder.writes + Dispatch.switches
         if now >= self._recheck_at or changes != self._changes:
             files = DatabaseFolder().files()
-            if (circumstances := (files, self._settings())) != self._chosen_under:
-                self._bound, self._chosen_under = self._choose(queue, files), circumstances
+            if (state := (files, self._settings())) != self._chosen_for:
+                pin_threads(queue.device)
+                self._bound, self._chosen_for = self._choose(queue, files), state
             self._changes, self._recheck_at = changes, now + RECHECK_S
         return self._bound
 
-    def forget(self) -> None:
-        self._chosen_under, self._recheck_at = None, 0.0
+    def after_refusal(self, queue: Any, bound: BoundPlan, error: Any) -> BoundPlan | None:
+        """Return the next plan to try, after the driver has refused a launch of `bound`.
 
-    def question(self) -> Question:
-        call = self._problem, self._values, self._unbuildable, self._form
-        return Question(self._routine, self.device, *call)
+        A kernel's work-group size limit may be below the device's. The driver is not asked for it
+        in advance, because NVIDIA's reports a lower limit than it accepts.
+        """
+        # A built-in plan writes its output only in its last launch, so the call can safely start
+        # again. A plugin's plan makes no such promise.
+        owner = next(one for one in (self, *self._equivalents) if bound in one._candidates)
+        variant = self._routine.variants[owner._candidates[bound].variant]
+        may_have_written = variant.is_plugin and bound.launches[1:]
+        if may_have_written or error.code not in (*_GROUP_TOO_LARGE, _STATUS.OUT_OF_RESOURCES):
+            raise error from None
+        owner._note_refusal(queue, bound, error)
+        self.forget()
+        return self.bound_plan(queue)
+
+    def forget(self) -> None:
+        """Make the next call choose its kernel again."""
+        self._chosen_for, self._recheck_at = None, 0.0
+
+    def lookup(self, device: Device | None = None) -> EntryLookup:
+        """Return the database look-up for this call, which skips the kernels that have failed."""
+        unusable = {*self._failures.variants, *self._failures.candidates.get(self._options, ())}
+        call = self.problem, self._values, unusable, self._form
+        return EntryLookup(self._routine, device or self.device, *call)
 
     def answer(self, files: list[DeviceFile] | None = None) -> Answer:
+        """Return the database's answer for this call, within the limits found so far."""
         sources = sources_for(self.device, DatabaseFolder().files() if files is None else files)
-        return self.question().answer(sources if self._borrows else Sources(sources.own))
+        try:
+            return self.lookup(self._limited_device).answer(sources)
+        except DeviceError:
+            if not self._failures.first_log:
+                raise
+            raise self._no_kernel_error(self._failures.first_log) from None
+
+    def tuned_equivalent(self, files: list[DeviceFile] | None = None) -> "Dispatch | None":
+        """Return an equivalent problem that has an exact entry, if this one has none."""
+        if not self._equivalents or self.answer(files).match == "exact":
+            return None
+        return next((x for x in self._equivalents if x.answer(files).match == "exact"), None)
 
     def bind_candidate(
         self, queue: Any, candidate: Candidate, shifts: Mapping[str, int] | None = None
     ) -> BoundPlan:
-        """`shifts` lower the offsets of some operands."""
+        """Build and bind a candidate's plan. `shifts` is subtracted from the operands' offsets."""
         offsets = {f"{name}_offset": shift for name, shift in (shifts or {}).items()}
         values = {name: value - offsets.get(name, 0) for name, value in self._values.items()}
-        sizeless = self._problem.sizeless.with_options(self._form)
-        plan = catalog.shared_plan(self.device, sizeless, candidate)
-        return BoundPlan(queue, plan, values, self._signature)
+        plan = catalog.shared_plan(self._limited_device, self._options, candidate)
+        bound = BoundPlan(queue, plan, values, self._signature)
+        self._candidates[bound] = candidate
+        return bound
+
+    @property
+    def _limited_device(self) -> Device:
+        """Return the device, with a lower work-group size limit if a launch has revealed one."""
+        limit = self._failures.group_limits.get(self._options)
+        return replace(self.device, max_group_size=limit) if limit else self.device
 
     def _settings(self) -> object:
-        """What the choice depends on, beside the database."""
+        """Return everything other than the database that the choice depends on."""
         return None
 
     def _choose(self, queue: Any, files: list[DeviceFile]) -> BoundPlan | None:
         return self._bind(queue, files)
 
     def _bind(self, queue: Any, files: list[DeviceFile]) -> BoundPlan:
-        """Drivers are free to drop what is not OpenCL, so a variant that needs that gives way."""
+        """Build the first kernel in the database's order that the driver accepts."""
+        if equivalent := self.tuned_equivalent(files):
+            return equivalent._bind(queue, files)
         answer = self.answer(files)
         for entry, _, step in answer.skipped:
             variant = self._routine.variants.get(entry.candidate.variant)
             if step in OWN_STEPS and variant and not variant.runs_on(self.device):
-                self._give_up(variant.name, f"the probe for {variant.needs} does not build")
+                self._disable_variant(variant.name, f"the probe for {variant.needs} does not build")
         try:
             return self.bind_candidate(queue, answer.candidate)
         except cl.Error as error:
-            if answer.match in BORROWING_STEPS:  # it was never tried on this device
-                self._borrows = False
-                return self._bind(queue, files)
-            if self._routine.variants[answer.variant].needs and error.code in _BUILD_FAILURES:
-                self._give_up(answer.variant, str(error))
-                return self._bind(queue, files)
-            raise DeviceError(
-                f"{self.device.name} cannot build its {answer.match} kernel for "
-                f"{self._routine.describe(self._problem)}; tune that problem to find another",
-                log=str(error),
-            ) from error
+            # On a full disk, the probe below could crash the process.
+            if self.device.platform == POCL:
+                require_writable_folders(POCL)
+            is_first = not self._failures.first_log
+            self._exclude(queue, answer.candidate, error)
+            if answer.match in OTHER_DEVICE_STEPS:  # it was never tried on this device
+                pass
+            elif self._routine.variants[answer.variant].needs and error.code in _BUILD_FAILURES:
+                self._disable_variant(answer.variant, str(error))
+            elif is_first:
+                self._warn(f"build the kernel {answer.candidate}", str(error))
+        return self._bind(queue, files)
 
-    def _give_up(self, variant: str, log: str) -> None:
-        with _GIVING_UP:
-            if variant in self._unbuildable:
+    def _note_refusal(self, queue: Any, bound: BoundPlan, error: Any) -> None:
+        """Lower the work-group size limit if that caused the error, or else exclude the kernel."""
+        query = cl.kernel_work_group_info.WORK_GROUP_SIZE
+        largest = max(bound.launches, key=lambda one: math.prod(one.local_size or ()))
+        group_size = min(math.prod(largest.local_size or ()), self._limited_device.max_group_size)
+        reported = largest.kernel.get_work_group_info(query, queue.device)
+        if group_size > 1 and error.code in _GROUP_TOO_LARGE:
+            limit = reported if reported < group_size else group_size // 2
+            self._failures.group_limits[self._options] = max(limit, 1)
+        else:
+            self._exclude(queue, self._candidates[bound], error)
+            self._warn(f"launch the kernel {self._candidates[bound]}", str(error))
+
+    def _exclude(self, queue: Any, candidate: Candidate, error: Any) -> None:
+        """Never choose the candidate again. Raise DeviceError if the driver builds nothing."""
+        try:
+            probe(cl.CommandQueue(queue.context, queue.device), uncached=True)
+        except cl.Error:
+            require_writable_folders(self.device.platform)
+            raise self._no_kernel_error(str(error)) from error
+        self._failures.candidates.setdefault(self._options, set()).add(candidate)
+        self._failures.first_log = self._failures.first_log or str(error)
+
+    def _disable_variant(self, variant: str, log: str) -> None:
+        """Never choose the variant again, and warn once.
+
+        This is for variants that use features outside OpenCL, which a new driver may drop.
+        """
+        with _DISABLE_LOCK:
+            if variant in self._failures.variants:
                 return
-            self._unbuildable.add(variant)
+            self._failures.variants.add(variant)
+        self._warn(f"build the {variant} kernels", log)
+
+    def _warn(self, action: str, log: str) -> None:
         warnings.warn(
-            f"driver {self.device.driver} of {self.device.name} cannot build the {variant} "
-            f"kernels, so calls fall back to others; tune again to find the best of those\n{log}",
+            f"driver {self.device.driver} of {self.device.name} cannot {action}, "
+            f"so other kernels are used instead; tune again to find the fastest of them\n{log}",
             stacklevel=1,
         )
 
+    def _no_kernel_error(self, log: str) -> DeviceError:
+        return DeviceError(
+            f"{self.device.name} cannot build and launch a kernel for "
+            f"{self._routine.describe(self.problem)}; run `clgemm-tuner check` to test its driver",
+            log,
+        )
+
+
+def forget_failures() -> None:
+    """Let the kernels that have failed be tried again."""
+    _failures_of.cache_clear()
+
 
 @functools.cache
-def _unbuildable_variants(device: Device, routine: str) -> set[str]:
-    """Shared by all calls, so that each failure is met and told once."""
-    return set()
+def _failures_of(device: Device, routine: str) -> _Failures:
+    return _Failures()

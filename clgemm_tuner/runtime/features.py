@@ -1,45 +1,76 @@
-"""Finds what a device's compiler can do, by building probes. None is ever launched."""
+"""Finds the features of a device, by building, launching and checking each one's probe."""
 
 import dataclasses
 import functools
+import warnings
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.plan import Kernel
+from clgemm_tuner.model.feature import Feature
 from clgemm_tuner.model.routine import LibraryRoutine
-from clgemm_tuner.runtime.programs import build_anew
+from clgemm_tuner.runtime.programs import build_program
 
 _PROBED: dict[Any, Device] = {}
 _described = functools.cache(Device.from_opencl)
 
 
 def described_for(routine: LibraryRoutine, handle: Any, context: Any = None) -> Device:
-    """With its features only if the routine has a use for them."""
-    device = _described(handle)
-    return probed(handle, context) if routine.probed_with in device.extensions else device
+    """Return the device, with its features only if some variant of the routine could use one.
+
+    Probing can take seconds, which the other routines should not have to wait for.
+    """
+    device, features = _described(handle), catalog.features()
+    if any(features[name].is_worth_probing(device) for name in routine.feature_names):
+        return probed(handle, context)
+    return device
 
 
 def probed(handle: Any, context: Any = None) -> Device:
-    """With every feature that any routine asks for. A context saves making one."""
+    """Return the device with all its features. Passing a context saves creating one."""
     if handle not in _PROBED:
-        device, routines = _described(handle), catalog.routines().values()
-        asking = [routine for routine in routines if routine.probed_with in device.extensions]
-        probes = {name: x for routine in asking for name, x in routine.probes().items()}
+        device = _described(handle)
+        possible = [one for one in catalog.features().values() if one.is_worth_probing(device)]
         try:
-            context = context or (cl.Context([handle]) if probes else None)
-        except cl.Error:  # its first real use will say why
+            # The queue is a new one, because the caller's may be waiting for an event.
+            queue = cl.CommandQueue(context or cl.Context([handle]), handle) if possible else None
+        except cl.Error:  # the device's first real use will report the error
             return device
-        features = tuple(name for name in sorted(probes) if _builds(context, handle, probes[name]))
-        _PROBED[handle] = dataclasses.replace(device, features=features)
+        found = sorted(one.name for one in possible if _is_supported(one, queue))
+        _PROBED[handle] = dataclasses.replace(device, features=tuple(found))
     return _PROBED[handle]
 
 
-def _builds(context: Any, handle: Any, probe: Kernel) -> bool:
+def _is_supported(feature: Feature, queue: Any) -> bool:
+    """A failed build is the normal sign of a missing feature. Any later failure gets a warning."""
+    kernel = feature.probe()
     try:
-        build_anew(context, handle, probe)
+        program = build_program(queue.context, queue.device, kernel)
     except cl.Error:
         return False
-    return True
+    try:
+        result = _run(feature, cl.Kernel(program, kernel.name), queue)
+    except cl.Error as error:
+        failure = f"could not be launched ({error})"
+    else:
+        if np.array_equal(result, np.array(feature.expected, feature.dtype)):
+            return True
+        failure = f"gave {result.tolist()} instead of {list(feature.expected)}"
+    warnings.warn(
+        f"the probe for the feature {feature.name} builds on {queue.device.name.strip()}, but "
+        f"{failure}; the kernels that need this feature will not be used",
+        stacklevel=1,
+    )
+    return False
+
+
+def _run(feature: Feature, kernel: Any, queue: Any) -> Any:
+    numbers = np.array(feature.initial, feature.dtype)
+    buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=numbers)
+    kernel.set_arg(0, buffer)
+    cl.enqueue_nd_range_kernel(queue, kernel, (feature.work_items,), (feature.work_items,))
+    cl.enqueue_copy(queue, numbers, buffer)
+    return numbers

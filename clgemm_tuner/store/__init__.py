@@ -1,1 +1,4 @@
-"""Winners in JSON files, and trials in a SQLite journal. Nothing here loads OpenCL."""
+"""The database: stored winners in JSON files, and trials in a SQLite journal.
+
+Importing this package does not load OpenCL.
+"""

@@ -1,35 +1,39 @@
-"""A folder of device files, in front of the ones that ship with the package."""
+"""Reads and writes a database folder. The files that ship with the package are read after it."""
 
 import contextlib
 import functools
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.device_index import choice_in
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DatabaseError, UsageError
 from clgemm_tuner.model.flag import truth_of
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.template import package_folder
-from clgemm_tuner.store import device_file, file_names, folder, kinship
-from clgemm_tuner.store.device_file import DeviceFile
-from clgemm_tuner.store.kinship import Sources
+from clgemm_tuner.store import device_file, file_names, folder, sharing
+from clgemm_tuner.store.device_file import DeviceFile, Record
+from clgemm_tuner.store.sources import Sources, sources_for, sources_for_name
 
 RECHECK_S = 0.1  # reading the disk at every call would cost as much as a launch
-_LOCK_PATIENCE_S = 60
+_LOCK_TIMEOUT_S = 60
 
 
 class DatabaseFolder:
-    """All that the package does with one. Users have the narrower `Database`."""
+    """A database folder as the package itself reads and writes it.
 
-    writes = 0  # by this process, so that its caches can tell at once that they are stale
+    Users get the smaller, read-only `Database`.
+    """
+
+    writes = 0  # counts this process's writes, so that its caches notice them at once
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         named = os.environ.get("CLGEMM_TUNER_DATABASE")
@@ -38,103 +42,175 @@ class DatabaseFolder:
         self.folder = Path(folder or named or default).expanduser()
 
     def find(self, device: Any, routine: LibraryRoutine) -> tuple[Device, Sources]:
-        """`device` is a `pyopencl.Device`, a `Device` or a name."""
+        """Return the device's description, and the files that a look-up for it reads.
+
+        `device` is a `pyopencl.Device`, a `Device`, a name, PLATFORM:DEVICE, "gpu" or "cpu".
+        """
+        if isinstance(device, str) and (choice := choice_in(device)):
+            from clgemm_tuner.runtime.devices import choose_device  # loads OpenCL
+
+            device = choose_device(None, choice).handle
         if isinstance(device, str):
-            return kinship.named(device, self.files(device))
+            return sources_for_name(device, self.files(device))
         if not isinstance(device, Device):
             if not hasattr(device, "max_compute_units"):
-                raise UsageError(f"{device!r} is no device; give a pyopencl.Device or its name")
-            # Whoever holds a handle has loaded OpenCL.
+                raise UsageError(f"{device!r} is not a device; give a pyopencl.Device or its name")
+            # The caller has a pyopencl.Device, so OpenCL is already loaded.
             from clgemm_tuner.runtime.features import described_for
 
             device = described_for(routine, device)
         return device, self.sources(device)
 
     def sources(self, device: Device) -> Sources:
-        return kinship.sources_for(device, self.files(device))
+        """Return the files that a look-up for this device reads."""
+        return sources_for(device, self.files(device))
 
     def files(self, needed_by: Device | str | None = None) -> list[DeviceFile]:
-        """The user's, then the shipped. One that cannot be read is left out with a warning, unless
-        it is that of the device which needs it."""
-        files, faults = self.contents()
-        for path, fault in faults.items():
+        """Return the user's files, followed by the shipped ones.
+
+        A file that cannot be read is left out with a warning. If it is the file of the device
+        `needed_by`, DatabaseError is raised instead.
+        """
+        files, errors = self.contents()
+        for path, error in errors.items():
             is_folder = path == self.folder
             if needed_by is not None and (is_folder or file_names.is_named_for(path, needed_by)):
-                raise DatabaseError(str(fault))
-            warnings.warn(f"going on without some tuned kernels: {fault}", stacklevel=1)
+                raise DatabaseError(str(error))
+            warnings.warn(f"continuing without some tuned kernels: {error}", stacklevel=1)
         return files
 
     def contents(self) -> folder.Contents:
+        """Return the files that can be read, and an error for each that cannot."""
         try:
-            files, faults = folder.scan(self.folder)
+            files, errors = folder.scan(self.folder)
         except DatabaseError as error:
-            files, faults = [], {self.folder: error}
+            files, errors = [], {self.folder: error}
         shipped = _shipped() if self._with_shipped else folder.Contents([], {})
-        return folder.Contents(files + shipped.files, {**faults, **shipped.faults})
+        return folder.Contents(files + shipped.files, {**errors, **shipped.errors})
 
     def path(self, device: Device) -> Path:
-        """Where its winners are stored. Files that were copied in are only read."""
-        own = (file.path for file in self.sources(device).own if not file.shipped)
-        named = (path for path in own if file_names.is_named_for(path, device))
+        """Return the file that stores the device's winners. Files copied in are never written."""
+        named = (file.path for file in self._named_files(device))
         return next(named, self.folder / file_names.file_name(device))
 
     def entries(self, device: Device) -> list[Entry]:
+        """Return the device's entries, with the user's before the shipped ones."""
         return self.sources(device).entries
 
     def own_entries(self, device: Device) -> list[Entry]:
+        """Return the device's entries, without the shipped ones."""
         return [entry for entry in self.entries(device) if not entry.shipped]
 
     def require_writable(self, device: Device) -> None:
-        """Fails now if `store` would fail after the search."""
+        """Raise DatabaseError now if `store` would fail after the search."""
         with self._writing(device), tempfile.TemporaryFile(dir=self.folder):
             pass
 
     def store(self, device: Device, *entries: Entry) -> None:
-        """Adds each entry, in the place of any for the same problem."""
+        """Store the entries. Each replaces any earlier entry for the same problem."""
         self.revise(device, lambda _: (device, entries))
 
-    def withdraw(self, device: Device, problems: Container[Problem]) -> None:
-        """Takes the entries for these problems out of the device's own file."""
-        with self._writing(device) as path:
-            if path.exists():
-                present = device_file.read(path)
+    def withdraw(
+        self, device: Device, problems: Container[Problem], from_every_file: bool = False
+    ) -> list[Path]:
+        """Remove the entries for these problems from the device's own file.
+
+        Files that were copied into the folder are never written. With `from_every_file`, the own
+        file supersedes those that hold such an entry, and takes over their other entries. Return
+        the paths of the files that were superseded.
+        """
+        with self._writing(device) as (path, earlier):
+            if from_every_file:
+                earlier += self._others_holding(device, problems, earlier)
+            if earlier:
+                present = _joined(device, earlier)
                 kept = [one for one in present.records if one.problem not in problems]
-                device_file.write(path, DeviceFile(present.device, kept))
+                device_file.write(
+                    path, DeviceFile(present.device, _first_per_problem(kept)), earlier
+                )
                 folder.forget(path)
         DatabaseFolder.writes += 1
+        return [file.path for file in earlier if file.path != path]
 
     def revise(
         self, device: Device, change: Callable[[DeviceFile], tuple[Device, Iterable[Entry]]]
     ) -> None:
-        """`change` sees the device's file under its lock, and gives its record and new entries."""
-        with self._writing(device) as path:
-            present = device_file.read(path) if path.exists() else DeviceFile(device, ())
-            if present.device.identity != device.identity:
-                raise DatabaseError(f"{path} holds {present.device.name!r}; rename that file")
+        """Store entries that depend on what the device's file holds now.
+
+        `change` is called with that file while its lock is held. It returns the description of the
+        device to record, and the entries to store.
+        """
+        with self._writing(device) as (path, earlier):
+            present = _joined(device, earlier)
             recorded, entries = change(present)
             if new := DeviceFile.of(recorded, entries).records:
-                by_problem = {one.problem: one for one in (*reversed(present.records), *new)}
-                records = [by_problem[problem] for problem in sorted(by_problem, key=Problem.order)]
-                device_file.write(path, DeviceFile(recorded, records))
+                records = _first_per_problem([*reversed(new), *present.records])
+                device_file.write(path, DeviceFile(recorded, records), earlier)
             folder.forget(path)
         DatabaseFolder.writes += 1
 
-    @contextlib.contextmanager
-    def _writing(self, device: Device) -> Iterator[Path]:
-        from filelock import FileLock  # slow to import, and a look-up never needs it
+    def _named_files(self, device: Device) -> list[DeviceFile]:
+        """Return the user's files for the device that this package named, not those copied in."""
+        own = (file for file in self.sources(device).own if not file.shipped)
+        return [file for file in own if file_names.is_named_for(file.path, device)]
 
-        # By its identity alone, since drivers spell its name in several ways.
+    def _others_holding(
+        self, device: Device, problems: Container[Problem], known: Sequence[DeviceFile]
+    ) -> list[DeviceFile]:
+        """Return the device's other files, up to the last that has an entry for one of `problems`.
+
+        The files before that one are included so that their entries still take precedence over it.
+        """
+        paths = {file.path for file in known}
+        files = [x for x in self.sources(device).own if not x.shipped and x.path not in paths]
+        while files and not any(record.problem in problems for record in files[-1].records):
+            files.pop()
+        return files
+
+    def _destination(self, device: Device) -> tuple[Path, list[DeviceFile]]:
+        """Return the file to write, and the current contents of the files that it replaces.
+
+        If this user may not replace the device's file, a file of their own supersedes it.
+        """
+        path = self.path(device)
+        earlier = [path] if path.exists() else []
+        if sharing.is_protected(path):
+            path = self.folder / file_names.file_name(device, sharing.user_tag())
+            earlier = [file.path for file in self._named_files(device)]
+        files = {one: device_file.read(one) for one in {path, *earlier} if one.exists()}
+        if path in files and files[path].device.identity != device.identity:
+            raise DatabaseError(f"{path} is for {files[path].device.name!r}; rename that file")
+        return path, [files[one] for one in earlier]
+
+    @contextlib.contextmanager
+    def _writing(self, device: Device) -> Iterator[tuple[Path, list[DeviceFile]]]:
+        """Hold the device's lock, and yield its `_destination`."""
+        # The lock is named by the device's identity, since drivers spell its name in several ways.
         lock = self.folder / f".{file_names.fingerprint(device)}.lock"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(lock, timeout=_LOCK_PATIENCE_S):
-                yield self.path(device)
-        except (OSError, NotImplementedError) as error:  # the second, where files have no locks
+            with sharing.locked(lock, _LOCK_TIMEOUT_S):
+                yield self._destination(device)
+        except (OSError, NotImplementedError) as error:  # the latter if files cannot be locked
             cause = getattr(error, "strerror", None) or error
+            if isinstance(error, PermissionError) and error.filename:
+                cause = f"{cause} for {Path(error.filename).name}"
             raise DatabaseError(
                 f"cannot write the database in {self.folder}: {cause}; "
-                "mend that, or name another folder with --database or CLGEMM_TUNER_DATABASE"
+                "fix that, or name another folder with --database or CLGEMM_TUNER_DATABASE"
             ) from error
+
+
+def _joined(device: Device, files: Sequence[DeviceFile]) -> DeviceFile:
+    """Return the records of all the files as one file, in the same order."""
+    records = [record for file in files for record in file.records]
+    return DeviceFile(files[0].device if files else device, records)
+
+
+def _first_per_problem(records: Sequence[Record]) -> list[Record]:
+    """Return the first record for each problem, in the order of the problems."""
+    first = {record.problem: record for record in reversed(records)}
+    return [first[problem] for problem in sorted(first, key=Problem.order)]
 
 
 @functools.cache

@@ -1,11 +1,12 @@
-"""The JSON file that holds one device's winners. `docs/device-file.schema.json` describes it."""
+"""Reads and writes the JSON file of one device's winners. See `docs/device-file.schema.json`."""
 
 import codecs
 import dataclasses
 import functools
+import hashlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -16,46 +17,49 @@ from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DatabaseError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.store import sharing
 from clgemm_tuner.store.file_names import is_named_for_a_device
 
 FORMAT_VERSION = 1
-MOST_BYTES = 64 << 20
-_MOST_COUNT, _MOST_MEMORY = 1 << 24, 1 << 50
-# The tuners divide by some of a device's limits, and loop over others.
+MAX_BYTES = 64 << 20
+_MAX_COUNT, _MAX_MEMORY = 1 << 24, 1 << 50
+# The allowed range of each limit of a device. The tuners divide by some, and loop over others.
 _LIMITS = {
-    "compute_units": (1, _MOST_COUNT),
-    "max_group_size": (1, _MOST_COUNT),
-    "max_group_shape": (1, _MOST_MEMORY),
-    "local_bytes": (0, _MOST_MEMORY),
-    "global_bytes": (0, _MOST_MEMORY),
-    "max_buffer_bytes": (0, _MOST_MEMORY),
-    "vector_bytes": (0, _MOST_COUNT),
+    "compute_units": (1, _MAX_COUNT),
+    "max_group_size": (1, _MAX_COUNT),
+    "max_group_shape": (1, _MAX_MEMORY),
+    "local_bytes": (0, _MAX_MEMORY),
+    "global_bytes": (0, _MAX_MEMORY),
+    "max_buffer_bytes": (0, _MAX_MEMORY),
+    "vector_bytes": (0, _MAX_COUNT),
 }
-# Of version 1. Any field that a device gains must be optional.
+# Version 1 requires these. Any field that is added to a device must be optional.
 _REQUIRED = ("name", "vendor", "platform", "driver", "version", "kind", "extensions", *_LIMITS)
-_AT_A_BYTE = re.compile(r"\(byte (\d+)\)$")
+_Object = dict[str, msgspec.Raw]  # a JSON object whose values stay as they were written
+_BYTE_POSITION = re.compile(r"\(byte (\d+)\)$")
 
 
-class OtherJson(DatabaseError):
-    """The file is sound, and does not claim to be a device's."""
+class NotADeviceFile(DatabaseError):
+    """The file is valid JSON, but is not meant to be a device file."""
 
 
-class Record(msgspec.Struct, gc=False):
-    """An entry as the file has it. A look-up makes an `Entry` of only the few that it reaches."""
+class Record(msgspec.Struct, gc=False, omit_defaults=True):
+    """An entry as it is stored. A look-up converts only the few that it needs to an `Entry`."""
 
     routine: str
-    sizes: dict[str, Annotated[int, msgspec.Meta(ge=1, le=_MOST_MEMORY)]]
+    sizes: dict[str, Annotated[int, msgspec.Meta(ge=1, le=_MAX_MEMORY)]]
     options: dict[str, int | str]
     variant: str
     parameters: dict[str, int | float | str]
     time_ms: Annotated[float, msgspec.Meta(ge=0)]
     driver: str
     date: str
+    timing: str | None = None
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
         problem, kernel = entry.problem, entry.candidate
-        measured = (float(entry.time_ms), entry.driver, entry.date)
+        measured = (float(entry.time_ms), entry.driver, entry.date, entry.timing)
         return cls(
             problem.routine,
             problem.sizes,
@@ -70,7 +74,9 @@ class Record(msgspec.Struct, gc=False):
         return Problem.of(self.routine, self.sizes, self.options)
 
 
-class _Head(msgspec.Struct):
+class _Header(msgspec.Struct):
+    """Just enough of a file to tell whether it is meant to be a device file, of any version."""
+
     format_version: Any = None
     entries: msgspec.Raw = msgspec.Raw()
 
@@ -79,15 +85,19 @@ class _Document(msgspec.Struct):
     format_version: Annotated[int, msgspec.Meta(ge=1)]
     device: dict[str, Any]
     entries: list[Record]
-    shipped: bool = False  # only an export says so
+    shipped: bool = False  # only an export has this key
+    supersedes: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class DeviceFile:
+    """The contents of one device file."""
+
     device: Device
     records: Sequence[Record]
     shipped: bool = False
     path: Path = Path()
+    supersedes: tuple[str, ...] = ()  # the digests of files whose entries this one has taken over
 
     @classmethod
     def of(cls, device: Device, entries: Iterable[Entry]) -> Self:
@@ -95,12 +105,18 @@ class DeviceFile:
 
     def entry(self, position: int) -> Entry:
         one = self.records[position]
-        kernel, measured = Candidate.of(one.variant, one.parameters), (one.driver, one.date)
-        return Entry(one.problem, kernel, one.time_ms, *measured, self.shipped, self.device)
+        kernel = Candidate.of(one.variant, one.parameters)
+        measured = (one.time_ms, one.driver, one.date)
+        return Entry(one.problem, kernel, *measured, self.shipped, self.device, one.timing)
 
     @functools.cached_property
     def entries(self) -> tuple[Entry, ...]:
         return tuple(map(self.entry, range(len(self.records))))
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Return a hash that changes with the entries, but not with the file's name or layout."""
+        return hashlib.sha256(msgspec.json.encode([self.records, self.supersedes])).hexdigest()
 
     def to_json(self) -> dict[str, Any]:
         device, entries = dataclasses.asdict(self.device), msgspec.to_builtins(self.records)
@@ -108,15 +124,17 @@ class DeviceFile:
 
 
 def entry_record(entry: Entry) -> dict[str, Any]:
+    """Return the entry as a JSON object, with the keys that a device file uses."""
     return msgspec.structs.asdict(Record.of(entry))
 
 
 def read(path: Path, shipped: bool = False) -> DeviceFile:
+    """Read one device file. Raise DatabaseError if it is missing, damaged or too new."""
     return _parsed(_contents(path), path, shipped)
 
 
 def read_each(path: Path) -> list[DeviceFile]:
-    """Of a device file, or of an export, which is a list of them."""
+    """Read a device file, or a JSON export, which is a list of device files."""
     contents = _contents(path)
     try:
         documents = list(map(bytes, msgspec.json.decode(contents, type=list[msgspec.Raw])))
@@ -125,21 +143,34 @@ def read_each(path: Path) -> list[DeviceFile]:
     return [_parsed(document, path, None) for document in documents]
 
 
-def write(path: Path, contents: DeviceFile) -> None:
-    """Replaces the file in one step. The caller holds its lock."""
-    text = msgspec.json.format(msgspec.json.encode(contents.to_json()), indent=1) + b"\n"
-    if len(text) > MOST_BYTES:
+def write(path: Path, contents: DeviceFile, earlier: Sequence[DeviceFile] = ()) -> None:
+    """Replace the file atomically. The caller must hold its lock.
+
+    The new file takes the place of the `earlier` files. It keeps their keys that are outside the
+    schema, and it supersedes those that are at other paths.
+    """
+    document = contents.to_json()
+    superseded = {digest for file in earlier for digest in file.supersedes}
+    if superseded := superseded | {file.digest for file in earlier if file.path != path}:
+        document["supersedes"] = sorted(superseded)
+    for file in earlier:
+        _add_unknown_keys(document, contents, file)
+    text = msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+    if len(text) > MAX_BYTES:
         raise _too_large(path, "would be")
     draft = path.with_suffix(".draft")
+    if sharing.is_foreign(draft):  # left by another user's process that was killed
+        draft = path.with_suffix(f".{sharing.user_tag()}.draft")
     try:
         with draft.open("wb") as stream:
             stream.write(text)
             stream.flush()
             os.fsync(stream.fileno())
+        sharing.make_readable(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    if os.name == "posix":  # else a power cut could bring the old file back
+    if os.name == "posix":  # sync the folder, or a power cut could bring the old file back
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -147,9 +178,36 @@ def write(path: Path, contents: DeviceFile) -> None:
             os.close(folder)
 
 
+def _add_unknown_keys(document: dict[str, Any], contents: DeviceFile, earlier: DeviceFile) -> None:
+    """Copy the keys that are outside the schema from an earlier file to `document`.
+
+    An entry keeps such keys for as long as its problem has the same winner.
+    """
+
+    def winner(record: Record) -> tuple[Problem, Candidate]:
+        return record.problem, Candidate.of(record.variant, record.parameters)
+
+    def unknown(old: _Object, known: Container[str]) -> _Object:
+        return {key: value for key, value in old.items() if key not in known}
+
+    old = msgspec.json.decode(_contents(earlier.path), type=_Object)
+    device = msgspec.json.decode(old["device"], type=_Object)
+    entries = msgspec.json.decode(old["entries"], type=list[_Object])
+    document |= unknown(old, {*_Document.__struct_fields__, *document})
+    document["device"] |= unknown(device, document["device"])
+    added = {
+        winner(record): more
+        for record, entry in zip(earlier.records, entries, strict=False)
+        if (more := unknown(entry, Record.__struct_fields__))
+    }
+    if added:
+        for record, entry in zip(contents.records, document["entries"], strict=True):
+            entry |= added.get(winner(record), {})
+
+
 def _contents(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MOST_BYTES:
+        if path.stat().st_size > MAX_BYTES:
             raise _too_large(path, "is")
         return path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
@@ -157,39 +215,46 @@ def _contents(path: Path) -> bytes:
 
 
 def _too_large(path: Path, verb: str) -> DatabaseError:
-    limit = f"{MOST_BYTES >> 20} MiB"
-    return DatabaseError(f"{path} {verb} over the limit of {limit}; move some entries away")
+    limit = f"{MAX_BYTES >> 20} MiB"
+    return DatabaseError(
+        f"{path} {verb} over the limit of {limit}; move some entries to another database"
+    )
 
 
 def _parsed(contents: bytes, path: Path, shipped: bool | None) -> DeviceFile:
-    """With `shipped` None, the document says."""
+    """Parse one device file. If `shipped` is None, the file's own `shipped` key decides."""
     try:
         document = msgspec.json.decode(contents, type=_Document)
         _refuse_newer(document.format_version, path)
         is_shipped = document.shipped if shipped is None else shipped
-        return DeviceFile(_device(document.device), document.entries, is_shipped, path)
+        return DeviceFile(
+            _device(document.device), document.entries, is_shipped, path, document.supersedes
+        )
     except (ValueError, RecursionError) as error:
         if contents.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise DatabaseError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
         _refuse_other_formats(contents, path)
-        cause = _AT_A_BYTE.sub(lambda at: _at_a_line(contents, int(at[1])), str(error))
-        raise DatabaseError(f"{path} is damaged ({cause}); mend it or move it away") from error
+        cause = _BYTE_POSITION.sub(lambda at: _line_position(contents, int(at[1])), str(error))
+        raise DatabaseError(f"{path} is damaged ({cause}); fix it or move it away") from error
 
 
-def _at_a_line(contents: bytes, byte: int) -> str:
+def _line_position(contents: bytes, byte: int) -> str:
     return "in line " + str(contents.count(b"\n", 0, byte) + 1)
 
 
 def _refuse_other_formats(contents: bytes, path: Path) -> None:
-    """They may have any layout, and so are not damaged."""
+    """Raise a more accurate error than "damaged" for a file that is valid in another format.
+
+    It may be another program's JSON, or a device file of a later version.
+    """
     try:
-        head = msgspec.json.decode(contents, type=_Head | list[msgspec.Raw])
+        header = msgspec.json.decode(contents, type=_Header | list[msgspec.Raw])
     except (ValueError, RecursionError):
         return
-    version = getattr(head, "format_version", None)
-    is_like_ours = version is not None or len(getattr(head, "entries", ""))
+    version = getattr(header, "format_version", None)
+    is_like_ours = version is not None or len(getattr(header, "entries", ""))
     if not is_like_ours and not is_named_for_a_device(path):
-        raise OtherJson(f"{path} is not a device file; give one that this tuner wrote")
+        raise NotADeviceFile(f"{path} is not a device file; give one that this tuner wrote")
     _refuse_newer(version, path)
 
 
@@ -202,6 +267,7 @@ def _refuse_newer(version: object, path: Path) -> None:
 
 
 def _device(record: dict[str, Any]) -> Device:
+    """Return the device that a file describes. Raise ValueError if it is not valid."""
     if missing := [name for name in _REQUIRED if name not in record]:
         raise ValueError(f"its device lacks `{missing[0]}`")
     device = msgspec.convert(record, Device)

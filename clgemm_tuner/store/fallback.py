@@ -1,25 +1,33 @@
-"""Which entry answers: exact, nearest, the architecture's, the vendor's, and else a default."""
+"""Chooses the entry that answers a look-up.
+
+It tries, in this order: the device's entry for the exact problem, its entry for the nearest
+problem, the entries of devices with the same architecture, those of the same vendor's other
+devices, and last the routine's default. An entry that does not fit the device or the call is
+skipped.
+"""
 
 import functools
 import itertools
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
+from clgemm_tuner.model.candidates import candidate_list
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import BORROWING_STEPS, Answer, Attempt, Entry
+from clgemm_tuner.model.entry import OTHER_DEVICE_STEPS, Answer, Attempt, Entry
 from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.model.expression import Condition, evaluator
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.store.kinship import Sources, outgrown
-from clgemm_tuner.store.neighbours import near
+from clgemm_tuner.store.nearest import nearest_entries
+from clgemm_tuner.store.sources import Sources, assumed_device, why_unsuitable
 
 
-class Question:
-    """A call with these `values`. The variants named in `unbuildable` are passed over.
+class EntryLookup:
+    """A look-up for one call, whose arguments are `values`.
 
-    `form` holds options that change the plan but not the entry, as when scal runs axpy's winner.
+    The variants and candidates in `unusable` are skipped. `form` holds options that change the plan
+    but not the entry, as when scal runs the winner of axpy.
     """
 
     def __init__(
@@ -28,56 +36,74 @@ class Question:
         device: Device,
         problem: Problem,
         values: Mapping[str, Any],
-        unbuildable: Container[str] = (),
+        unusable: Container[str | Candidate] = (),
         form: Mapping[str, int | str] | None = None,
     ) -> None:
         self.routine, self.device, self.problem = routine, device, problem
-        self.values, self._unbuildable = values, unbuildable
+        self.values, self._unusable = values, unusable
         self._planned = problem.with_options(form) if form else problem
 
     def answer(self, sources: Sources) -> Answer:
+        """Return the first entry that fits, or else the default, with the entries skipped."""
         skipped: list[Attempt] = []
         for attempt in self._attempts(sources):
-            if not attempt.misfit:
+            if not attempt.skip_reason:
                 return Answer(attempt.entry.candidate, attempt.step, attempt.entry, tuple(skipped))
             skipped.append(attempt)
         return Answer(self.default(), "default", None, tuple(skipped))
 
     def winners(self, sources: Sources, count: int) -> list[Entry]:
-        """The first entries of the fallback that fit, each with another kernel."""
-        fitting = (one.entry for one in self._attempts(sources) if not one.misfit)
-        firsts: dict[Candidate, Entry] = {}
-        new = (entry for entry in fitting if firsts.setdefault(entry.candidate, entry) is entry)
+        """Return the first `count` entries that fit, leaving out those that repeat a kernel."""
+        fitting = (one.entry for one in self._attempts(sources) if not one.skip_reason)
+        first_entries: dict[Candidate, Entry] = {}
+        new = (
+            entry for entry in fitting if first_entries.setdefault(entry.candidate, entry) is entry
+        )
         return list(itertools.islice(new, count))
 
     def exact_entries(self, sources: Sources) -> Iterator[Entry]:
-        """The device's own for this very problem, whether or not they fit the call."""
-        entries = near(self.routine, self.problem, sources.own)
+        """Yield the device's entries for exactly this problem, whether or not they fit the call."""
+        entries = nearest_entries(self.routine, self.problem, sources.own)
         return itertools.takewhile(lambda entry: entry.problem == self.problem, entries)
 
     def default(self) -> Candidate:
+        """Return the first default that suits the call. Raise DeviceError if no kernel fits."""
         routine, device, value = self.routine, self.device, evaluator(self.values)
         for condition, candidate in _defaults(routine, device, self.problem.sizeless):
-            if value(condition) and not self.misfit(device, candidate):
+            if value(condition) and not self.why_unusable(device, candidate):
                 return candidate
-        raise DeviceError(f"no {routine.name} kernel fits the limits of {device.name}; use another")
+        if self._unusable:  # every default has failed, but another configuration may work
+            for candidate in candidate_list(routine, device, self.problem, ()):
+                is_plugin = routine.variants[candidate.variant].is_plugin
+                if not is_plugin and not self.why_unusable(device, candidate):
+                    return candidate
+        raise DeviceError(
+            f"no {routine.name} kernel fits the limits of {device.name}; use another device"
+        )
 
     def _attempts(self, sources: Sources) -> Iterator[Attempt]:
+        """Yield every entry that could answer, best first, with the reason if it does not fit."""
         device, problem = self.device, self.problem
-        for entry in near(self.routine, problem, sources.own):
+        why_unusable = functools.cache(functools.partial(self.why_unusable, device))
+        for entry in nearest_entries(self.routine, problem, sources.own):
             step = "exact" if entry.problem == problem else "nearest"
-            yield Attempt(entry, self.misfit(device, entry.candidate), step)
-        for step in BORROWING_STEPS:
-            for entry in near(self.routine, problem, getattr(sources, step)):
+            yield Attempt(entry, why_unusable(entry.candidate), step)
+        for step in OTHER_DEVICE_STEPS:
+            for entry in nearest_entries(self.routine, problem, getattr(sources, step)):
                 assert entry.device is not None
-                judged = device if sources.knows_limits else entry.device
-                misfit = self.misfit(judged, entry.candidate)
-                yield Attempt(entry, misfit or outgrown(self.routine, judged, entry.device), step)
+                limits = device if sources.knows_limits else assumed_device(device, entry.device)
+                reason = self.why_unusable(limits, entry.candidate)
+                yield Attempt(
+                    entry, reason or why_unsuitable(self.routine, limits, entry.device), step
+                )
 
-    def misfit(self, device: Device, candidate: Candidate) -> str | None:
-        if candidate.variant in self._unbuildable:
+    def why_unusable(self, device: Device, candidate: Candidate) -> str | None:
+        """Return why the candidate cannot run this call on `device`, or None if it can."""
+        if candidate.variant in self._unusable:
             return f"this driver cannot build {candidate.variant}"
-        return self.routine.misfit(device, self._planned, candidate, self.values)
+        if candidate in self._unusable:
+            return "this driver could not build or launch it"
+        return self.routine.why_unusable(device, self._planned, candidate, self.values)
 
 
 @functools.lru_cache(maxsize=256)

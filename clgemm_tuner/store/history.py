@@ -1,4 +1,4 @@
-"""The journal as a whole: every device's trials and surveys."""
+"""Reads and edits the journal as a whole: the trials and probe results of every device."""
 
 import contextlib
 import functools
@@ -18,8 +18,8 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.survey import PROBING, Survey
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.store import journal
-from clgemm_tuner.store.kinship import has_name
-from clgemm_tuner.store.vetting import problem_from
+from clgemm_tuner.store.sources import has_name
+from clgemm_tuner.store.validation import problem_from
 
 _DEVICE = "device, platform, compute_units, driver"
 _TRIALS = f"""SELECT {_DEVICE}, problem, variant, parameters, plan, status, samples_ms, log,
@@ -31,29 +31,30 @@ _SURVEYS = f"""SELECT {_DEVICE}, survey, finished
 
 @dataclass
 class History:
-    """Of one device under one driver. Trials of users' own kernels are left out."""
+    """What the journal has for one device under one driver, except for users' own kernels."""
 
     device: str
     platform: str
     compute_units: int
     driver: str
-    trials: dict[Problem, list[Trial]] = field(default_factory=dict)  # as they finished
-    plans: dict[tuple[Problem, Candidate], str] = field(default_factory=dict)  # the latest's digest
+    trials: dict[Problem, list[Trial]] = field(default_factory=dict)  # in order of finishing
+    # The digest of each candidate's latest plan.
+    plans: dict[tuple[Problem, Candidate], str] = field(default_factory=dict)
     survey: Survey | None = None
-    latest: str = ""  # ISO 8601
+    latest: str = ""  # the time of the last trial or probe, in ISO 8601
 
     @classmethod
     def empty(cls, device: Device) -> Self:
         return cls(*journal.device_columns(device))
 
     def is_of(self, device: Device) -> bool:
-        """Under whatever driver."""
-        is_alike = (platform_key(self.platform), self.compute_units) == device.identity[1:]
-        return is_alike and has_name(device, self.device)
+        """Return whether this history belongs to the device, under any driver."""
+        is_same_kind = (platform_key(self.platform), self.compute_units) == device.identity[1:]
+        return is_same_kind and has_name(device, self.device)
 
     @property
     def failures(self) -> list[Failure]:
-        """Only a candidate's latest trial counts."""
+        """Return the failed probes, and the candidates whose latest trial failed."""
         probes = {PROBING: self.survey.failures} if self.survey else {}
         return [
             Failure(problem, trial)
@@ -64,8 +65,11 @@ class History:
 
 
 def histories(folder: Path) -> list[History]:
-    """The latest first. A missing journal is an empty one."""
-    path, found = folder / journal.FILE_NAME, dict[tuple[Any, ...], History]()
+    """Return the history of each device and driver, most recent first.
+
+    A missing journal counts as empty.
+    """
+    path, found = journal.path_to_read(folder), dict[tuple[Any, ...], History]()
     problem_of = functools.cache(lambda text: problem_from(json.loads(text)))
 
     def history_until(device: list[Any], finished: str) -> History:
@@ -75,12 +79,12 @@ def histories(folder: Path) -> list[History]:
 
     if not path.exists():
         return []
-    with journal.explained(path, "read"), contextlib.closing(_opened(path)) as sql:
+    with journal.reporting_errors(path, "read"), contextlib.closing(_opened(path)) as sql:
         journal.version_of(sql, path)
         tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
         for row in sql.execute(_TRIALS) if "trials" in tables else ():
-            *device, spelt, variant, parameters, plan, status, samples, log, finished = row
-            if problem := problem_of(spelt):
+            *device, problem_json, variant, parameters, plan, status, samples, log, finished = row
+            if problem := problem_of(problem_json):
                 candidate = Candidate.of(variant, json.loads(parameters))
                 trial = Trial(candidate, Status(status), tuple(json.loads(samples)), log)
                 history = history_until(device, finished)
@@ -92,35 +96,38 @@ def histories(folder: Path) -> list[History]:
 
 
 def history_of(folder: Path, device: Device) -> History:
-    """Under its present driver."""
+    """Return the history of the device under its current driver."""
     own = (one for one in histories(folder) if one.is_of(device) and one.driver == device.driver)
     return next(own, History.empty(device))
 
 
 def forget_failures(folder: Path, device: Device, of: Callable[[Problem], bool]) -> None:
-    """For a driver that has changed and kept its version."""
-    path = folder / journal.FILE_NAME
-    with journal.explained(path, "write"), contextlib.closing(_opened(path)) as sql, sql:
+    """Delete the failed trials of the problems that `of` accepts.
+
+    This is for a driver that has changed without changing its version.
+    """
+    path = journal.path_to_write(folder)
+    with journal.reporting_errors(path, "write"), contextlib.closing(_opened(path)) as sql, sql:
         query = f"SELECT setting, problem FROM settings WHERE ({_DEVICE}) = (?, ?, ?, ?)"
-        for setting, spelt in sql.execute(query, journal.device_columns(device)).fetchall():
-            if (problem := problem_from(json.loads(spelt))) and of(problem):
+        for setting, problem_json in sql.execute(query, journal.device_columns(device)).fetchall():
+            if (problem := problem_from(json.loads(problem_json))) and of(problem):
                 sql.execute(_FORGET_FAILURES, (setting,))
 
 
 def copy_history(source: Path, target: Path, device: Device) -> None:
-    """Adds a device's part of one folder's journal to another's."""
-    path = target / journal.FILE_NAME
-    with journal.explained(path, "write"), contextlib.closing(sqlite3.connect(path)) as sql:
+    """Add the device's part of one folder's journal to the journal of another folder."""
+    path = journal.path_to_write(target)
+    with journal.reporting_errors(path, "write"), contextlib.closing(sqlite3.connect(path)) as sql:
         journal.make_tables(sql, path)
-        sql.execute("ATTACH DATABASE ? AS source", (str(source / journal.FILE_NAME),))
+        sql.execute("ATTACH DATABASE ? AS source", (str(journal.path_to_read(source)),))
         query = (
             f"SELECT setting, problem FROM source.settings WHERE ({_DEVICE}) = (?, ?, ?, driver)"
         )
         settings = sql.execute(query, journal.device_columns(device)[:3])
         own = [
             (setting,)
-            for setting, spelt in settings.fetchall()
-            if (named := json.loads(spelt)) == PROBING.to_json() or problem_from(named)
+            for setting, problem_json in settings.fetchall()
+            if (named := json.loads(problem_json)) == PROBING.to_json() or problem_from(named)
         ]
         with sql:
             sql.executemany(_FORGET_FAILURES, own)
@@ -131,5 +138,5 @@ def copy_history(source: Path, target: Path, device: Device) -> None:
 
 
 def _opened(path: Path) -> sqlite3.Connection:
-    """Never creates it. It may write, to roll back what a killed run has left."""
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", journal.LOCK_PATIENCE_S, uri=True)
+    """Open an existing journal. It is writable, so that SQLite can roll back a killed run."""
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", journal.LOCK_TIMEOUT_S, uri=True)

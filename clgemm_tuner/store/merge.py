@@ -1,8 +1,17 @@
-"""Brings other databases' winners into this one.
+"""Merges the entries of other databases into this one.
 
-Of two entries for one problem, that of the later driver wins, since times under two drivers do not
-compare; under one driver, the faster. The order is total, so a merge can be repeated, and several
-give the same result in any order.
+A problem keeps one entry. Of two, the first of these rules that tells them apart decides:
+
+1. An entry that fits its device beats one that does not.
+2. The later driver wins, because times under two drivers do not compare.
+3. An entry that records how it was timed beats one that does not.
+4. The entry whose operands rotated through more memory wins, because only a workload that has cold
+   caches asks for that.
+5. If both were timed in the same, known way, the faster wins.
+6. The later date wins.
+
+These rules order all entries. So a merge can be repeated, and the order of its sources does not
+matter. `FileMerge.timed_differently` lists the pairs whose times could not be compared.
 """
 
 import re
@@ -18,31 +27,46 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.store import device_file, folder
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
-from clgemm_tuner.store.vetting import described, objection
+from clgemm_tuner.store.validation import described, why_unusable
 
 
 @dataclass
-class Merged:
-    """What came of one device file."""
+class FileMerge:
+    """The outcome of merging one device file."""
 
     source: Path
     device: Device
     added: list[Entry] = field(default_factory=list)
-    replaced: list[tuple[Entry, Entry]] = field(default_factory=list)  # the old, and the new
-    outranked: list[tuple[Entry, Entry]] = field(default_factory=list)  # what stays, and the rival
+    replaced: list[tuple[Entry, Entry]] = field(default_factory=list)  # (old, new)
+    kept: list[tuple[Entry, Entry]] = field(default_factory=list)  # (existing, offered)
     unchanged: int = 0
+
+    @property
+    def timed_differently(self) -> list[tuple[Entry, Entry]]:
+        """Return the kept and the dropped entry wherever the dropped kernel may be the faster.
+
+        These pairs have one driver and two kernels, but are not known to be timed alike.
+        """
+        return [
+            (kept, dropped)
+            for kept, dropped in [*((new, old) for old, new in self.replaced), *self.kept]
+            if (kept.timing is None or kept.timing != dropped.timing)
+            and kept.candidate != dropped.candidate
+            and _numbers(kept.driver) == _numbers(dropped.driver)
+            and not why_unusable(self.device, dropped)
+        ]
 
 
 class Merge:
-    """What is refused costs nothing else: the rest is still merged."""
+    """Merges sources one by one. If a file or an entry is refused, the rest are still merged."""
 
     def __init__(self, database: DatabaseFolder) -> None:
         self._database = database
-        self.merged: list[Merged] = []
+        self.merged: list[FileMerge] = []
         self.refusals: list[str] = []
 
-    def take(self, source: Path) -> None:
-        """A folder, a device file, or an export, whose shipped entries are not the user's."""
+    def merge_from(self, source: Path) -> None:
+        """Merge a folder, a device file or a JSON export, without its shipped entries."""
         try:
             files = list(self._files(source))
         except DatabaseError as error:
@@ -58,38 +82,39 @@ class Merge:
         if not source.is_dir():
             yield from device_file.read_each(source)
             return
-        files, faults = folder.scan(source)
-        self.refusals += map(str, faults.values())
-        if not files and not faults:
-            raise DatabaseError(f"{source} holds no device file; give a database's folder")
+        files, errors = folder.scan(source)
+        self.refusals += map(str, errors.values())
+        if not files and not errors:
+            raise DatabaseError(f"{source} holds no device file; give a database folder")
         yield from files
 
-    def _merge(self, file: DeviceFile) -> Merged:
-        merged, offered = Merged(file.path, file.device), list(self._vetted(file))
+    def _merge(self, file: DeviceFile) -> FileMerge:
+        merged, offered = FileMerge(file.path, file.device), list(self._usable_entries(file))
 
         def change(present: DeviceFile) -> tuple[Device, Iterable[Entry]]:
             in_any_file = [*present.entries, *self._database.own_entries(file.device)]
-            standing = {entry.problem: entry for entry in reversed(in_any_file)}
-            recorded = max(present.device, file.device, key=lambda one: _release(one.driver))
+            current = {entry.problem: entry for entry in reversed(in_any_file)}
+            description = max(present.device, file.device, key=lambda one: _numbers(one.driver))
             new: dict[Problem, Entry] = {}
             for entry in offered:
-                old = standing.get(entry.problem)
+                old = current.get(entry.problem)
                 if old == entry:
                     merged.unchanged += 1
-                elif old and _rank(recorded, old) > _rank(recorded, entry):
-                    merged.outranked.append((old, entry))
+                elif old and _rank(description, old) > _rank(description, entry):
+                    merged.kept.append((old, entry))
                 else:
                     merged.replaced += [(old, entry)] if old else []
                     merged.added += [] if old else [entry]
-                    standing[entry.problem] = new[entry.problem] = entry
-            return recorded, new.values()
+                    current[entry.problem] = new[entry.problem] = entry
+            return description, new.values()
 
         self._database.revise(file.device, change)
         return merged
 
-    def _vetted(self, file: DeviceFile) -> Iterator[Entry]:
+    def _usable_entries(self, file: DeviceFile) -> Iterator[Entry]:
+        """Yield the entries that could answer on their own device, and refuse the rest."""
         for entry in file.entries:
-            if reason := objection(file.device, entry):
+            if reason := why_unusable(file.device, entry):
                 self.refusals.append(
                     f"{file.path}: the entry for {described(entry.problem)} was not merged, "
                     f"since {reason}"
@@ -98,11 +123,13 @@ class Merge:
                 yield entry
 
 
-def _release(driver: str) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]{1,18}", driver)]
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]{1,18}", text)]
 
 
 def _rank(device: Device, entry: Entry) -> tuple[Any, ...]:
-    """One that would never answer loses to any that would."""
-    tie_breaks = (entry.date, entry.driver, str(entry.candidate))
-    return not objection(device, entry), _release(entry.driver), -entry.time_ms, *tie_breaks
+    """Return a key that is greater for the entry to keep, by the rules at the top of this file."""
+    fits, driver = not why_unusable(device, entry), _numbers(entry.driver)
+    timing = () if entry.timing is None else (_numbers(entry.timing), entry.timing, -entry.time_ms)
+    tie_breaks = (entry.driver, str(entry.candidate), entry.time_ms)
+    return fits, driver, timing, entry.date, *tie_breaks

@@ -1,4 +1,4 @@
-"""The flags of a search, which every tuning command and function shares."""
+"""The options of a search, which all tuning commands and functions share."""
 
 import os
 from collections.abc import Mapping
@@ -6,8 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from clgemm_tuner.model.device_index import (
+    DeviceChoice,
+    DeviceType,
+    parse_choice,
+    platform_and_device,
+)
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.flag import Flag, one_of, read_flags, real_number, whole_number
+from clgemm_tuner.model.flag import Flag, duration, one_of, read_flags, real_number, whole_number
 
 
 def _path(given: Any) -> Path:
@@ -32,13 +38,13 @@ def _pins(given: Any) -> dict[str, Any]:
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _index_or_all(given: Any) -> int | str:
+def _choice_or_all(given: Any) -> DeviceChoice | str:
     if str(given).strip().casefold() == _ALL:
         return _ALL
     try:
-        return whole_number(0)(given)
-    except ValueError:
-        raise ValueError(f"an index from the `devices` command, or {_ALL}") from None
+        return parse_choice(given)
+    except ValueError as error:
+        raise ValueError(f"{_ALL}, {error}") from None
 
 
 def _address(given: Any) -> str:
@@ -48,7 +54,9 @@ def _address(given: Any) -> str:
 
 
 _ALL = "all"
-_SECONDS = real_number("a number of seconds above 0", lambda seconds: seconds > 0)
+_DEVICE_HELP = (
+    "gpu, cpu, an index, or PLATFORM:DEVICE (default: CLGEMM_TUNER_DEVICE, or the best device)"
+)
 _FRACTION = real_number(
     "1 or more, since N means one configuration in N (1 tries them all, 200 tries 0.5%)",
     lambda fraction: fraction >= 1,
@@ -56,42 +64,68 @@ _FRACTION = real_number(
 
 USUAL_TIMEOUT_S = 60.0
 DEVICE_FLAGS = (
-    Flag("platform", None, whole_number(0), "the platform's index, as `devices` shows it"),
-    Flag("device", None, whole_number(0), "the device's index (default: the best that works)"),
+    Flag("platform", None, whole_number(0), "the index of an OpenCL platform, from `devices`"),
+    Flag("device", None, parse_choice, _DEVICE_HELP),
 )
 PLACE_FLAGS = (
     DEVICE_FLAGS[0],
-    Flag("device", None, _index_or_all, f"{DEVICE_FLAGS[1].help}, or {_ALL}"),
-    Flag("scheduler", None, _address, "tune on the devices of this Dask cluster"),
+    Flag("device", None, _choice_or_all, f"{_ALL}, {_DEVICE_HELP}"),
+    Flag("scheduler", None, _address, "tune on the devices of the Dask cluster at this address"),
 )
 DATABASE_FLAG = Flag(
     "database",
     None,
     _path,
-    "the folder of winners and the journal (default: CLGEMM_TUNER_DATABASE, else your data folder)",
+    "the database folder (default: CLGEMM_TUNER_DATABASE, or else your user data folder)",
 )
 LIBRARY_FLAG = Flag(
-    "library", None, one_of("clblast"), "clblast: tune its GEMM, by default in 100 guided trials"
+    "library",
+    None,
+    one_of("clblast"),
+    "clblast tunes the installed CLBlast instead of this package's kernels, by default with a "
+    "guided search of 100 trials",
 )
-OUTPUT_FLAG = Flag("output", None, _path, "the folder for its result files (default: this one)")
+OUTPUT_FLAG = Flag(
+    "output", None, _path, "the folder for the result files (default: the current one)"
+)
 LIBRARY_FLAGS = (LIBRARY_FLAG, OUTPUT_FLAG)
 STRATEGY_FLAGS = (
-    Flag("strategy", None, one_of("full", "random", "guided"), "full, random or guided"),
-    Flag("fraction", None, _FRACTION, "try one in so many configurations, drawn at random"),
-    Flag("trials", None, whole_number(1), "the most candidates to try; alone, it means guided"),
-    Flag("seed", 0, whole_number(0), "of the random draws"),
+    Flag(
+        "strategy",
+        None,
+        one_of("full", "random", "guided"),
+        "full tries every configuration, random tries a sample, and guided chooses each one "
+        "from the results so far",
+    ),
+    Flag("fraction", None, _FRACTION, "try one in FRACTION configurations, chosen at random"),
+    Flag(
+        "trials",
+        None,
+        whole_number(1),
+        "try at most this many candidates; the strategy then defaults to guided",
+    ),
+    Flag("seed", 0, whole_number(0), "the seed for the search's random choices"),
 )
 TUNING_FLAGS = (
     *STRATEGY_FLAGS,
-    Flag("budget", None, _SECONDS, "seconds for the whole run; alone, it means guided"),
-    Flag("variant", None, str, "search this formulation only"),
-    Flag("set", None, _pins, "pin a parameter, as PARAM=VALUE; may be repeated"),
-    Flag("runs", 10, whole_number(1), "timed samples of each candidate"),
     Flag(
-        "timeout", USUAL_TIMEOUT_S, _SECONDS, "seconds for a candidate to build, and as many to run"
+        "budget",
+        None,
+        duration,
+        "the time limit for the whole run, in seconds or as in 5m or 1h30m; the strategy then "
+        "defaults to guided",
     ),
-    Flag("jobs", None, whole_number(1, 1024), "processes that compile, for each device"),
-    Flag("fresh", False, bool, "ignore the trials in the journal"),
+    Flag("variant", None, str, "search only this kernel variant"),
+    Flag("set", None, _pins, "give a parameter a fixed value; may be repeated"),
+    Flag("runs", 10, whole_number(1), "the number of timed samples for each candidate"),
+    Flag(
+        "timeout",
+        USUAL_TIMEOUT_S,
+        duration,
+        "the limit for each of building, checking and timing a kernel, in seconds or as in 2m",
+    ),
+    Flag("jobs", None, whole_number(1, 1024), "the number of compiler processes for each device"),
+    Flag("fresh", False, bool, "measure again, instead of reusing the trials in the journal"),
     Flag("csv", None, _output_path, "write the trials to this CSV file"),
     Flag("t4", None, _output_path, "write the trials to this file in the T4 format"),
     *PLACE_FLAGS,
@@ -121,7 +155,7 @@ class Options:
     csv: Path | None
     t4: Path | None
     platform: int | None
-    device: int | str | None
+    device: int | DeviceType | str | None  # the only string is "all"
     scheduler: str | None
     database: Path | None
 
@@ -130,18 +164,22 @@ class Options:
         return self.device == _ALL or self.scheduler is not None
 
     @property
-    def device_index(self) -> int | None:
-        return self.device if isinstance(self.device, int) else None
+    def device_index(self) -> int | DeviceType | None:
+        """Return the `device` argument for `choose_device`: an index, a type, or None for any."""
+        return None if isinstance(self.device, str) else self.device
 
     @classmethod
     def read(cls, given: Mapping[str, Any], default_fraction: float = 1) -> Self:
-        """Also settles the strategy that the flags imply."""
+        """Parse the given flags. If they name no strategy, choose the one that they imply."""
         values = read_flags(TUNING_FLAGS, given)
-        has_an_index = values["platform"] is not None or values["device"] not in (None, _ALL)
-        if values["scheduler"] and has_an_index:
+        if values["device"] != _ALL:
+            place = platform_and_device(values["platform"], values["device"])
+            values["platform"], values["device"] = place
+        names_a_device = values["platform"] is not None or values["device"] not in (None, _ALL)
+        if values["scheduler"] and names_a_device:
             raise UsageError(
-                "each of a scheduler's workers serves its default device; leave out the platform "
-                "and device, and set CLGEMM_TUNER_DEVICE where a worker starts"
+                "with a scheduler, each Dask worker uses its own default device; leave out the "
+                "platform and device, and set CLGEMM_TUNER_DEVICE where each worker starts"
             )
         limited = values["trials"] is not None or values["budget"] is not None
         if values["strategy"] == "full" and values["fraction"] not in (None, 1):
@@ -149,6 +187,6 @@ class Options:
         if values["fraction"] is None and not limited and default_fraction > 1:
             values["fraction"] = default_fraction
         if values["strategy"] is None:
-            unsampled = "guided" if limited else "full"
-            values["strategy"] = "random" if values["fraction"] else unsampled
+            without_fraction = "guided" if limited else "full"
+            values["strategy"] = "random" if values["fraction"] else without_fraction
         return cls(**values)

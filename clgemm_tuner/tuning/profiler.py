@@ -1,91 +1,82 @@
-"""Checks and times given algorithms on one problem, in worker processes. It stores no winner."""
+"""Checks and times given candidates for `bench` and `profile`. Nothing is searched or stored."""
 
-import contextlib
-import math
-from collections.abc import Iterator, Sequence
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clgemm_tuner.model.expression import evaluate
-from clgemm_tuner.model.trial import CandidateFailure, Status, Trial
-from clgemm_tuner.tuning.algorithms import Algorithm
-from clgemm_tuner.tuning.options import USUAL_TIMEOUT_S
-from clgemm_tuner.tuning.runners.crew import Crew, default_jobs
-from clgemm_tuner.tuning.runners.device_lock import DeviceLock
-from clgemm_tuner.tuning.runners.patience import Patience
-from clgemm_tuner.tuning.runners.worker import Worker
-from clgemm_tuner.tuning.subject import Subject
-
-_NEVER_RAN = (Status.REJECTED, Status.BUILD_ERROR)
+from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
+from clgemm_tuner.model.verification import Accuracy
+from clgemm_tuner.model.workload import Timing
+from clgemm_tuner.tuning.evaluator import Evaluator
+from clgemm_tuner.tuning.executor import Executor
+from clgemm_tuner.tuning.request import Request
+from clgemm_tuner.tuning.target import Target
 
 
 @dataclass(frozen=True)
-class Profiled:
-    algorithm: Algorithm
+class Measurement:
     trial: Trial
-    dump: Path | None = None
+    host_ms: float = 0  # the mean time of a call by the host's clock
+    accuracy: Accuracy | None = None
+    dump: Path | None = None  # has the operands, if the result was wrong
 
     @property
     def ran(self) -> bool:
-        return self.trial.status not in _NEVER_RAN
+        return self.trial.status not in (Status.REJECTED, Status.BUILD_ERROR)
+
+    @property
+    def device_ms(self) -> float:
+        """The mean time of a call by the device's timer."""
+        return statistics.fmean(self.trial.samples_ms)
 
 
 @dataclass(frozen=True)
 class Profiler:
-    subject: Subject
-    loops: int
-    workspace_bytes: float = math.inf
-    dump_stem: str | None = None  # of the files for the operands of wrong results
+    """Makes exactly the calls that `timing` asks for, however long they take."""
 
-    def run(self, algorithms: Sequence[Algorithm]) -> Iterator[Profiled]:
-        waiting = []
-        for algorithm in algorithms:
-            if reason := self._objection(algorithm):
-                yield Profiled(algorithm, Trial(algorithm.candidate, Status.REJECTED, log=reason))
-            else:
-                waiting.append(algorithm)
-        jobs = default_jobs(self.subject.device, self.subject.footprint, len(waiting))
-        with contextlib.closing(Crew(self.subject.attached, jobs)) as crew:
-            for first in range(0, len(waiting), crew.jobs):
-                yield from self._batch(crew, waiting[first : first + crew.jobs])
+    timing: Timing
+    check: bool = True
+    with_accuracy: bool = False
+    by_the_device: bool = True  # whether the device's time is the one that is wanted
 
-    def _objection(self, algorithm: Algorithm) -> str | None:
-        subject, candidate, values = self.subject, algorithm.candidate, self.subject.cases[0].values
-        if misfit := subject.routine.misfit(subject.device, subject.problem, candidate, values):
-            return misfit
-        scratch = sum(evaluate(x.size, values) for x in subject.request(candidate).plan.scratch)
-        if scratch > self.workspace_bytes:
-            return f"{candidate.variant} needs a workspace of {scratch / 2**20:.3g} MiB"
-        return None
+    def run(
+        self,
+        executor: Executor,
+        target: Target,
+        candidates: Sequence[Candidate],
+        dumps: Sequence[Path] = (),
+    ) -> list[Measurement]:
+        """Measure each candidate. If its result is wrong, save its operands in its one of `dumps`.
 
-    def _batch(self, crew: Crew, algorithms: Sequence[Algorithm]) -> Iterator[Profiled]:
-        patience = Patience(USUAL_TIMEOUT_S)
-        requests = (self.subject.request(one.candidate) for one in algorithms)
-        builds = [crew.prepare(request, check=False, patience=patience) for request in requests]
-        for build in builds:
-            build.exception()  # no compiler may run beside a timing
-        for algorithm, build in zip(algorithms, builds, strict=True):
-            try:
-                worker = build.result()
-            except CandidateFailure as failure:
-                yield Profiled(algorithm, failure.trial(algorithm.candidate))
-                continue
-            with DeviceLock(self.subject.attached).held():
-                profiled = self._profile(worker, algorithm, patience)
-            crew.release(worker)
-            yield profiled
+        Raise TuningError if the operands cannot be set up.
+        """
+        requests = list(map(target.request, candidates))
+        if len(requests) > 1:
+            kernels = dict.fromkeys(one for request in requests for one in request.kernels)
+            executor.wait([executor.submit(Evaluator.compile, one) for one in kernels])
+        return [
+            executor.run(self._measure, request, dumps[index] if dumps else None)
+            for index, request in enumerate(requests)
+        ]
 
-    def _profile(self, worker: Worker, algorithm: Algorithm, patience: Patience) -> Profiled:
-        samples: list[float] = []
+    def _measure(self, evaluator: Evaluator, request: Request, dump: Path | None) -> Measurement:
+        accuracy, saved = None, None
         try:
-            worker.call("check", 0, patience=patience)
-            while left := self.loops - len(samples):  # in parts, each well within the timeout
-                seconds = patience.timeout_s / 4
-                samples += worker.call("measure", 0, left, math.inf, seconds, patience=patience)
+            with evaluator.built(request, check=False) as plan:
+                try:
+                    accuracy = plan.call("accuracy") if self.with_accuracy else None
+                    if self.check:
+                        plan.call("check")
+                    else:  # the first launch may compile
+                        plan.burst(Timing(0, 1, self.timing.rotating_mib))
+                except CandidateFailure as failure:
+                    if dump and failure.status is Status.WRONG and plan.is_alive:
+                        plan.call("dump", saved := dump)
+                    raise
+                burst = plan.burst(self.timing, self.by_the_device)
         except CandidateFailure as failure:
-            dump = None
-            if self.dump_stem and failure.status is Status.WRONG and worker.alive:
-                dump = Path(f"{self.dump_stem} {algorithm}.npz".replace(" ", "-")).absolute()
-                worker.call("dump", 0, dump, patience=patience)
-            return Profiled(algorithm, failure.trial(algorithm.candidate), dump)
-        return Profiled(algorithm, Trial(algorithm.candidate, Status.OK, tuple(samples)))
+            accuracy = accuracy if failure.status is Status.WRONG else None
+            return Measurement(failure.trial(request.candidate), 0, accuracy, saved)
+        trial = Trial(request.candidate, Status.OK, tuple(burst.samples_ms))
+        return Measurement(trial, burst.host_ms, accuracy)

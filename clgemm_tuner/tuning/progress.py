@@ -34,7 +34,7 @@ def speed_text(time_ms: float, rates: Mapping[str, float]) -> str:
 
 
 class Progress:
-    """`shown` of None means: only on a terminal."""
+    """If `shown` is None, progress is shown only on a terminal."""
 
     def __init__(
         self, shown: bool | None, rates: Callable[[float], Mapping[str, float]] = lambda _: {}
@@ -79,7 +79,7 @@ class Progress:
         self.show(self._state)
 
     def show(self, state: Callable[[float], tuple[float, str]]) -> None:
-        """`state` takes the time, and gives the share that is done and a few words."""
+        """Update the display if that is due. `state(now)` returns the share done and a text."""
         now = time.monotonic()
         if not self._bar.disable and now - self._last_drawn > 0.1:
             self._last_drawn, (share, text) = now, state(now)

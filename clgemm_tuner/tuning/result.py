@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
-from clgemm_tuner.formats.trial_table import trial_frame
+from clgemm_tuner.interop.trials.trial_table import trial_frame
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.errors import TuningError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Status, Trial, Value
 
@@ -38,8 +39,11 @@ class Timed:
 
 @dataclass(frozen=True)
 class Result:
-    """Its public surface is `best`, `before`, `trials`, `space_size`, `reused`, `others` and
-    `device_name`."""
+    """The result of a search.
+
+    Its public attributes are `best`, `before`, `trials`, `space_size`, `reused`, `others` and
+    `device_name`.
+    """
 
     best: Timed
     before: Timed | None  # what the device ran before, if that worked
@@ -47,7 +51,7 @@ class Result:
     device: Device = field(repr=False)
     problem: Problem = field(repr=False)
     finalists: Sequence[Timed] = field(repr=False)  # the fastest first
-    by_variant: Sequence[Timed] = field(repr=False)  # each one's best in the search
+    by_variant: Sequence[Timed] = field(repr=False)  # each variant's best in the search
     records: Sequence[Trial] = field(repr=False)
     interrupted: bool = field(repr=False)
     others: Sequence["Result"] = field(default=(), repr=False, kw_only=True)  # kinds of device
@@ -58,7 +62,7 @@ class Result:
 
     @cached_property
     def trials(self) -> Any:
-        """A pandas DataFrame: `variant`, a column a parameter, `status`, `time_ms`, `log`."""
+        """A pandas DataFrame with `variant`, the parameters, `status`, `time_ms` and `log`."""
         return trial_frame(self.records)
 
     @property
@@ -67,14 +71,26 @@ class Result:
         return sum(trial.reused for trial in self.records)
 
     def unless_interrupted(self) -> Self:
-        """A script that tunes in a loop must still stop at Ctrl-C."""
+        """Raise KeyboardInterrupt after Ctrl-C, so that a script that tunes in a loop stops."""
         if self.interrupted:
             best = self.best
             raise KeyboardInterrupt(
                 f"the best so far is {dict(best.parameters)} at {best.time_ms:.4g} ms; "
-                "the same call goes on from here"
+                "the same call resumes from here"
             )
         return self
+
+
+def nothing_worked(trials: Sequence[Trial]) -> TuningError:
+    """Return the error for a problem whose trials have all failed."""
+    counts = ", ".join(f"{count} {status}" for status, count in count_by_status(trials).items())
+    advice = "fix what the log shows"
+    if any(trial.reused for trial in trials):
+        advice += ", and pass --fresh to try the journal's failures again"
+    # One of each status, so that a rejected candidate does not hide the compiler's errors.
+    firsts = {trial.status: trial for trial in reversed(trials)}
+    log = "\n".join(f"{x.candidate}:\n{x.log}" for x in trials if firsts[x.status] is x)
+    return TuningError(f"no candidate worked ({counts}); {advice}", log)
 
 
 def count_by_status(trials: Sequence[Trial]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""A vendor's own GEMM, for products of few columns. `docs/bring-up.md` walks through it."""
+"""A plugin that adds a GEMM variant for a C with few columns. `docs/bring-up.md` explains it."""
 
 from clgemm_tuner.plugin import Formulation, Launch
 
@@ -16,7 +16,7 @@ class Strips(Formulation):
     starts = [{"width": 8, "vectors": 2, "columns": 4, "group": 1}]
 
     def applies(self, device, call):
-        return call.m % 64 == 0  # so that every strip is whole
+        return call.m % 64 == 0  # the kernel cannot handle a partial strip
 
     def plan(self, device, call, config):
         rows, columns, group = (

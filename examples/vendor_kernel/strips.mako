@@ -1,4 +1,4 @@
-## An item keeps a strip of C in registers: `vectors` vectors down, and `columns` across.
+## Each work-item keeps a strip of C in registers, `vectors` vectors tall and `columns` wide.
 <% real = "double" if precision == 64 else "float" %>\
 % if precision == 64:
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -1,51 +1,69 @@
-"""The installed CLBlast, through its C interface. A wrong override can end the process."""
+"""Calls the installed CLBlast through its C interface. A bad override can crash the process."""
 
 import bisect
 import ctypes
 import functools
-from collections.abc import Mapping, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.number_type import PRECISIONS
 from clgemm_tuner.model.trial import CandidateFailure, Status, Value
 
 _FILE_NAMES = ("libclblast.so.1", "libclblast.so", "libclblast.1.dylib", "libclblast.dylib")
-_LETTERS = {16: "H", 32: "S", 64: "D", 3232: "C", 6464: "Z"}
+_LETTERS = {code: one.letter for code, one in PRECISIONS.items()}
+_REAL_PRECISIONS = {3232: 32, 6464: 64}
 _CODES = {"row": 101, "col": 102, "N": 111, "T": 112, "C": 113}
+_CODES |= {"upper": 121, "lower": 122, "non-unit": 131, "left": 141}
 _BUILD_FAILURE, _EMPTY_MATRIX = -11, -1017
 _BEYOND_LIMITS = (-54, -55, -2046)
-_MEANINGS = {
+_STATUS_TEXTS = {
     -4: "it could not allocate its temporary buffer",
     -5: "the device is out of resources",
     -11: "its kernels did not compile",
-    -54: "a group has too many items",
-    -55: "a group is too long in one dimension",
+    -54: "a work-group has too many work-items",
+    -55: "a work-group is too large in one dimension",
     -2044: "the device has no double precision",
     -2045: "the device has no half precision",
     -2046: "it needs more local memory than the device has",
     -2047: "it has a parameter that the override lacks",
 }
 _LARGEST_SIDE = 1 << 15
+# The arguments of each routine in clblast_c.h, before the queue and the event. A matrix stands for
+# its buffer, its offset and its leading dimension.
+_GEMM = "layout trans_a trans_b m n k"
+_SYMM = "layout side triangle m n alpha a b beta c"
+_TRMM = "layout side triangle trans_a diagonal m n alpha a b"
+_RANK = "layout triangle trans_a n k"
+_SIGNATURES = {
+    "gemm": f"{_GEMM} alpha a b beta c",
+    "gemmBatched": f"{_GEMM} alpha a b beta c batch",
+    "gemmStridedBatched": f"{_GEMM} alpha a a_stride b b_stride beta c c_stride batch",
+    "symm": _SYMM,
+    "hemm": _SYMM,
+    "trmm": _TRMM,
+    "trsm": _TRMM,
+    "syrk": f"{_RANK} alpha a beta c",
+    "herk": f"{_RANK} real_alpha a real_beta c",
+    "syr2k": f"{_RANK} alpha a b beta c",
+    "her2k": f"{_RANK} alpha a b real_beta c",
+}
 
 
-class Matrix(NamedTuple):
-    buffer: Any  # a `pyopencl.Buffer`
-    offset: int
-    ld: int
-
-
-class _Place(ctypes.Structure):
-    """What dladdr says of an address."""
+class _DlInfo(ctypes.Structure):
+    """The `Dl_info` structure that `dladdr` fills in."""
 
     _fields_ = (("file", ctypes.c_char_p), ("others", ctypes.c_void_p * 3))
 
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    """By its file's name, since `find_library` misses what only LD_LIBRARY_PATH holds."""
+    """Load CLBlast by file name, because `find_library` does not search LD_LIBRARY_PATH."""
     failures = []
     for name in _FILE_NAMES:
         try:
@@ -56,14 +74,14 @@ def _library() -> ctypes.CDLL:
 
 
 def library_file() -> Path:
-    """Raises OSError if there is no CLBlast."""
-    place = _Place()
-    ctypes.CDLL(None).dladdr(_library().CLBlastOverrideParameters, ctypes.byref(place))
-    return Path(place.file.decode(errors="surrogateescape")).resolve()
+    """Return the path of the CLBlast library. Raise OSError if it is not installed."""
+    info = _DlInfo()
+    ctypes.CDLL(None).dladdr(_library().CLBlastOverrideParameters, ctypes.byref(info))
+    return Path(info.file.decode(errors="surrogateescape")).resolve()
 
 
 def override(device: Any, kernel: str, precision: int, parameters: Mapping[str, Value]) -> None:
-    """It holds for the rest of the process, or until the next one."""
+    """Set a CLBlast kernel's parameters, until the process ends or they are overridden again."""
     count = len(parameters)
     names = (ctypes.c_char_p * count)(*(name.encode() for name in parameters))
     values = (ctypes.c_size_t * count)(*map(int, parameters.values()))
@@ -73,46 +91,77 @@ def override(device: Any, kernel: str, precision: int, parameters: Mapping[str, 
     _require_success(status)
 
 
-class Gemm:
-    """`letters` are the layout and the two transposes, such as "col", "N" and "T"."""
+class ClblastFunction:
+    """One of CLBlast's level-3 routines, in one precision.
 
-    def __init__(self, queue: Any, precision: int, letters: Sequence[str]) -> None:
+    `modes` gives its layout, transposes and triangle, with values such as "col" or "T".
+    """
+
+    def __init__(self, queue: Any, precision: int, name: str, modes: Mapping[str, str]) -> None:
         self._queue, self._precision = ctypes.pointer(_handle(queue)), precision
-        self._codes = [_CODES[letter] for letter in letters]
-        self._name = f"CLBlast{_LETTERS[precision]}gemm"
+        self._modes = {"side": "left", "diagonal": "non-unit", **modes}
+        self._signature = _SIGNATURES[name].split()
+        # It takes arrays of scalars and offsets, one item per product.
+        self._takes_lists = name == "gemmBatched"
+        self._function = _library()[f"CLBlast{_LETTERS[precision]}{name}"]
 
     def build(self) -> None:
-        """Launches nothing: CLBlast compiles before it finds that the matrices are empty."""
-        nothing = [Matrix(None, 0, 1)] * 3
-        status = _library()[self._name](*self.arguments((0, 0, 0), (1, 0), nothing))
+        """Make CLBlast compile its kernels without launching them, by passing empty matrices."""
+        nothing = defaultdict(int, batch=1, c_stride=1)
+        status = self._function(*self.arguments(nothing, dict.fromkeys("abc")))
         if status != _EMPTY_MATRIX:
             _require_success(status)
 
-    def arguments(
-        self, sizes: Sequence[int], factors: Sequence[complex], matrices: Sequence[Matrix]
-    ) -> list[Any]:
-        """From m, n and k; alpha and beta; and A, B and C."""
-        alpha, beta = (_factor(self._precision, factor) for factor in factors)
-        a, b, c = ([_handle(buffer), *_sizes(*place)] for buffer, *place in matrices)
-        return [*self._codes, *_sizes(*sizes), alpha, *a, *b, beta, *c, self._queue, None]
+    def arguments(self, values: Mapping[str, Any], buffers: Mapping[str, Any]) -> list[Any]:
+        """Return the C arguments. `values` has the sizes, scalars, offsets and strides by name."""
+        converted = (self._converted(name, values, buffers) for name in self._signature)
+        return [*itertools.chain.from_iterable(converted), self._queue, None]
 
     def enqueue(self, arguments: Sequence[Any]) -> None:
-        _require_success(getattr(_library(), self._name)(*arguments))
+        _require_success(self._function(*arguments))
 
-    def least_indirect_size(self) -> int:
-        """XGEMM_MIN_INDIRECT_SIZE, which the C interface does not tell.
+    def _converted(
+        self, name: str, values: Mapping[str, Any], buffers: Mapping[str, Any]
+    ) -> list[Any]:
+        if name in self._modes:
+            return [_CODES[self._modes[name]]]
+        if name in buffers:
+            offset, ld = values[f"{name}_offset"], values[f"{name}_ld"]
+            offsets = self._for_each(
+                lambda index: ctypes.c_size_t(offset + index * values.get(f"{name}_stride", 0)),
+                values,
+            )
+            return [_handle(buffers[name]), offsets, ctypes.c_size_t(ld)]
+        if name in ("alpha", "beta"):
+            return [self._for_each(lambda _: _scalar(self._precision, values[name]), values)]
+        if name.startswith("real_"):
+            return [_scalar(_REAL_PRECISIONS[self._precision], values[name.removeprefix("real_")])]
+        return _sizes(values[name])
 
-        It shows in the temporary buffer: with an offset, only the kernel Xgemm needs one.
-        """
-        ask = _library()[f"CLBlast{_LETTERS[self._precision]}GemmTempBufferSize"]
+    def _for_each(self, value: Callable[[int], Any], values: Mapping[str, Any]) -> Any:
+        """Return the value for the first product, or a C array of them all if it takes lists."""
+        if not self._takes_lists:
+            return value(0)
+        listed = [value(index) for index in range(values["batch"])]
+        return (type(listed[0]) * len(listed))(*listed)
 
-        def is_indirect(side: int) -> bool:
-            needed, places = ctypes.c_size_t(), _sizes(1, side) * 3
-            cube = _sizes(side, side, side)
-            _require_success(ask(*self._codes, *cube, *places, self._queue, ctypes.byref(needed)))
-            return needed.value > 0
 
-        return bisect.bisect_left(range(_LARGEST_SIDE), True, lo=1, key=is_indirect)
+def least_indirect_size(queue: Any, precision: int) -> int:
+    """Return XGEMM_MIN_INDIRECT_SIZE, for which the C interface has no query.
+
+    It is inferred from the size of the temporary buffer. For matrices with an offset, only the
+    indirect kernel, Xgemm, needs that buffer.
+    """
+    ask = _library()[f"CLBlast{_LETTERS[precision]}GemmTempBufferSize"]
+    modes, handle = [_CODES[mode] for mode in ("col", "N", "N")], ctypes.pointer(_handle(queue))
+
+    def is_indirect(side: int) -> bool:
+        needed, layouts = ctypes.c_size_t(), _sizes(1, side) * 3
+        cube = _sizes(side, side, side)
+        _require_success(ask(*modes, *cube, *layouts, handle, ctypes.byref(needed)))
+        return needed.value > 0
+
+    return bisect.bisect_left(range(_LARGEST_SIDE), True, lo=1, key=is_indirect)
 
 
 def _handle(owner: Any) -> ctypes.c_void_p:
@@ -123,8 +172,8 @@ def _sizes(*values: int) -> list[ctypes.c_size_t]:
     return [ctypes.c_size_t(value) for value in values]
 
 
-def _factor(precision: int, value: complex) -> Any:
-    """By value: a half as its bits, and a complex number as a pair."""
+def _scalar(precision: int, value: complex) -> Any:
+    """Return a scalar as C takes it: a half as its bits, and a complex number as a pair."""
     if precision == 16:
         return ctypes.c_uint16(int(np.float16(value.real).view(np.uint16)))
     element = ELEMENTS[precision]
@@ -140,7 +189,7 @@ def _pair_of(real: Any) -> Any:
 def _require_success(status: int) -> None:
     if not status:
         return
-    log = f"CLBlast returned {status}: {_MEANINGS.get(status, 'see clblast_c.h')}"
+    log = f"CLBlast returned {status}: {_STATUS_TEXTS.get(status, 'see clblast_c.h')}"
     if status in _BEYOND_LIMITS:
         raise CandidateFailure(Status.REJECTED, log)
     if status == _BUILD_FAILURE:

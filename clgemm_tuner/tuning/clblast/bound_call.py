@@ -1,14 +1,14 @@
 """A call into CLBlast, with its kernels built and its sizes filled in."""
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from clgemm_tuner.model.clblast_call import DIRECT, INDIRECT, THRESHOLD, ClblastCall
+from clgemm_tuner.model.clblast_call import BATCHED, DIRECT, INDIRECT, THRESHOLD, ClblastCall
 from clgemm_tuner.model.trial import Config
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.tuning.clblast import binding
 
+SETTLING_SECONDS = 0.003  # CLBlast's first few calls after a pause are slower
 # The tuned kernel runs at every size, so that all spot checks reach it. The other then never runs,
 # but CLBlast compiles it with each configuration, and its least form halves that time.
 _THRESHOLDS = {INDIRECT: 0, DIRECT: 1 << 20}
@@ -19,41 +19,44 @@ _LEAST_FORMS: dict[str, Config] = {
     | dict.fromkeys(("KREG", "KWG", "KWI", "MDIMA", "MDIMC", "MWG", "VWM"), 1)
     | dict.fromkeys(("NDIMB", "NDIMC", "NWG", "VWN"), 1),
 }
+_BY_ROWS = {"m": "n", "trans_a": "trans_b"}
+_BY_ROWS |= {f"a{part}": f"b{part}" for part in ("", "_offset", "_ld", "_stride")}
+_BY_ROWS |= {second: first for first, second in _BY_ROWS.items()}
 
 
 class BoundClblast(BoundPlan):
-    settling_seconds = 0.003  # its first few calls after a pause are slower
+    """A plan with no launches of its own, which is therefore timed by the host's clock.
+
+    CLBlast's event would cover only its last kernel, and none of its allocations.
+    """
+
     _in_effect: ClblastCall | None = None  # a worker has one device
 
     def __init__(
         self, queue: Any, call: ClblastCall, values: Mapping[str, Any], signature: Signature
     ) -> None:
         super().__init__(queue, call, values, signature)
-        self._call, self._values, self._signature = call, values, signature
-        # A problem is column-major, and by rows the same memory holds Cᵀ = Bᵀ Aᵀ.
-        order = -1 if call.layout == "row" else 1
-        self._sizes = [values[name] for name in (*"mn"[::order], "k")]
-        self._matrices = (*"ab"[::order], "c")
-        letters = (call.layout, *(call.trans_a, call.trans_b)[::order])
-        self._gemm = binding.Gemm(queue, call.precision, letters)
+        self._call = call
+        modes = {name: getattr(call, name) for name in ("layout", "trans_a", "trans_b", "triangle")}
+        # A GEMM's problem is column-major, and by rows the same memory holds Cᵀ = Bᵀ Aᵀ.
+        swaps = _BY_ROWS if call.layout == "row" and call.routine in ("gemm", *BATCHED) else {}
+        self._values = {swaps.get(name, name): value for name, value in values.items()}
+        self._operands = [swaps.get(name, name) for name in signature.buffers]
+        modes = {swaps.get(name, name): mode for name, mode in modes.items()}
+        self._routine = binding.ClblastFunction(queue, call.precision, call.routine, modes)
+        self._buffers: list[Any] = []
         self._take_effect(queue)
 
-    def time(self, queue: Any, buffers: Sequence[Any], factors: tuple[Any, ...] = ()) -> float:
-        """By the host's clock: CLBlast's event covers its last kernel only, and no allocation."""
-        values, named = self._values, dict(zip(self._signature.buffers, buffers, strict=True))
-        matrices = [
-            binding.Matrix(named[name], values[f"{name}_offset"], values[f"{name}_ld"])
-            for name in self._matrices
-        ]
-        arguments = self._gemm.arguments(self._sizes, (values["alpha"], values["beta"]), matrices)
+    def enqueue(self, queue: Any, buffers: Sequence[Any], *_: Any, **__: Any) -> list[Any]:
+        if list(buffers) != self._buffers:  # so that converting the arguments is not timed
+            self._buffers, named = list(buffers), dict(zip(self._operands, buffers, strict=True))
+            self._arguments = self._routine.arguments(self._values, named)
         self._take_effect(queue)  # finalists take turns in one process
-        started = time.perf_counter()
-        self._gemm.enqueue(arguments)
-        queue.finish()
-        return (time.perf_counter() - started) * 1e3
+        self._routine.enqueue(self._arguments)
+        return []
 
     def _take_effect(self, queue: Any) -> None:
-        """The first call after an override is slower, by 0.4 ms on an H100."""
+        """Apply this call's overrides, unless they apply already: that slows the next call."""
         if BoundClblast._in_effect == self._call:
             return
         BoundClblast._in_effect = None
@@ -65,5 +68,5 @@ class BoundClblast(BoundPlan):
                 self._call.kernel: parameters,
             }.items():
                 binding.override(queue.device, kernel, self._call.precision, values)
-        self._gemm.build()
+        self._routine.build()
         BoundClblast._in_effect = self._call

@@ -1,0 +1,1 @@
+"""Finding out how well a device works: probes, `check`, bring-up and the report."""

@@ -1,1 +1,0 @@
-"""Files that are exchanged with other tools."""

@@ -1,0 +1,129 @@
+## Validates a call, and evaluates the plans' expressions for it.
+<%!
+  from clgemm_tuner.interop.c_header.device_classes import OPEN_LIMITS
+  from clgemm_tuner.interop.c_header.plan_tables import OPERATIONS
+  from clgemm_tuner.interop.c_header.tables import literal
+  from clgemm_tuner.model.expression import operators_in_c
+%>\
+static inline clgt_call clgt_new_call(const char *routine) {
+  clgt_call call;
+  memset(&call, 0, sizeof call);
+  call.routine = routine;
+  call.alpha = 1;
+% for name, usual in {**fields.sizes, **fields.options}.items():
+  call.${name} = ${literal(usual)};
+% endfor
+% for name in fields.layout:
+  call.${name} = CLGT_NOT_GIVEN;
+% endfor
+  return call;
+}
+
+/* Whether an option, or its default if it is empty, equals `wanted` in upper or lower case. */
+static inline int clgt_option_matches(const char *given, const char *usual, const char *wanted) {
+  if (!given || !*given) given = usual;
+  if (!given || !wanted) return given == wanted;
+  for (; *wanted; given++, wanted++)
+    if (clgt_lower(*given) != clgt_lower(*wanted)) return 0;
+  return !*given;
+}
+
+static inline const clgt_form_row *clgt_form_of(const clgt_call *call) {
+  for (const clgt_form_row *form = clgt_form_rows; form < clgt_form_rows + ${len(tables.forms)}; form++)
+    if (\
+% for name, usual in fields.options.items():
+% if isinstance(usual, int):
+call->${name} == form->${name} &&
+% else:
+        clgt_option_matches(call->${name}, ${literal(usual)}, form->${name}) &&
+% endif
+% endfor
+        clgt_option_matches(call->routine, 0, clgt_routine_rows[form->routine].name))
+      return form;
+  return NULL;
+}
+
+static inline int clgt_are_within(const long long *numbers, int count, long long most) {
+  for (int i = 0; i < count; i++)
+    if (numbers[i] != CLGT_NOT_GIVEN && (numbers[i] > most || numbers[i] < -most)) return 0;
+  return 1;
+}
+
+/* Copies the call's sizes. Returns whether they are within the routine's limits, and no
+ * expression can overflow. */
+static inline int clgt_sizes_of(const clgt_call *call, const clgt_routine_row *routine,
+                                long long *sizes) {
+<% steps = [name for name in fields.layout if not name.endswith(("_offset", "_stride"))] %>\
+  const long long steps[] = {${", ".join(f"call->{x}" for x in steps)}};
+  const long long spans[] = {${", ".join(f"call->{x}" for x in fields.layout if x not in steps)}};
+  static const long long unset[] = ${literal(tuple(fields.sizes.values()))};
+  double product = 1;
+  long long largest = 1;
+% for position, name in enumerate(fields.sizes):
+  sizes[${position}] = call->${name};
+% endfor
+  for (int i = 0; i < CLGT_SIZES; i++) {
+    if (routine->max_sizes[i] ? sizes[i] < 1 || sizes[i] > routine->max_sizes[i] : sizes[i] != unset[i])
+      return 0;
+    if (routine->max_sizes[i]) product *= (double)sizes[i];
+    if (sizes[i] > largest) largest = sizes[i];
+  }
+  return product <= (double)(1LL << 52) && clgt_are_within(steps, ${len(steps)}, 1LL << 31) &&
+         clgt_are_within(steps, ${len(steps)}, (1LL << 61) / largest) &&
+         clgt_are_within(spans, ${len(fields.layout) - len(steps)}, 1LL << 52);
+}
+
+/* Expressions share many subexpressions, so recent results are cached. */
+#define CLGT_CACHED_TERMS 256
+typedef struct {
+  long long variables[${len(plans.variables.rows)}], results[CLGT_CACHED_TERMS];
+  int terms[CLGT_CACHED_TERMS];
+} clgt_values;
+
+static inline long long clgt_value(clgt_values *values, int term) {
+  const clgt_term_row *row = &clgt_term_rows[term];
+  const int slot = term % CLGT_CACHED_TERMS;
+  if (row->operation == ${OPERATIONS.index("constant")}) return clgt_constants[row->first];
+  if (row->operation == ${OPERATIONS.index("variable")}) return values->variables[row->first];
+  if (values->terms[slot] != term) {
+    const long long x = clgt_value(values, row->first), y = clgt_value(values, row->second);
+    switch (row->operation) {
+% for name, form in operators_in_c("x", "y").items():
+      case ${OPERATIONS.index(name)}: values->results[slot] = ${form}; break;
+% endfor
+    }
+    values->terms[slot] = term;
+  }
+  return values->results[slot];
+}
+
+static inline int clgt_alpha_is_zero(const clgt_call *call) {
+  return call->alpha == 0 && call->alpha_imaginary == 0;
+}
+
+/* Sets the variables for a call. Returns whether the call meets its routine's requirements. */
+static inline int clgt_values_of(const clgt_device *device, const clgt_call *call,
+                                 const clgt_form_row *form, clgt_values *values) {
+  clgt_values given;
+  memset(&given, 0, sizeof given);
+  memset(given.terms, -1, sizeof given.terms);
+% for name, number in plans.variables.rows.items():
+% if name in (*OPEN_LIMITS, *fields.sizes, *fields.layout):
+  given.variables[${number}] = ${"device" if name in OPEN_LIMITS else "call"}->${name};
+% endif
+% endfor
+  (void)device;
+  CLGT_EACH(requirement, form->requirements)
+    if (!clgt_value(&given, *requirement)) return 0;
+  *values = given;
+  CLGT_EACH(item, form->assignments) {
+    const clgt_assignment_row *row = &clgt_assignment_rows[*item];
+    values->variables[row->variable] = clgt_value(&given, row->term);
+  }
+  const int input_size = clgt_routine_rows[form->routine].input_size;
+  if (input_size >= 0 && clgt_alpha_is_zero(call)) {
+    values->variables[input_size] = 0;
+    memset(values->terms, -1, sizeof values->terms); /* some cached results depend on it */
+  }
+  return 1;
+}

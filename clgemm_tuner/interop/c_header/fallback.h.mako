@@ -1,0 +1,145 @@
+## Chooses an entry as store/fallback.py does, with the distance of store/nearest.py.
+typedef struct {
+  const clgt_device *device;
+  const clgt_call *call;
+  const clgt_form_row *form;
+  clgt_keys keys;
+  long long sizes[CLGT_SIZES];
+} clgt_query;
+
+/* The device that kernels must fit, with its class's kernels and the call's variables. A CPU that
+ * is known only by name takes the vector width of each entry's device. */
+typedef struct {
+  clgt_device device;
+  const clgt_kernel_set_row *kernel_set;
+  clgt_values values;
+} clgt_target;
+
+/* Entries are compared by these fields, in this order. Lower is better. */
+typedef struct {
+  clgt_relation relation;
+  double distance;
+  int shipped;
+  long long units_apart;
+} clgt_rank;
+
+static inline int clgt_outranks(const clgt_rank *one, const clgt_rank *other) {
+  if (one->relation != other->relation) return one->relation < other->relation;
+  if (one->distance != other->distance) return one->distance < other->distance;
+  if (one->shipped != other->shipped) return one->shipped < other->shipped;
+  return one->units_apart < other->units_apart;
+}
+
+static inline void clgt_set_target(const clgt_query *query, const clgt_file_row *source,
+                                 clgt_target *target) {
+  const clgt_device *device = query->device;
+  const int takes_source_width = source && device->is_only_a_name && clgt_is_cpu(device);
+  const long long vector_bytes = (takes_source_width ? &source->device : device)->vector_bytes;
+  if (target->kernel_set && target->device.vector_bytes == vector_bytes) return;
+  target->device.vector_bytes = vector_bytes;
+  const int device_class = clgt_class_of(&target->device, query->keys.vendor);
+  target->kernel_set = &clgt_kernel_set_rows[device_class * ${tables.kernel_sets_per_class} + query->form->kernel_set];
+}
+
+/* Returns 1 for an exact match, more for other problems, and 0 for an entry that is out of range. */
+static inline double clgt_distance(const clgt_query *query, const clgt_entry_row *entry) {
+  double factor = 0, ratio = 1;
+  CLGT_EACH(item, query->form->related)
+    if (clgt_related_rows[*item].kind == entry->kind) factor = clgt_related_rows[*item].factor;
+  for (int i = 0; factor != 0 && i < CLGT_SIZES; i++) {
+    const double its = (double)entry->sizes[i], wanted = (double)query->sizes[i];
+    if (its != 0) ratio *= its > wanted ? its / wanted : wanted / its;
+  }
+  return ratio < clgt_routine_rows[query->form->routine].ratio_bound ? ratio * factor : 0;
+}
+
+static inline const clgt_choice_row *clgt_if_it_fits(clgt_target *target, int candidate) {
+  CLGT_EACH(item, target->kernel_set->choices) {
+    const clgt_choice_row *choice = &clgt_choice_rows[*item];
+    if (choice->candidate == candidate) return clgt_value(&target->values, choice->fits) ? choice : NULL;
+  }
+  return NULL;
+}
+
+static inline const clgt_choice_row *clgt_best_entry(const clgt_query *query,
+                                                     clgt_target *target, clgt_answer *answer) {
+  const clgt_routine_row *routine = &clgt_routine_rows[query->form->routine];
+  const clgt_choice_row *chosen = NULL;
+  const clgt_file_row *file = NULL, *best_file = NULL;
+  clgt_rank rank = {CLGT_UNRELATED, 0, 0, 0}, best = rank;
+  for (const clgt_entry_row *entry = clgt_entry_rows; entry < clgt_entry_rows + CLGT_ENTRIES; entry++) {
+    if (file != &clgt_file_rows[entry->file]) {
+      file = &clgt_file_rows[entry->file];
+      const long long more = file->device.compute_units - query->device->compute_units;
+      rank.relation = clgt_relation_of(query->device, &query->keys, file);
+      rank.shipped = file->shipped;
+      rank.units_apart = more < 0 ? -more : more;
+    }
+    if (rank.relation == CLGT_UNRELATED || rank.relation > best.relation) continue;
+    rank.distance = clgt_distance(query, entry);
+    if (rank.distance == 0 || !clgt_outranks(&rank, &best)) continue;
+    clgt_set_target(query, file, target);
+    if (rank.relation != CLGT_OWN && clgt_is_unsuitable(routine, &target->device, &file->device)) continue;
+    const clgt_choice_row *choice = clgt_if_it_fits(target, entry->candidate);
+    if (!choice) continue;
+    chosen = choice;
+    best = rank;
+    best_file = file;
+    answer->entry_device = file->device.name;
+    answer->entry_driver = entry->driver;
+    answer->entry_time_ms = entry->time_ms;
+  }
+  static const char *const matches[] = {"nearest", "architecture", "vendor", "default"};
+  answer->match = best.relation == CLGT_OWN && best.distance == 1 ? "exact" : matches[best.relation];
+  clgt_set_target(query, best_file, target);
+  return chosen;
+}
+
+static inline const clgt_choice_row *clgt_default(clgt_target *target) {
+  CLGT_EACH(item, target->kernel_set->defaults) {
+    const clgt_default_row *row = &clgt_default_rows[*item];
+    const clgt_choice_row *choice = &clgt_choice_rows[row->choice];
+    if (clgt_value(&target->values, row->condition) && clgt_value(&target->values, choice->fits))
+      return choice;
+  }
+  return NULL;
+}
+
+static inline clgt_status clgt_lookup(const clgt_device *device, const clgt_call *call,
+                                      clgt_answer *answer) {
+  clgt_query query;
+  clgt_target target;
+  memset(answer, 0, offsetof(clgt_answer, launches));
+  const clgt_form_row *form = clgt_form_of(call);
+  if (!form) return CLGT_NOT_EXPORTED;
+  if (!clgt_sizes_of(call, &clgt_routine_rows[form->routine], query.sizes)) return CLGT_BAD_CALL;
+  if (!device->kind || device->compute_units < 1 || device->max_group_size < 1 ||
+      device->max_group_shape[2] < 1 || device->max_buffer_bytes < 1 || device->global_bytes < 1)
+    return CLGT_BAD_DEVICE;
+  if (form->extension && !clgt_lists_extension(device, form->extension)) return CLGT_UNSUPPORTED;
+  if (!clgt_values_of(device, call, form, &target.values)) return CLGT_BAD_CALL;
+  query.device = device;
+  query.call = call;
+  query.form = form;
+  clgt_keys_of(device, &query.keys);
+  target.device = *device;
+  target.kernel_set = NULL;
+  const clgt_choice_row *choice = clgt_best_entry(&query, &target, answer);
+  if (!choice) choice = clgt_default(&target);
+  if (!choice) return CLGT_UNSUPPORTED;
+  answer->variant = clgt_candidate_rows[choice->candidate].variant;
+  answer->parameters = clgt_candidate_rows[choice->candidate].parameters;
+  if (clgt_alpha_is_zero(call) && clgt_routine_rows[form->routine].is_update) return CLGT_OK;
+  return clgt_evaluate_plan(&clgt_plan_rows[choice->plan], call, &target.values, answer);
+}
+
+static inline const char *clgt_status_text(clgt_status status) {
+  switch (status) {
+    case CLGT_OK: return "no error";
+    case CLGT_BAD_CALL: return "a size, offset, stride or flag is out of range, or the type cannot hold alpha or beta";
+    case CLGT_BAD_DEVICE: return "the device's kind or one of its limits is not filled in";
+    case CLGT_NOT_EXPORTED: return "the header lacks this routine, type, transpose or epilogue; correct the call, or include it in the export";
+    case CLGT_UNSUPPORTED: return "the device cannot run this problem";
+  }
+  return "no such status";
+}

@@ -1,0 +1,109 @@
+<%! from clgemm_tuner.model.call_terms import NOT_GIVEN %>\
+/* An OpenCL device, as clGetDeviceInfo describes it. A null string counts as empty. */
+typedef struct {
+  const char *name, *vendor, *platform, *driver, *version; /* CL_DEVICE_NAME, and so on */
+  const char *kind;                                        /* "gpu", "cpu" or "accelerator" */
+  const char *extensions;
+  const char *architecture; /* on NVIDIA, "sm_" and the compute capability, as in "sm_90" */
+  long long compute_units, max_group_size, max_group_shape[3];
+  long long local_bytes, global_bytes, max_buffer_bytes;
+  long long vector_bytes; /* 4 times CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT */
+  unsigned long features; /* bit i is set if clgt_probe(device, i) builds */
+  int is_only_a_name;     /* 0, unless clgt_named did not find the name */
+} clgt_device;
+
+#define CLGT_NOT_GIVEN (${NOT_GIVEN}LL)
+
+/* A call, with column-major matrices as in BLAS. Start from clgt_new_call, then set fields. */
+typedef struct {
+  const char *routine;
+  long long ${", ".join(fields.sizes)}; /* at least 1; leave those that the routine lacks unchanged */
+% for name, usual in fields.options.items():
+  ${"int " if isinstance(usual, int) else "const char *"}${name};
+% endfor
+  double alpha, alpha_imaginary, beta, beta_imaginary;
+  /* These are in elements. If left as CLGT_NOT_GIVEN, an operand is tightly packed at offset 0. */
+% for operand in dict.fromkeys(name.split("_")[0] for name in fields.layout):
+  long long ${", ".join(name for name in fields.layout if name.startswith(operand + "_"))};
+% endfor
+} clgt_call;
+
+/* A kernel to build. Its address never changes, so it can be the key of a cache of programs. */
+typedef struct {
+  const char *name, *options;
+  const char *step; /* if not null, the built binary must go through clgt_after_build */
+  int source;       /* for clgt_source */
+} clgt_kernel;
+
+typedef enum { CLGT_OPERAND, CLGT_SCRATCH, CLGT_VALUE } clgt_argument_kind;
+
+typedef struct {
+  clgt_argument_kind kind;
+  const char *name; /* the buffer's name; for a value, "alpha", "beta" or null */
+  unsigned scratch; /* for CLGT_SCRATCH, the index into clgt_answer.scratch */
+  size_t size;      /* for CLGT_VALUE, its size in bytes */
+  union {
+    int32_t int32;
+    int64_t int64;
+    float float32[2];
+    double float64[2];
+  } value;
+} clgt_argument;
+
+typedef struct {
+  const clgt_kernel *kernel;
+  unsigned dimensions, argument_count;
+  size_t global_size[3], local_size[3];
+  clgt_argument arguments[${plans.max_arguments}];
+} clgt_launch;
+
+/* A temporary buffer, which need not be initialised. If its size is 0, pass a null buffer. */
+typedef struct {
+  const char *name;
+  size_t size;
+} clgt_scratch;
+
+#define CLGT_MOST_SCRATCH ${plans.max_scratch}
+
+typedef struct {
+  const char *match; /* "exact", "nearest", "architecture", "vendor" or "default" */
+  const char *variant, *parameters;
+  const char *entry_device, *entry_driver; /* where it was tuned; null for a default */
+  double entry_time_ms;
+  unsigned launch_count, scratch_count;
+  clgt_launch launches[${plans.max_launches}]; /* each must wait for the one before */
+  clgt_scratch scratch[CLGT_MOST_SCRATCH];
+} clgt_answer;
+
+typedef enum {
+  CLGT_OK,
+  CLGT_BAD_CALL,
+  CLGT_BAD_DEVICE,
+  CLGT_NOT_EXPORTED,
+  CLGT_UNSUPPORTED
+} clgt_status;
+
+/* Returns the recorded device with this name. An unknown name gets a generic device, whose
+ * answers may exceed the real device's limits. */
+static inline clgt_device clgt_named(const char *name);
+
+/* Returns the kernel that tests for feature i, where i < CLGT_PROBES. Build it; you need not
+ * launch it. Returns null if the device lacks the extension that the feature needs. */
+#define CLGT_PROBES ${len(tables.probes)}
+static inline const clgt_kernel *clgt_probe(const clgt_device *device, unsigned i);
+
+/* Returns a call with precision 32, no transposes, alpha 1, beta 0 and a batch of 1. The caller
+ * must set the sizes. */
+static inline clgt_call clgt_new_call(const char *routine);
+
+/* Chooses the kernel for a call, and fills in the answer with the launches to enqueue. */
+static inline clgt_status clgt_lookup(const clgt_device *device, const clgt_call *call,
+                                      clgt_answer *answer);
+static inline const char *clgt_status_text(clgt_status status);
+
+/* clgt_source gives a kernel's source. clgt_after_build rewrites the binary of a kernel that has a
+ * step; create a program from the result, and build that. Both return the full length of the
+ * result, write at most `room` bytes of it, and add no terminating zero. */
+static inline size_t clgt_source(const clgt_kernel *kernel, char *result, size_t room);
+static inline size_t clgt_after_build(const clgt_kernel *kernel, const char *binary, size_t size,
+                                      char *result, size_t room);

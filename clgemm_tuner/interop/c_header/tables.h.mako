@@ -1,0 +1,49 @@
+<%! from clgemm_tuner.interop.c_header.tables import literal %>\
+## C has no empty arrays, so each ends with a row that is never read.
+<%def name="table(declaration, rows, last)">\
+static const ${declaration}[] = {
+% for row in rows:
+${literal(row)},
+% endfor
+${literal(last)}};
+</%def>\
+<%def name="records(name, members, rows, last=None)">\
+typedef struct { ${members}; } clgt_${name}_row;
+${table(f"clgt_{name}_row clgt_{name}_rows", rows, last or next(iter(rows)))}
+</%def>\
+<%
+  from clgemm_tuner.store.sources import GENERIC_GPU
+  sizes = len(fields.sizes)
+  options = "; ".join(("int " if isinstance(x, int) else "const char *") + name for name, x in fields.options.items())
+%>\
+#define CLGT_SIZES ${sizes}
+#define CLGT_FILES ${len(tables.files)}
+#define CLGT_ENTRIES ${len(tables.entries)}
+
+/* A field that holds a list is an index into clgt_lists, where its length precedes its items. */
+${records("routine", "const char *name; long long max_sizes[CLGT_SIZES]; double ratio_bound; unsigned long needs; int input_size, is_update", tables.routines)}\
+${records("form", f"int routine; {options}; const char *extension; int related, requirements, assignments, kernel_set", tables.forms)}\
+${records("related", "int kind; double factor", tables.related.rows, (0, 0))}\
+${records("assignment", "int variable, term", tables.assignments.rows)}\
+${records("file", "clgt_device device; int shipped; const char *model, *name, *platform, *vendor, *architecture", tables.files, (tables.device(GENERIC_GPU), 0, "", "", "", "", ""))}\
+${records("entry", "int file, kind, candidate; long long sizes[CLGT_SIZES]; double time_ms; const char *driver", tables.entries, (0, 0, 0, (0,) * sizes, 0, ""))}\
+${records("candidate", "const char *variant, *parameters", tables.candidates.rows)}\
+${records("class", "const char *vendor; int is_cpu; unsigned long features; long long vector_bytes, local_bytes, max_group_size, max_group_shape[3]", tables.classes)}\
+${records("kernel_set", "int choices, defaults", tables.kernel_sets)}\
+${records("choice", "int candidate, fits, plan", tables.choices.rows)}\
+${records("default", "int condition, choice", tables.defaults.rows)}\
+${records("probe", "const char *extension; int kernel", tables.probes)}\
+${records("plan", "int launches, scratch", plans.plans.rows)}\
+${records("scratch", "const char *name; int size", plans.scratch.rows, ("", 0))}\
+${records("launch", "int kernel, when, global_size, local_size, arguments", plans.launches.rows)}\
+${records("argument", "int type; const char *name; int number", plans.arguments.rows)}\
+${records("term", "int operation, first, second", plans.terms.rows)}\
+${table("long long clgt_constants", plans.constants.rows, 0)}
+${table("clgt_kernel clgt_kernels", plans.kernels.rows, ("", "", None, 0))}
+/* The distinct lines of the kernels' sources. */
+${table("char *const clgt_lines", plans.lines.rows, "")}
+static const int clgt_lists[] = {
+${plans.lists.in_c()}
+};
+
+#define CLGT_EACH(item, list) for (const int *item = clgt_lists + (list) + 1; item <= clgt_lists + (list) + clgt_lists[list]; item++)

@@ -1,0 +1,1 @@
+"""The results of tuning CLBlast, in the forms that CLBlast accepts."""

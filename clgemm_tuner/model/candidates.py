@@ -1,0 +1,40 @@
+"""The candidate list: the configurations that are worth timing on any problem of one type."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.trial import Candidate
+
+
+def candidate_list(
+    routine: LibraryRoutine, device: Device, problem: Problem, entries: Iterable[Entry]
+) -> list[Candidate]:
+    """Return every variant's starting configurations, followed by the winners in `entries`.
+
+    Variants that the device cannot run are included, and the winners come last, so that a starting
+    configuration keeps its index when the device is tuned.
+    """
+    candidates = []
+    for name, variant in routine.variants.items():
+        if starts := variant.starting_configs(device, problem):
+            space = variant.space(device, problem) if variant.runs_on(device) else None
+            candidates += [
+                Candidate.of(name, x) for x in starts if not (space and space.violation(x))
+            ]
+
+    @functools.cache
+    def is_related(options: tuple[tuple[str, int | str], ...]) -> bool:
+        return routine.options_distance(problem, replace(problem, option_items=options)) is not None
+
+    for entry in entries:
+        is_known = (
+            entry.problem.routine == routine.name and entry.candidate.variant in routine.variants
+        )
+        if is_known and is_related(entry.problem.option_items):
+            candidates.append(entry.candidate)
+    return list(dict.fromkeys(candidates))

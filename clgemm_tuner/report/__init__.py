@@ -1,1 +1,0 @@
-"""One HTML page about a device, from the database and the journal."""

@@ -1,0 +1,1 @@
+"""The operands on which a worker checks and times kernels."""

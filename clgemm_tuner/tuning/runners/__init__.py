@@ -1,1 +1,0 @@
-"""Runners turn requests into trials."""

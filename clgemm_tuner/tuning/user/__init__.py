@@ -1,0 +1,1 @@
+"""`tune_kernel`, which tunes a kernel that the user has written."""

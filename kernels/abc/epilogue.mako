@@ -1,0 +1,41 @@
+## The functions of a GEMM's `epilogue`. The bias has the type `addend`, and may have any strides,
+## including 0.
+<%namespace name="storage" file="/common/storage.mako"/>
+
+<%def name="define(widths, aligned)">\
+% if epilogue.bias:
+typedef ${storage.c_name(epilogue.bias)} addend;
+% endif
+% for w in sorted({1, *widths}):
+%   if epilogue.bias:
+static inline number${w} bias${w}(__global const addend* p, const long inc) {
+%     if w == 1:
+  return ${storage.read(epilogue.bias, 1, True)};
+%     else:
+%       if not aligned:
+  if (inc == 1) return ${storage.read(epilogue.bias, w, False)};
+  if (inc == 0) return (number${w})(${", ".join(["bias1(p, 0)"] * w)});
+%       endif
+  return (number${w})(${", ".join(f"bias1(p + {index} * inc, 0)" for index in range(w))});
+%     endif
+}
+%   endif
+%   if epilogue.activation:
+static inline number${w} activated${w}(const number${w} x) {
+${activation(w)}\
+}
+%   endif
+% endfor
+</%def>
+
+<%def name="activation(w)">\
+<% lanes, suffix = w if w > 1 else "", "f" * (element.c_name == "float") %>\
+% if element.is_integer:
+  return as_int${lanes}(x) < 0 ? (number${w})(0) : x;
+% elif epilogue.activation == "relu":
+  return x < (real)0 ? (number${w})(0) : x;  // unlike fmax, this keeps NaN
+% else:
+  // x (1 + tanh u) / 2 is x / (1 + exp(-2u)), in which nothing cancels.
+  return x / ((real)1 + exp(x * (-1.5957691216057308${suffix} - 0.07135481627260025${suffix} * x * x)));
+% endif
+</%def>

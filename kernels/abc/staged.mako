@@ -1,0 +1,62 @@
+## GEMM in single precision with ordinary multiply-adds, as in `tiled.mako`, but loaded through
+## `cp.async` stages. A is made contiguous along m and B along n, so one binary handles all
+## transposes.
+<%namespace name="shared" file="/common/shared.mako"/>\
+<%namespace name="gemm" file="/abc/shared.mako"/>\
+<%namespace name="ptx" file="/common/ptx.mako"/>\
+<%namespace name="copies" file="/common/ptx_cp_async.mako"/>\
+<%namespace name="staging" file="/abc/stages.mako"/>\
+<%
+  width = 16 // element.size
+  items_m, items_n = block_m // item_m, block_n // item_n
+  chunks = {"a": item_m // width, "b": item_n // width}
+  tile = [(i, j) for j in range(item_n) for i in range(chunks["a"])]
+
+  # Each is (row, part of A, column, part of B). Neighbours share a register, which spares the banks.
+  rows, columns, parts = range(item_m), range(item_n), range(element.parts)
+  if sweep == "forwards":
+      products = [(i, x, j, y) for j in columns for y in parts for i in rows for x in parts]
+  else:
+      products = [(i, x, j, y) for y in parts for x in parts for j in columns for i in rows[:: -1 if j % 2 else 1]]
+
+  def part(vector, index, which):
+      return f"{vector.format(index // width)}.s{index % width * element.parts + which}"
+%>\
+${gemm.define(width, aligned=True)}
+${ptx.define()}
+${copies.define()}
+${shared.kernel(items)}
+void gemm_staged(${gemm.arguments()}) {
+${staging.declare_ring()}\
+${shared.tile_corner(block_m, block_n, band)}\
+  const int item = get_local_id(0);
+${gemm.seat("item", items_n, lanes_m, width)}\
+% for j in range(item_n):
+  number${width} ${", ".join(f"c{i}_{j} = 0" for i in range(chunks["a"]))};
+% endfor
+  number${width} ${", ".join(f"{name}{set}_{i}" for name in "ab" for set in (0, 1) for i in range(chunks[name]))};
+
+<%call expr="staging.run(block_k)">\
+<%def name="fetch(step, set)">\
+% for slab, start, spacing in ((slabs[0], 0, items_m), (slabs[1], slabs[0].bytes, items_n)):
+%   for i in range(chunks[slab.name]):
+    ${slab.name}${set}_${i} = *(__local const number${width}*)(ring + reading + own_${slab.extent} * ${element.size} + ${start + slab.place(i * spacing * width, step)});
+%   endfor
+% endfor
+</%def>\
+<%def name="multiply(set)">\
+% for i, of_a, j, of_b in products:
+<% sum, sign = part(f"c{{}}_{j}", i, of_a ^ of_b), "-" * (of_b and of_a != opposed) %>\
+    ${sum} = fma(${part(f"a{set}_{{}}", i, of_a)}, ${sign}${part(f"b{set}_{{}}", j, of_b)}, ${sum});
+% endfor
+</%def>\
+</%call>\
+
+% if element.is_complex:
+  // With one operand conjugated the sums are of A times conj(B), and conj(A) B is their conjugate.
+%   for i, j in tile:
+  c${i}_${j} = conjugated${width}(c${i}_${j}, a_conjugate);
+%   endfor
+% endif
+${gemm.finish_seat(tile, items_m, items_n, width, aligned)}\
+}

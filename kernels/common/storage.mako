@@ -1,0 +1,56 @@
+## Loads and stores for each number type. They convert between `w` elements at `p` and a vector of
+## numbers. With `whole`, `p` is aligned to all `w` elements.
+
+<%def name="c_name(type)" buffered="True">\
+${{"half": "half", "bfloat16": "ushort", "int8": "char", "complex_int8": "char2"}.get(type, "number")}\
+</%def>
+
+<%def name="read(type, w, whole)" buffered="True">\
+<%
+  lanes = w * element.parts if w * element.parts > 1 else ""
+
+  def widened(part, to):
+      if not lanes:
+          return f"({to})*(__global const {part}*)p"
+      raw = f"*(__global const {part}{lanes}*)p" if whole else f"LOAD_VECTOR(__global, {part}, {lanes}, p)"
+      return f"CONVERT_VECTOR({to}, {lanes}, {raw})"
+%>\
+% if type == "half":
+${"LOAD_HALF(p)" if w == 1 else f"vloada_half{w}(0, p)" if whole else f"LOAD_HALVES({w}, p)"}\
+% elif type == "bfloat16":
+as_float${lanes}(${widened("ushort", "uint")} << 16)\
+% elif type.endswith("int8"):
+${widened("char", element.c_name)}\
+% else:
+get${w}(p)\
+% endif
+</%def>
+
+## Stores `v`, rounded to the nearest value with ties to even.
+<%def name="write(type, w, whole)" buffered="True">\
+<% lanes = w if w > 1 else "" %>\
+% if type == "half" and whole and w > 1:
+## This goes through registers, because NVIDIA's vstorea_half writes a wide vector in pieces.
+ushort${lanes} bits;
+  vstorea_half${lanes}(v, 0, (half*)&bits);
+  *(__global ushort${lanes}*)p = bits\
+% elif type == "half":
+${"STORE_HALF(v, p)" if w == 1 else f"STORE_HALVES({w}, v, p)"}\
+% elif type == "bfloat16" and w == 1:
+*p = (ushort)(${bfloat16_bits("v", "")} >> 16)\
+% elif type == "bfloat16":
+const ushort${w} bits = CONVERT_VECTOR(ushort, ${w}, ${bfloat16_bits("v", w)} >> 16);
+  ${f"*(__global ushort{w}*)p = bits" if whole else f"STORE_VECTOR(__global, ushort, {w}, bits, p)"}\
+% else:
+put${w}(v, p)\
+% endif
+</%def>
+
+## The upper half of these bits is the nearest bfloat16. Rounding a NaN must not carry into its sign
+## or exponent.
+<%def name="bfloat16_bits(value, lanes)" buffered="True">\
+(${value} != ${value} ? (uint${lanes})(0x7fc00000) : as_uint${lanes}(${value}) + 0x7fff + (as_uint${lanes}(${value}) >> 16 & 1))\
+</%def>
+
+## A type that copies `size` bytes without converting them.
+<%def name="bits(size)" buffered="True">${{1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "uint4"}[size]}</%def>

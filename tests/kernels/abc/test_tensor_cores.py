@@ -1,0 +1,125 @@
+"""The formulations in PTX, on a GPU that has them."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from blas_support import GEMM, drawn_for, problem, require_feature, store, typed_problem
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kernel_check import check
+from numpy.testing import assert_array_equal
+
+from clgemm_tuner import blas
+from clgemm_tuner.model.trial import Candidate
+
+pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("attached", ["gpu"], indirect=True)]
+TYPES = {"wgmma": (1, 2, 3, 4, 10, 11, 12, 13), "mma": (1, 2, 3, 4, 6, 9, 10, 11), "staged": (5, 8)}
+
+
+@pytest.mark.parametrize("transposes", ["NN", "NT", "TN", "TT"])
+@pytest.mark.parametrize(("variant", "number"), [(x, y) for x in TYPES for y in TYPES[x]])
+def test_random_configuration(queue, attached, variant, number, transposes):
+    device = require_feature(attached, GEMM.variants[variant].needs)
+    shape = typed_problem(number, trans_a=transposes[0], trans_b=transposes[1])
+    candidate = drawn_for(device, shape, variant, seed=f"{number}{transposes}")
+    fewest_terms = 256 if number == 13 else 0
+
+    @settings(max_examples=12)
+    @given(
+        sizes=st.tuples(*[st.integers(1, 36)] * 3),
+        scale=st.sampled_from([1, 7, 16]),
+        batch=st.sampled_from([1, 3]),
+        offset=st.integers(0, 2),
+        beta=st.sampled_from([0, -3]),
+        conjugated=st.sampled_from(["", "a", "b", "ab"]),
+    )
+    def is_right(sizes, scale, batch, offset, beta, conjugated):
+        m, n, k = (size * scale for size in sizes)
+        fields = {"offset": offset * scale, "gap": offset * scale}
+        fields |= {"beta": beta, "conjugated": conjugated}
+        case = GEMM.spot_check(shape, (m, n, k + fewest_terms, batch), {}, **fields)
+        assert f"gemm_{variant}" in check(queue, device, candidate, case)
+
+    is_right()
+    many_tiles = GEMM.spot_check(shape, (48, 32, 400, 420), {}, beta=2)
+    check(queue, device, candidate, dataclasses.replace(many_tiles, exact=False))
+
+
+@pytest.mark.parametrize(("dtype", "variant"), [("f2", "wgmma"), ("i1", "wgmma"), ("f8", "mma")])
+def test_a_batch_larger_than_the_grid_is_high(attached, launched, dtype, variant):
+    device = require_feature(attached, variant)
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 70_001, 17, 17)).astype(dtype)
+    shape = problem(17, 17, 17, batch=len(a), a_type=a.dtype)
+    store(
+        device,
+        shape,
+        Candidate.of(variant, GEMM.variants[variant].starting_configs(device, shape)[-1]),
+    )
+    assert_array_equal(blas.gemm(a, b), a.astype("f4") @ b.astype("f4"))
+    assert f"gemm_{variant}" in dict(launched)
+
+
+@pytest.fixture
+def split(attached, launched):
+    require_feature(attached, "wgmma")
+
+    def product(a, b):
+        launched.clear()
+        result = blas.gemm(a, b, compute_type="split")
+        assert "gemm_wgmma" in dict(launched)
+        return result
+
+    return product
+
+
+def normal(*shape, seed):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def test_plain_single_stays_off_the_tensor_cores(attached, launched):
+    blas.gemm(normal(2048, 512, seed=0), normal(512, 2048, seed=1))
+    assert dict(launched).keys() & {"gemm_staged", "gemm_tiled"}
+
+
+def test_a_lone_matrix_is_broadcast_against_a_batch(split):
+    a, b = np.round(normal(5, 130, 300, seed=0) * 9), np.round(normal(300, 70, seed=1) * 9)
+    assert_array_equal(split(a, b), a @ b)
+    assert_array_equal(split(b.T, a.swapaxes(1, 2)), b.T @ a.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize("k", [256, 1000, 8192])
+@pytest.mark.parametrize(
+    ("of_a", "of_b", "spread", "signed"),
+    [
+        *((0, 0, spread, True) for spread in (0, 4, 15, 40)),
+        *((*exponents, 2, True) for exponents in ((100, -100), (-50, -50), (55, 55), (-95, 60))),
+        (0, 0, 0, False),
+    ],
+)
+def test_split_errs_no_more_than_floats(split, k, of_a, of_b, spread, signed):
+    """The peer is the chain of multiply-adds that cuBLAS runs too."""
+    random = np.random.default_rng(k)
+    a, b = (
+        np.ldexp(normal(*shape, seed=seed), random.integers(-spread, spread + 1, shape) + exponent)
+        for seed, (shape, exponent) in enumerate((((1024, k), of_a), ((k, 1024), of_b)))
+    )
+    a, b = (a, b) if signed else (np.abs(a), np.abs(b))
+    exact = a.astype(float) @ b.astype(float)
+    ours, floats = (np.linalg.norm(product(a, b) - exact) for product in (split, blas.gemm))
+    # Where one term outweighs the rest, floats round about once. Cutting costs twice that.
+    assert ours <= max(floats, 2**-23 * np.linalg.norm(exact) if spread == 40 else 0)
+
+
+def test_split_gives_infinities_and_nan_where_floats_do(split):
+    a, b = np.round(normal(128, 256, seed=0) * 2), np.round(normal(256, 128, seed=1) * 2)
+    a[0, 0], a[1, 5], a[2, 9], a[3, 3:5], b[0, 7] = np.inf, -np.inf, np.nan, np.inf, -np.inf
+    with np.errstate(invalid="ignore"):
+        assert_array_equal(split(a, b), (a[:, :, None] * b).sum(axis=1))
+
+
+def test_split_keeps_tiny_operands_to_a_step_of_2_to_the_minus_133(split):
+    tiny = np.ldexp(normal(128, 256, seed=0), np.arange(-150, -22, dtype=np.int32)[:, None])
+    scaled = split(tiny, np.eye(256, dtype=np.float32) * 2**100).astype(float) / 2.0**100
+    assert np.abs(scaled - tiny).max() <= 2.0**-134
+    assert_array_equal(scaled[np.abs(tiny) >= 2.0**-110], tiny[np.abs(tiny) >= 2.0**-110])

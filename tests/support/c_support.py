@@ -1,0 +1,179 @@
+"""Compiles a C program against an exported header, and sends it look-ups."""
+
+import os
+import shutil
+import subprocess
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+from clgemm_tuner import catalog
+from clgemm_tuner.interop.c_header.call_forms import call_fields
+from clgemm_tuner.model.plan import Buffer
+
+STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
+_TEXTS = ("name", "vendor", "platform", "driver", "version", "kind", "extensions", "architecture")
+_LIMITS = (
+    *("compute_units", "max_group_size", "local_bytes", "global_bytes", "max_buffer_bytes"),
+    *("vector_bytes", "features", *(f"max_group_shape[{i}]" for i in range(3))),
+)
+_FACTORS = ("alpha", "alpha_imaginary", "beta", "beta_imaginary")
+# Each input line sets a field or makes a look-up. Strings arrive in hexadecimal, and programs are
+# printed as checksums.
+_ORACLE = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include "clgemm_tuner.h"
+static char value[1 << 16], result[1 << 20];
+static size_t length;
+static char *text(void) {
+  char *bytes = calloc((length = strlen(value) / 2) + 1, 1);
+  for (size_t i = 0; i < length; i++)
+    sscanf(value + 1 + 2 * i, "%2hhx", (unsigned char *)bytes + i);
+  return bytes;
+}
+static void hex(const void *bytes, size_t size) {
+  for (size_t i = 0; i < size; i++) printf("%02x", ((const unsigned char *)bytes)[i]);
+}
+static unsigned long adler(size_t size) {
+  unsigned long a = 1, b = 0;
+  for (size_t i = 0; i < size; i++) b = (b + (a = (a + (unsigned char)result[i]) % 65521)) % 65521;
+  return b << 16 | a;
+}
+static void ask(const clgt_device *device, const clgt_call *call) {
+  clgt_answer it;
+  const clgt_status status = clgt_lookup(device, call, &it);
+  if (status) { printf("%s", clgt_status_text(status)); return; }
+  printf("%s|%s %s|", it.match, it.variant, it.parameters);
+  if (it.entry_device) hex(it.entry_device, strlen(it.entry_device));
+  for (unsigned i = 0; i < it.scratch_count; i++)
+    printf("|%s %zu", it.scratch[i].name, it.scratch[i].size);
+  for (clgt_launch *one = it.launches; one < it.launches + it.launch_count; one++) {
+    const clgt_kernel *kernel = one->kernel;
+    printf("|%s,%s,%s,", kernel->name, kernel->options, kernel->step ? kernel->step : "");
+    printf("%lu", adler(clgt_source(kernel, result, sizeof result)));
+    for (unsigned i = 0; i < one->dimensions; i++)
+      printf(" %zu/%zu", one->global_size[i], one->local_size[i]);
+    for (clgt_argument *x = one->arguments; x < one->arguments + one->argument_count; x++) {
+      printf(" %s", x->kind == CLGT_SCRATCH ? it.scratch[x->scratch].name
+                    : x->kind == CLGT_OPERAND ? x->name : "");
+      hex(&x->value, x->size);
+    }
+  }
+}
+int main(void) {
+  char field[64];
+  clgt_device device = clgt_named("");
+  clgt_call call = clgt_new_call("");
+  while (scanf("%63s %65535s", field, value) == 2) {
+    if (!strcmp(field, "named")) device = clgt_named(text());
+    if (!strcmp(field, "described")) memset(&device, 0, sizeof device);
+    if (!strcmp(field, "new")) call = clgt_new_call(text());
+    SETTERS
+    if (!strcmp(field, "ask")) ask(&device, &call);
+    if (!strcmp(field, "retarget")) {
+      const clgt_kernel kernel = {"", "", "ptx_sm_90a", 0};
+      const char *binary = text();
+      hex(result, clgt_after_build(&kernel, binary, length, result, sizeof result));
+    }
+    if (!strcmp(field, "ask") || !strcmp(field, "retarget")) printf("\n"), fflush(stdout);
+  }
+  return 0;
+}
+"""
+
+
+def compiler(name):
+    return shutil.which(name) or pytest.skip(f"needs {name}")
+
+
+def drivers_for_c(folder):
+    """Return the environment in which a C program finds the same drivers as PyOpenCL."""
+    vendors = Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"))
+    wheels = list(Path(cl.__file__).parent.glob(".libs/libpocl*"))
+    if not wheels:
+        return {}
+    folder.mkdir()
+    for number, library in enumerate([*wheels, *(x.read_text() for x in vendors.glob("*.icd"))]):
+        (folder / f"{number}.icd").write_text(str(library))
+    return {"OCL_ICD_VENDORS": str(folder)}
+
+
+def compile_with(name, *arguments):
+    finished = subprocess.run([compiler(name), *map(str, arguments)], capture_output=True)
+    assert finished.returncode == 0, finished.stderr.decode()[:3000]
+
+
+class Oracle:
+    """A C program built on the header in `folder`. It aborts on any undefined behaviour."""
+
+    def __init__(self, folder):
+        fields = call_fields()
+        call = {**fields.sizes, **fields.options, **dict.fromkeys(fields.layout, 0)}
+        kinds = {
+            f"call.{x}": "atoll(value)" if isinstance(y, int) else "text()" for x, y in call.items()
+        }
+        kinds |= {f"call.{name}": "atof(value)" for name in _FACTORS}
+        kinds |= {f"device.{name}": "text()" for name in _TEXTS}
+        kinds |= {f"device.{name}": "atoll(value)" for name in _LIMITS}
+        setters = (f'if (!strcmp(field, "{name}")) {name} = {how};' for name, how in kinds.items())
+        source, program = folder / "oracle.c", folder / "oracle"
+        source.write_text(_ORACLE.replace("SETTERS", "\n".join(setters)))
+        traps = ("-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
+        compile_with("cc", "-std=c99", *STRICT, *traps, source, "-o", program)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._process = subprocess.Popen([program], text=True, **pipes)
+
+    def close(self):
+        self._process.communicate()
+
+    def lookup(self, device, routine, **fields):
+        """Return C's answer in the format of `in_words`. `device` is a Device or a name."""
+        said = {"named": device} if isinstance(device, str) else _described(device)
+        call = {f"call.{name}": value for name, value in fields.items()}
+        return self._reply(said | {"new": routine} | call | {"ask": 0}).split("|")
+
+    def retarget(self, binary):
+        return bytes.fromhex(self._reply({"retarget": binary}))
+
+    def _reply(self, lines):
+        for field, value in lines.items():
+            value = value.encode() if isinstance(value, str) else value
+            print(
+                field,
+                f"x{value.hex()}" if isinstance(value, bytes) else value,
+                file=self._process.stdin,
+            )
+        self._process.stdin.flush()
+        return self._process.stdout.readline().removesuffix("\n")
+
+
+def _described(device):
+    probes = list(catalog.features())
+    fields = vars(device) | {
+        f"max_group_shape[{i}]": x for i, x in enumerate(device.max_group_shape)
+    }
+    fields["extensions"] = " ".join(device.extensions)
+    fields["features"] = sum(1 << probes.index(name) for name in device.features)
+    return {"described": 0} | {f"device.{name}": fields[name] for name in (*_TEXTS, *_LIMITS)}
+
+
+def in_words(answer, plan):
+    """Return Python's answer as text, with its plan evaluated for the call."""
+    lender = answer.entry.device.name.encode().hex() if answer.entry else ""
+    words = [answer.match, str(answer.candidate), lender]
+    words += [f"{one.name} {int(one.size)}" for one in plan.scratch]
+    for one in plan.launches:
+        kernel = one.kernel
+        built = f"{kernel.name},{' '.join(kernel.options)},{kernel.step}"
+        sizes = [f"{x}/{y}" for x, y in zip(one.global_size, one.local_size, strict=True)]
+        arguments = [
+            x.name if isinstance(x, Buffer) else np.dtype(x.dtype).type(x.value).tobytes().hex()
+            for x in one.arguments
+        ]
+        checksum = zlib.adler32(kernel.source.encode())
+        words.append(" ".join([f"{built},{checksum}", *sizes, *arguments]))
+    return words

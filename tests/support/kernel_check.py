@@ -1,0 +1,127 @@
+"""Runs one configuration on one call, between guard zones, as a worker does."""
+
+import dataclasses
+
+import pyopencl as cl
+from blas_support import drawn, problem_of, with_split
+
+from clgemm_tuner import catalog
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.runtime.devices import choose_device, open_queue
+from clgemm_tuner.runtime.filling import POISON
+from clgemm_tuner.tuning.operands.guarded_buffer import GuardedBuffer
+from clgemm_tuner.tuning.operands.host import HostOperands
+
+# The options that make a routine's other kernels.
+FORMS = {
+    "xaxpy": [{"operation": name} for name in ("axpy", "scal", "copy", "swap")],
+    "xdot": [{"operation": name} for name in ("dot", "nrm2", "asum", "iamax")],
+    "xgemv": [{"trans_a": letter} for letter in "NT"],
+    "xgemm": [{"trans_a": a, "trans_b": b} for a in "NT" for b in "NT"],
+}
+
+
+BLAS = [name for name in catalog.routines() if name != "helmholtz"]
+
+
+def formulations():
+    """Each BLAS routine, variant and kind of device for which the search would try it."""
+    return [
+        (name, variant.name, kind)
+        for name in BLAS
+        for variant in catalog.routine(name).variants.values()
+        for kind in ("cpu", "gpu")
+        if variant.suits(Device("", kind=kind), problem_of(name, m=16))
+    ]
+
+
+def exact_case(name, precision, sizes, options=None, **fields):
+    shape = problem_of(name, precision=precision)
+    return catalog.routine(name).spot_check(shape, sizes, options or {}, **fields)
+
+
+def edited(kernel, edit):
+    """A vendor's options go with its instructions."""
+    source = edit(kernel.source)
+    options = kernel.options if source == kernel.source else ()
+    return dataclasses.replace(kernel, source=source, options=options)
+
+
+def check(queue, device, candidate, case, edit=lambda source: source):
+    """Raises CandidateFailure unless it is right. `edit` can plant a fault."""
+    plan = catalog.routine(case.problem.routine).plan(device, case.problem, candidate)
+    launches = tuple(
+        dataclasses.replace(one, kernel=edited(one.kernel, edit)) for one in plan.launches
+    )
+    operands = HostOperands(queue, case)
+    operands.upload()
+    bound = operands.bind(dataclasses.replace(plan, launches=launches))
+    scratch = {x: GuardedBuffer(queue, size, POISON) for x, size in bound.scratch_bytes.items()}
+    operands.check(bound, scratch)
+    return [launch.kernel.function_name for launch in bound.launches]
+
+
+# Sizes and layouts: in whole vectors and not, and large enough for a second launch.
+_MATRICES = [((72, 40), {}), ((37, 19), {"offset": 1, "inc": 2})]
+_VECTORS = [((2200,), {}), ((517,), {"step": -2})]
+_SMALL_CALLS = {
+    "xaxpy": _VECTORS,
+    "xdot": _VECTORS,
+    "xgemm": [((19, 13, 37, 1), {}), ((20, 12, 36, 2), {"beta": 3})],
+}
+
+
+def _without_guards(buffer, queue, size, fill):
+    """Oclgrind would let an access into the guards pass."""
+    buffer._queue, buffer.size = queue, size
+    buffer.inner = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
+
+
+def _write_without_guards(buffer, contents=None):
+    if contents is not None:
+        cl.enqueue_copy(buffer._queue, buffer.inner, contents)
+
+
+def on_oclgrind(kind):
+    """For a process that sees Oclgrind alone."""
+    attached = choose_device()
+    assert "Oclgrind" in attached.device.name
+    GuardedBuffer.__init__, GuardedBuffer.write = _without_guards, _write_without_guards
+    GuardedBuffer.guards_hold = lambda _: True
+    queue = open_queue(attached.handle)
+    return queue, dataclasses.replace(
+        attached.device, kind=kind, compute_units=4, max_group_size=128
+    )
+
+
+def check_small_operators(variant, kind, planted=("", "")):
+    """With a last group that is not full, and bad indices."""
+    (queue, device), routine = on_oclgrind(kind), catalog.routine("helmholtz")
+    for lx, switch in ((3, 1), (4, 0)):
+        shape = problem_of("helmholtz", lx=lx, vector=switch, compressed=switch, mass=switch)
+        config = routine.variants[variant].starting_configs(device, shape)[1]
+        case = routine.spot_check(shape, [5], {}, copies=2, lost=True)
+        check(queue, device, Candidate.of(variant, config), case, lambda x: x.replace(*planted))
+
+
+def check_small_cases(name, variant, kind, planted=("", "")):
+    """Prints the kernels that ran."""
+    if name not in BLAS:
+        return check_small_operators(variant, kind, planted)
+    (queue, device), ran = on_oclgrind(kind), set()
+    for seed, options in enumerate(FORMS.get(name, [{}] * 2)):
+        precision = (32, 3232, 16, 64)[seed]
+        candidate = drawn(device, name, variant, precision, seed)
+        calls = _SMALL_CALLS.get(name, _MATRICES)
+        if name == "xgemv":
+            long_rows = (1, 17_000) if variant == "rows" else (24, 1400)
+            calls = [*calls, (long_rows[:: -1 if seed else 1], {"beta": 3})]
+        if name == "xgemm" and seed == 0:
+            candidate = with_split(candidate, 3)
+        if name == "xgemm" and seed in (0, 2):
+            options = options | {"bias": "float", "activation": "relu"}
+        for sizes, fields in calls:
+            case = exact_case(name, precision, sizes, options, **fields)
+            ran.update(check(queue, device, candidate, case, lambda text: text.replace(*planted)))
+    print(*sorted(ran))

@@ -1,0 +1,1 @@
+"""Routines from one matrix to another: copying, padding and transposing."""

@@ -1,0 +1,1 @@
+"""Routines on three matrices: GEMM and its variants."""

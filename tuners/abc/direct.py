@@ -1,0 +1,71 @@
+"""GEMM in one launch with no scratch buffer, for small problems and small devices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, ceil_div
+from clgemm_tuner.model.plan import Kernel, Launch, Plan
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.template import render
+from clgemm_tuner.model.trial import Config
+
+from ..common.arguments import BATCH, M, N
+from .conditions import layout_arguments
+from .output import Output
+from .variant import GemmVariant, TileShape
+
+# group_m, group_n, item_m, item_n
+_GOOD_CPU_SHAPES = ((1, 1, 4, 2), (1, 1, 1, 1))
+_GOOD_GPU_SHAPES = ((16, 4, 1, 1), (16, 8, 2, 2), (4, 2, 2, 2), (1, 1, 4, 4))
+
+
+class Direct(GemmVariant):
+    name = "direct"
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        m, n, k = (problem.sizes[size] for size in "mnk")
+        little_reuse = min(m, n, k) <= 16 or m * n * k <= 256**3
+        return little_reuse or (not device.is_cpu and device.max_group_size < 64)
+
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
+        return Space(
+            {
+                "group_m": (1, 2, 4, 8, 16, 32, 64),
+                "group_n": (1, 2, 4, 8, 16),
+                "item_m": (1, 2, 4, 8),
+                "item_n": (1, 2, 4, 8),
+                "unroll": (1, 4, 8),
+            },
+            {
+                "the work-group fits the device": lambda group_m, group_n: (
+                    group_m * group_n <= 256 and device.allows_work_group(group_m * group_n)
+                ),
+                "the accumulators fit the registers": lambda item_m, item_n: item_m * item_n <= 32,
+            },
+        )
+
+    def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
+        names = ("group_m", "group_n", "item_m", "item_n")
+        shapes = _GOOD_CPU_SHAPES if device.is_cpu else _GOOD_GPU_SHAPES
+        unroll = 1 if device.is_cpu else 8
+        return [dict(zip(names, shape, strict=True), unroll=unroll) for shape in shapes]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        return True
+
+    def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
+        block_m, block_n = (int(config[f"group_{x}"]) * int(config[f"item_{x}"]) for x in "mn")
+        items = int(config["group_m"]) * int(config["group_n"])
+        return TileShape(block_m, block_n, 16, 1 if device.is_cpu else 1024 // items)
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
+        chosen: dict[str, Any] = dict(config)
+        source = render("abc/direct.mako", **output.names, **chosen)
+        items = chosen["group_m"] * chosen["group_n"]
+        down = ceil_div(M, chosen["group_m"] * chosen["item_m"])
+        across = ceil_div(N, chosen["group_n"] * chosen["item_n"])
+        arguments = (*output.arguments(), *layout_arguments(problem))
+        extents = (down * across * items, BATCH, output.parts)
+        return Plan((Launch(Kernel("gemm_direct", source), extents, (items, 1, 1), arguments),))

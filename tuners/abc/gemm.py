@@ -1,0 +1,188 @@
+"""The ABC routine C = alpha op(A) op(B) + beta C, for each matrix of a batch."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import GEMM_ELEMENTS, GEMM_PRECISION_TYPES, Element, choose_element
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.expression import Condition
+from clgemm_tuner.model.flag import Flag
+from clgemm_tuner.model.interface import Size
+from clgemm_tuner.model.number_type import NUMBER_TYPES, PRECISIONS, type_name
+from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.problem import Options, Problem
+from clgemm_tuner.model.workload import Shape
+
+from ..common.arguments import K, element_of
+from ..common.long_sums import is_short
+from ..common.routine import DEFAULT_PRECISION, BlasRoutine
+from .cases import GemmCase, LoneTermCase, RepeatingGemmCase
+from .direct import Direct
+from .mma import Mma
+from .output import ACTIVATION, BIAS, Epilogue
+from .packed import Packed
+from .skinny import Skinny
+from .sliced import Sliced
+from .staged import Staged
+from .tiled import Tiled
+from .wgmma import Wgmma
+
+_OUTPUT_DISTANCE, _EPILOGUE_DISTANCE = 0.5, 0.125
+_UNITS_OF_A_LARGE_GPU, _SKINNY = 32, 16
+
+
+class Gemm(BlasRoutine):
+    name = "xgemm"
+    summary = "matrix times matrix"
+    default_fraction = 2048
+    sizes = (
+        Size("m", 1024, "rows of C"),
+        Size("n", 1024, "columns of C"),
+        Size("k", 1024, "columns of op(A) and rows of op(B)"),
+        Size("batch", 1, "matrix products in one call"),
+    )
+    types = GEMM_PRECISION_TYPES
+    option_flags = (
+        Flag("a_type", None, type_name, "the type of A and B (default: from --precision)"),
+        Flag("c_type", None, type_name, "the type of C (default: that of A, or int32 for int8)"),
+        Flag("compute_type", None, type_name, "split or tf32 lets floats use tensor cores"),
+        BIAS,
+        ACTIVATION,
+    )
+    all_operand_options = MappingProxyType({"bias": "float"})
+    case_type = GemmCase
+    max_distance = 3.5
+
+    def to_column_major(self, sizes: dict[str, int], options: dict[str, Any]) -> None:
+        """Swap the operands: read by columns, the same memory holds Cᵀ = Bᵀ Aᵀ."""
+        super().to_column_major(sizes, options)
+        options["trans_a"], options["trans_b"] = options["trans_b"], options["trans_a"]
+
+    def make_problem(self, sizes: Mapping[str, int], element: Element, options: Options) -> Problem:
+        others = dict(options)
+        bias, activation = (str(others.pop(name, None) or "") for name in ("bias", "activation"))
+        epilogue = Epilogue.choose(element, bias, activation)
+        return super().make_problem(sizes, element, others | epilogue.options)
+
+    def element(self, flags: Mapping[str, Any]) -> Element:
+        precision, a_type, compute_type = flags["precision"], flags["a_type"], flags["compute_type"]
+        named = PRECISIONS.get(precision) or NUMBER_TYPES[precision]
+        if not named.is_stored:  # as in `--precision tf32`
+            if compute_type not in (None, named.name):
+                raise UsageError(
+                    f"compute_type {compute_type} contradicts precision {precision}; leave one out"
+                )
+            named, compute_type = NUMBER_TYPES[named.accumulator], named.name
+        element = choose_element(a_type or named.name, flags["c_type"], compute_type)
+        given = element.input_type
+        # A precision code gives only the width of the type. The default contradicts nothing, since
+        # the user may have given no precision.
+        is_as_wide = (given.size, bool(given.part)) == (named.size, bool(named.part))
+        if (
+            given != named
+            and precision != DEFAULT_PRECISION
+            and not (named.precision and is_as_wide)
+        ):
+            raise UsageError(f"a_type {a_type} contradicts precision {precision}; leave one out")
+        return element
+
+    def case_fields(self, shape: Shape) -> dict[str, Any]:
+        return super().case_fields(shape) | {"places": shape.places}
+
+    def repeating_case(self, shape: Shape, exact: bool, reference: Plan | None) -> Case:
+        fields = self.case_fields(shape)
+        return RepeatingGemmCase(shape.problem, exact=exact, trusted=reference, **fields)
+
+    def options_distance(self, problem: Problem, other: Problem) -> float | None:
+        further = 0.0
+        if (its_epilogue := Epilogue.of(other)) != Epilogue.of(problem):
+            problem, further = its_epilogue.applied_to(problem), _EPILOGUE_DISTANCE
+        for sibling in _sibling_types(element_of(problem)):
+            if sibling.options.items() <= other.options.items():
+                problem, further = _with_types(problem, sibling), further + _OUTPUT_DISTANCE
+                break
+        apart = super().options_distance(problem, other)
+        return None if apart is None else apart + further
+
+    def describe(self, problem: Problem) -> str:
+        epilogue = Epilogue.of(problem)
+        words = [super().describe(problem), epilogue.bias and "bias", epilogue.activation]
+        return ", ".join(filter(None, words))
+
+    def has_short_sums(self, problem: Problem) -> Condition:
+        return is_short(element_of(problem), K)
+
+    def elements_moved(self, problem: Problem) -> int:
+        return 0
+
+    def multiply_adds(self, problem: Problem) -> int:
+        return math.prod(problem.sizes.values())
+
+    def bringup_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
+        is_large = not device.is_cpu and device.compute_units >= _UNITS_OF_A_LARGE_GPU
+        large, small, *between = (4096, 256, 1024, 2048) if is_large else (1024, 128, 512)
+        long = 4096 if is_large else 2048
+        sizes = [(large,) * 3, (small,) * 3, (long, _SKINNY, long), (_SKINNY, long, long)]
+        sizes += [(edge,) * 3 for edge in between]
+        return [dict(zip("mnk", one, strict=True)) for one in sizes]
+
+    def spot_checks(self, problem: Problem) -> Sequence[Case]:
+        own, problem = Epilogue.of(problem), Epilogue().applied_to(problem)
+        sizes = {"m": 260, "n": 132, "k": 288, "batch": 1}
+        checks: list[Case] = [LoneTermCase(Problem.of(self.name, sizes, problem.options))]
+        # Some kernels' work-groups take tiles in turn. This has more tiles than any device has
+        # work-groups.
+        checks.append(self.spot_check(problem, (24, 20, 272, 700), {}, beta=3))
+        checks += [
+            self.spot_check(_with_types(problem, sibling), (m, 132, 288, 1), {}, beta=3)
+            for sibling in _sibling_types(element_of(problem))
+            for m in (272, 263)
+        ]
+        checks += [
+            self.spot_check(epilogue.applied_to(problem), sizes, {}, beta=beta, bias_along=along)
+            for epilogue in [own or Epilogue.most_complete(element_of(problem))]
+            for sizes, beta, along in (
+                ((272, 144, 592, 2), 3, "m"),
+                ((263, 67, 531, 1), 0, "n"),
+                ((72, 40, 2, 1), 0, "n"),  # small results, where an activation is not linear
+            )
+        ]
+        return checks + [
+            self.spot_check(
+                problem,
+                (m, n, k, batch),
+                {"trans_a": trans_a, "trans_b": trans_b},
+                beta=beta,
+                offset=offset,
+                gap=gap,
+                conjugated=conjugated,
+            )
+            for trans_a, trans_b in itertools.product("NT", repeat=2)
+            for m, n, k, batch, beta, offset, gap, conjugated in (
+                (397, 263, 531, 1, 0, 3, 2, "a"),  # odd, and larger than any tile
+                (272, 144, 304, 3, 3, 16, 32, "b"),  # not whole tiles, but whole vectors
+                (7, 2063, 5, 1, -1, 1, 0, ""),
+                (1, 1, 1, 5, 0, 0, 0, ""),
+                (5, 3, 0, 1, 3, 0, 1, ""),
+            )
+        ]
+
+
+def _sibling_types(element: Element) -> list[Element]:
+    """Return the other types that share its winners, since only their final stores differ."""
+    if element.a_type == "float":
+        return []
+    return [one for one in GEMM_ELEMENTS if one.a_type == element.a_type and one != element]
+
+
+def _with_types(problem: Problem, element: Element) -> Problem:
+    others = {x: y for x, y in problem.options.items() if x not in element_of(problem).options}
+    return Problem.of(problem.routine, problem.sizes, others | element.options)
+
+
+ROUTINES = (Gemm(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),)

@@ -1,0 +1,210 @@
+"""The output of a GEMM's main kernel, and the arguments that `abc/shared.mako` declares.
+
+With split-K, the kernel writes each part's sums to a scratch buffer, and a second launch adds them
+in order.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import Element
+from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.expression import (
+    Condition,
+    Expression,
+    Integer,
+    ceil_div,
+    maximum,
+    minimum,
+    round_up,
+)
+from clgemm_tuner.model.flag import Flag, one_of, truth_of
+from clgemm_tuner.model.number_type import type_name
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Scalar, Scratch
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.template import render
+
+from ..common.arguments import (
+    BATCH,
+    Arguments,
+    K,
+    M,
+    N,
+    element_of,
+    input_operand,
+    ints,
+    operand,
+    scalars,
+)
+from ..common.device_limits import group_size
+from .conditions import VECTOR_BYTES, has_whole_vectors, suits_async_copy
+
+_LIKE_C = "like_c"
+_ACTIVATIONS = ("none", "relu", "gelu")
+
+
+def _bias(given: Any) -> str:
+    if str(given) in ("", _LIKE_C):
+        return str(given)
+    if (is_wanted := truth_of(given)) is None:
+        return type_name(given)
+    return _LIKE_C if is_wanted else ""
+
+
+BIAS = Flag(
+    "bias",
+    None,
+    _bias,
+    "add a bias vector to the result; a value names its type (default: that of C)",
+    alone="yes",
+)
+ACTIVATION = Flag("activation", "none", one_of(*_ACTIVATIONS), "none, relu or gelu")
+OPTIONS = (BIAS.name, ACTIVATION.name)
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    bias: str = ""  # the name of its type
+    activation: str = ""
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        return cls(*(str(problem.options.get(name, "")) for name in OPTIONS))
+
+    @classmethod
+    def choose(cls, element: Element, bias: str, activation: str) -> Self:
+        """Return the epilogue that a user asks for, or raise UsageError if it is not supported."""
+        if (word := activation.casefold() or "none") not in _ACTIVATIONS:
+            known = ", ".join(_ACTIVATIONS)
+            raise UsageError(f"activation cannot be {activation!r}: give one of {known}")
+        chosen = cls(element.c_type if bias == _LIKE_C else bias, "" if word == "none" else word)
+        if chosen.bias not in ("", *_bias_types(element)):
+            known = " or ".join(_bias_types(element))
+            raise UsageError(
+                f"a bias of type {bias} cannot be added to {element.c_type}; give {known}"
+            )
+        if chosen.activation not in ("", *_activations(element)):
+            raise UsageError(f"{activation} is not defined for {element.c_type}; leave it out")
+        return chosen
+
+    @classmethod
+    def most_complete(cls, element: Element) -> Self:
+        return cls(element.c_type, next(iter(_activations(element)), ""))
+
+    def applied_to(self, problem: Problem) -> Problem:
+        others = {name: x for name, x in problem.options.items() if name not in OPTIONS}
+        return Problem.of(problem.routine, problem.sizes, others | self.options)
+
+    @property
+    def options(self) -> dict[str, str]:
+        """The options by which a problem records it."""
+        return {name: value for name, value in vars(self).items() if value}
+
+    def __bool__(self) -> bool:
+        return bool(self.options)
+
+
+def _bias_types(element: Element) -> list[str]:
+    return list(dict.fromkeys([element.c_type, element.accumulator_type.name]))
+
+
+def _activations(element: Element) -> list[str]:
+    return [] if element.is_complex else ["relu"] if element.is_integer else ["gelu", "relu"]
+
+
+_MAX_PARTIAL_BYTES, _MAX_REQUIRED_BYTES = 64 << 20, 1 << 30
+_PADDED_ROWS = 4  # the widest vector in which a kernel stores
+_FINISH_ITEMS = 128
+
+
+class Output:
+    """Writes C itself, after applying the epilogue."""
+
+    parts: Integer = 1
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self.element, self._epilogue = element_of(problem), Epilogue.of(problem)
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """The names that the template needs."""
+        return {"element": self.element, "epilogue": self._epilogue, "in_parts": False}
+
+    def has_whole_vectors(self, width: int) -> Condition:
+        return has_whole_vectors("c", M, width)
+
+    def suits_tensor_copy(self) -> Condition:
+        return suits_async_copy("c", M, self.element.output.itemsize)
+
+    def arguments(self, a: Arguments = (), b: Arguments = ()) -> Arguments:
+        """Return the main kernel's arguments. `a` and `b` replace the caller's operands."""
+        a, b = a or input_operand("a", "ld", "stride"), b or input_operand("b", "ld", "stride")
+        return (*ints(M, N, K), *self.scalars, *a, *b, *self.destination)
+
+    @property
+    def scalars(self) -> Arguments:
+        return scalars(self._problem, "alpha", "beta")
+
+    @property
+    def destination(self) -> Arguments:
+        bias = operand("bias", "inc", "ld", "stride") if self._epilogue.bias else ()
+        return (*operand("c", "ld", "stride"), *bias)
+
+
+class Partials(Output):
+    """Writes the sums of up to `wanted` parts of k. All but the last are a multiple of `step` long.
+
+    There are fewer parts if k is short, or if they would take too much memory. The `required`
+    parts, without which the result would be inaccurate, are allowed more memory.
+    """
+
+    def __init__(
+        self, device: Device, problem: Problem, wanted: Integer, required: Integer, step: int
+    ) -> None:
+        super().__init__(problem)
+        self._device, self._whole = device, Output(problem)
+        sums_type = self.element.accumulator_type.name
+        self.element = Element(self.element.a_type, sums_type, self.element.compute_type)
+        self._ld = round_up(M, _PADDED_ROWS)
+        self._each = self._ld * N * BATCH
+        part_bytes = maximum(self._each, 1) * self.element.computed_size
+        most: Integer = 1
+        for parts, room in ((wanted, _MAX_PARTIAL_BYTES), (required, _MAX_REQUIRED_BYTES)):
+            fitting = minimum(room, device.max_buffer_bytes) // part_bytes
+            most = maximum(most, minimum(parts, fitting))
+        self._share = round_up(ceil_div(maximum(K, 1), most), step)
+        self.parts: Expression = ceil_div(K, self._share)
+
+    @property
+    def names(self) -> dict[str, Any]:
+        return {"element": self.element, "epilogue": Epilogue(), "in_parts": True}
+
+    def has_whole_vectors(self, width: int) -> Condition:
+        return True
+
+    def suits_tensor_copy(self) -> Condition:
+        return True
+
+    @property
+    def scalars(self) -> Arguments:
+        return tuple(Scalar(self.element.computed.name, value) for value in (1, 0))
+
+    @property
+    def destination(self) -> Arguments:
+        places = (Scalar("int64", one) for one in (0, self._ld, self._ld * N, self._each))
+        return (Buffer("partials"), *places, *ints(self._share, self.parts))
+
+    @property
+    def scratch(self) -> Scratch:
+        return Scratch("partials", self._each * self.parts * self.element.computed_size)
+
+    def finish_launch(self) -> Launch:
+        width = VECTOR_BYTES // self.element.computed_size
+        items, whole = group_size(self._device, _FINISH_ITEMS), self._whole
+        source = render("abc/split_k_finish.mako", width=width, items=items, **whole.names)
+        sizes = ints(M, N, self._ld, self._each, self.parts)
+        arguments = (*sizes, *whole.scalars, Buffer("partials"), *whole.destination)
+        extents = (round_up(ceil_div(M, width) * N, items), BATCH)
+        return Launch(Kernel("gemm_join", source), extents, (items, 1), arguments)

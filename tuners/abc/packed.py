@@ -1,0 +1,128 @@
+"""GEMM for CPUs: packed panels and a register-blocked vector micro-kernel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, ceil_div, maximum, minimum, round_up
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.template import render
+from clgemm_tuner.model.trial import Config
+
+from ..common.arguments import BATCH, K, M, N, element_of, ints
+from ..common.device_limits import native_width, widths, with_working_prefetch
+from .conditions import layout_arguments
+from .output import Output
+from .variant import GemmVariant, TileShape
+
+_COMPILED = ("width", "vectors_m", "nr", "unroll", "prefetch_steps", "prefetch_c")
+_PRODUCTS_WORTH_A_CORE = 1 << 18
+_MAX_SCRATCH = 256 << 20
+_BLOCKS_IN_A_BAND = 4  # a narrow C is summed in scratch for this many blocks of A at a time
+
+
+class Packed(GemmVariant):
+    name = "packed"
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        return device.is_cpu
+
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
+        element = element_of(problem)
+        room = minimum(_MAX_SCRATCH, device.max_buffer_bytes) // element.computed_size
+
+        def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> bool:
+            sums = _BLOCKS_IN_A_BAND * mc * nc * element.is_narrowed
+            return ((mc * element.parts + nc) * kc + sums) * split * device.compute_units <= room
+
+        space = Space(
+            {
+                "width": widths(device, problem, 2),  # elements in a vector
+                "vectors_m": (1, 2, 3, 4),  # the register block is vectors_m vectors by nr
+                "nr": (4, 5, 6, 8, 12, 14),
+                "unroll": (1, 2, 4, 8),
+                "prefetch_steps": (0, 8, 24),  # how far ahead A is prefetched; 0 stops B's too
+                "prefetch_c": (0, 1),
+                "mc": (48, 96, 192, 384),  # the cache blocks
+                "nc": (256, 1024, 2048),
+                "kc": (128, 256, 384, 512),
+                "split": (1, 2, 4),  # work-groups for each core
+            },
+            {
+                # No processor has more than 32. The search finds how many this one has.
+                "the block fits the registers": lambda vectors_m, nr: vectors_m * (nr + 1) < 32,
+                "the block hides the latency of a product": lambda vectors_m, nr: (
+                    vectors_m * nr >= 8
+                ),
+                "a block of A holds a panel": lambda mc, vectors_m, width: mc >= vectors_m * width,
+                "the scratch is bounded": scratch_is_bounded,
+            },
+        )
+        return with_working_prefetch(device, space)
+
+    def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
+        width, element = native_width(device, problem), element_of(problem)
+        # AVX has 16 vector registers; AVX-512 and NEON have 32.
+        blocks = [(2, 6), (3, 4)] if device.vector_bytes == 32 else [(4, 6), (3, 8), (2, 12)]
+        mc = 768 // element.computed_size
+        caches = [
+            (mc, 2048, 256, 8),
+            (2 * mc, 1024, 384, 24),
+            (mc, 1024, 512, 8),
+            (mc, 256, 128, 0),
+        ]
+        if element.is_complex:  # A is packed twice
+            caches = [(mc, 1024, 128, 8), (mc, 1024, 256, 8), (2 * mc, 1024, 128, 24), caches[-1]]
+        return [
+            {"width": width, "vectors_m": vectors_m, "nr": nr, "unroll": 4, "prefetch_c": 1}
+            | {"prefetch_steps": ahead, "mc": mc, "nc": nc, "kc": kc, "split": 1}
+            for mc, nc, kc, ahead in caches
+            for vectors_m, nr in blocks
+        ]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        worth_packing = (M * N >= 32) & (minimum(M * N, 32**3) * K >= 32**3)
+        return device.is_cpu and worth_packing
+
+    def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
+        rows = int(config["vectors_m"]) * int(config["width"])
+        return TileShape(rows, 64, 16, int(config["split"]), presummed_terms=int(config["kc"]))
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
+        chosen: dict[str, Any] = dict(config)
+        element = output.element
+        source = render(
+            "abc/packed.mako", **output.names, **{name: chosen[name] for name in _COMPILED}
+        )
+        mr, nr, kc = chosen["vectors_m"] * chosen["width"], chosen["nr"], chosen["kc"]
+        mc, nc = chosen["mc"] // mr * mr, chosen["nc"] // nr * nr
+        # Small problems get few work-groups and little scratch. Each part of the scratch buffer is
+        # whole cache lines.
+        tiles = minimum(ceil_div(M, mr) * ceil_div(N, nr), 1 << 30) * BATCH
+        products = minimum(minimum(M * N, 1 << 30) * BATCH, 1 << 30) * (K + 1)
+        worthwhile = ceil_div(products, _PRODUCTS_WORTH_A_CORE)
+        cores = ceil_div(device.compute_units * chosen["split"], maximum(output.parts, 1))
+        groups = minimum(minimum(tiles, worthwhile), cores)
+        band = _BLOCKS_IN_A_BAND * mc if element.is_narrowed else 1 << 30
+        depth, rows = minimum(round_up(K + 1, 16), kc), round_up(M, mr)
+        columns = minimum(round_up(N, nr), nc)
+        a_room, b_room = minimum(rows, mc) * depth * element.parts, columns * depth
+        c_room = round_up(minimum(rows, band) * columns, 16) if element.is_narrowed else 0
+        arguments = (
+            *output.arguments(),
+            *layout_arguments(problem),
+            *ints(BATCH, mc, nc, kc, band),
+            Buffer("panels"),
+            *(Scalar("int64", room) for room in (a_room, b_room, c_room)),
+        )
+        room = (a_room + b_room + c_room) * element.computed_size
+        return Plan(
+            (
+                Launch(
+                    Kernel("gemm_packed", source), (groups, 1, output.parts), (1, 1, 1), arguments
+                ),
+            ),
+            (Scratch("panels", groups * output.parts * room),),
+        )

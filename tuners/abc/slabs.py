@@ -1,0 +1,185 @@
+"""The layouts of a slab in local memory.
+
+A line is a row of op(A) or a column of op(B), and a step is an index along k. A slab is `block`
+lines of an operand by `block_k` steps. The methods that return a position take numbers or C
+expressions, and return the same kind.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .conditions import VECTOR_BYTES
+
+Index = int | str
+
+
+@dataclass(frozen=True)
+class _Slab:
+    name: str
+    block: int
+    block_k: int
+    along_k: bool
+    size: int  # the bytes in an element
+
+    @property
+    def extent(self) -> str:
+        return "m" if self.name == "a" else "n"
+
+
+@dataclass(frozen=True)
+class PaddedSlab(_Slab):
+    """For `cp.async`: the layout of global memory, with `pad` bytes after each column."""
+
+    pad: int
+
+    @property
+    def pitch(self) -> int:
+        return self._oriented(self.block, self.block_k)[0] * self.size + self.pad
+
+    @property
+    def bytes(self) -> int:
+        return self.pitch * self._oriented(self.block, self.block_k)[1]
+
+    def place(self, line: Index, step: Index) -> Index:
+        row, column = (step, line) if self.along_k else (line, step)
+        if isinstance(row, int) and isinstance(column, int):
+            return row * self.size + column * self.pitch
+        return f"{row} * {self.size} + {column} * {self.pitch}"
+
+    def source(self, line: Index, step: Index) -> str:
+        """Return the position in the operand, in elements."""
+        row, column = (step, line) if self.along_k else (line, step)
+        return f"{row} + {column} * {self.name}_ld"
+
+    def own(self, item: str, items: int) -> tuple[str, str]:
+        """Return the line and step of a work-item's first vector. Adjacent ones are adjacent."""
+        down = min(self._vectors_down, items)
+        row, column = f"{item} % {down} * {VECTOR_BYTES // self.size}", f"{item} / {down}"
+        return (column, row) if self.along_k else (row, column)
+
+    def shifts(self, items: int) -> list[tuple[int, int]]:
+        """Return the lines and steps from a work-item's first vector to each of its vectors."""
+        down, vectors = self._vectors_down, self.block * self.block_k * self.size // VECTOR_BYTES
+        return [
+            self._oriented(first % down * VECTOR_BYTES // self.size, first // down)
+            for first in range(0, vectors, items)
+        ]
+
+    @property
+    def _vectors_down(self) -> int:
+        return (self.pitch - self.pad) // VECTOR_BYTES
+
+    def _oriented(self, first: int, second: int) -> tuple[int, int]:
+        """Convert a line and a step to a row and a column, or the other way round."""
+        return (second, first) if self.along_k else (first, second)
+
+
+@dataclass(frozen=True)
+class BoxedSlab(_Slab):
+    """For the copy engine and `wgmma`: swizzled boxes, each with all the `planes`."""
+
+    planes: int
+
+    @property
+    def box_lines(self) -> int:
+        """The lines in one box. A swizzled column has at most 128 bytes."""
+        return self.block if self.along_k else 128 // self.size
+
+    @property
+    def box(self) -> tuple[int, int, int]:
+        if self.along_k:
+            return self.block_k, self.box_lines, self.planes
+        return self.box_lines, self.block_k, self.planes
+
+    @property
+    def swizzle(self) -> int:
+        return self.box[0] * self.size
+
+    @property
+    def box_bytes(self) -> int:
+        return self.box_lines * self.block_k * self.planes * self.size
+
+    @property
+    def bytes(self) -> int:
+        return self.block * self.block_k * self.planes * self.size
+
+    def place(self, line: int, step: int, plane: int) -> int:
+        """Return the byte position before the swizzle. Along k, all lines are in one box."""
+        box, row, column = (
+            (0, step, line) if self.along_k else (*divmod(line, self.box_lines), step)
+        )
+        return (
+            box * self.box_bytes + (plane * self.box[1] + column) * self.swizzle + row * self.size
+        )
+
+
+@dataclass(frozen=True)
+class SlicedSlab:
+    """For the sliced variant: the layout of global memory, with positions in elements."""
+
+    name: str
+    block: int
+    block_k: int
+    along_k: bool
+    item_lines: int
+    width: int  # the elements in the vectors that work-items read
+    copy_width: int
+    pad: int  # the elements after each column
+
+    @property
+    def extent(self) -> str:
+        return "m" if self.name == "a" else "n"
+
+    @property
+    def seats(self) -> int:
+        """The number of work-items between which its lines are divided."""
+        return self.block // self.item_lines
+
+    @property
+    def size(self) -> int:
+        rows, columns = self._shape
+        return (rows + self.pad) * columns
+
+    def place(self, line: Index, step: Index) -> str:
+        row, column = (step, line) if self.along_k else (line, step)
+        return f"{row} + {column} * {self._shape[0] + self.pad}"
+
+    def source(self, line: Index, step: Index) -> str:
+        row, column = (step, line) if self.along_k else (line, step)
+        return f"{row} + {column} * {self.name}_ld"
+
+    def line(self, seat: Index, own: Index) -> str:
+        """Return a work-item's line number `own`. Adjacent work-items read different banks."""
+        run = 1 if self.along_k else self.width
+        return f"({own} / {run} * {self.seats} + {seat}) * {run} + {own} % {run}"
+
+    def reads(self) -> Iterator[tuple[str, int, int]]:
+        """Yield the name, line and step of each vector that work-item 0 reads in `width` steps."""
+        if self.along_k:
+            yield from ((str(own), own * self.seats, 0) for own in range(self.item_lines))
+            return
+        for step in range(self.width):
+            for own in range(self.item_lines // self.width):
+                yield f"{step}_{own}", own * self.seats * self.width, step
+
+    def first_copy(self, item: str, items: int) -> tuple[str, str]:
+        """Return the line and step of a work-item's first copy."""
+        down = self._items_down(items)
+        row, column = f"{item} % {down} * {self.copy_width}", f"{item} / {down}"
+        return (column, row) if self.along_k else (row, column)
+
+    def copies(self, items: int) -> Iterator[tuple[int, int, str]]:
+        """Yield each copy's lines and steps from the first copy, and any further C condition."""
+        (rows, columns), down = self._shape, self._items_down(items)
+        for column in range(0, columns, items // down):
+            busy = min(columns - column, items // down) * down
+            also = f" && item < {busy}" if busy < items else ""
+            for row in range(0, rows, down * self.copy_width):
+                yield (column, row, also) if self.along_k else (row, column, also)
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return (self.block_k, self.block) if self.along_k else (self.block, self.block_k)
+
+    def _items_down(self, items: int) -> int:
+        return min(self._shape[0] // self.copy_width, items)

@@ -1,0 +1,148 @@
+"""GEMM on Hopper's tensor cores, with `wgmma` and the tensor copy engine."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clgemm_tuner.model import ptx_retarget
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.expression import Condition, ceil_div, either, maximum
+from clgemm_tuner.model.number_type import NUMBER_TYPES
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.template import render
+from clgemm_tuner.model.trial import Config
+
+from ..common.arguments import BATCH, K, element_of, ints
+from ..common.ptx import LARGE_LOCAL_MEMORY, local_limit, local_room
+from .conditions import tile_count
+from .inputs import VectorInputs
+from .output import Output
+from .slabs import BoxedSlab
+from .variant import TensorCoreVariant, TileShape
+
+# The types that the instruction multiplies, with their sizes.
+_SIZES = {name: NUMBER_TYPES[name].size for name in ("half", "bfloat16", "int8", "tf32")}
+# The registers of a work-item in the producer and in a consumer, by the number of consumers. A
+# compute unit's 65,536 start out evenly shared. With one consumer, that is already the maximum.
+_REGISTERS = {1: None, 2: (40, 232), 3: (32, 160)}
+# The assembler also requires one instruction to fit the even share.
+_MAX_SUMS = {1: 192, 2: 192, 3: 96}
+_OUTBOX_BYTES = 4 * 2048  # a consumer's staging buffer for C
+_MAP_BYTES = 3 * 128  # a work-group's tensor maps
+_PRESUMMED_SPLIT_TERMS = 512  # as in the template
+_MIN_SPLIT_TERMS = 256  # with fewer, ordinary floats are more accurate
+
+_SHAPE = ("block_m", "block_n", "consumers", "line_bytes", "stages", "outboxes")
+_GOOD_SHAPES = (  # the largest tiles first
+    (256, 128, 2, 128, 4, 2),
+    (256, 128, 2, 64, 8, 2),
+    (192, 128, 2, 128, 4, 2),
+    (128, 128, 2, 128, 6, 2),
+    (128, 128, 2, 64, 8, 2),
+    (256, 64, 1, 128, 5, 2),
+    (192, 64, 1, 128, 6, 2),
+    (128, 64, 1, 128, 8, 2),
+    (64, 64, 1, 128, 8, 2),
+)
+_GOOD_SPLIT_SHAPES = (
+    (128, 128, 2, 64, 4, 2),
+    (64, 128, 2, 64, 5, 2),
+    (64, 64, 1, 128, 4, 2),
+)
+
+
+class Wgmma(TensorCoreVariant):
+    name = "wgmma"
+    needs = "wgmma"
+    optional_features = LARGE_LOCAL_MEMORY
+
+    def applies_to(self, device: Device, problem: Problem) -> Condition:
+        if _multiplied(problem) not in _SIZES:
+            return False
+        fewest_terms = _MIN_SPLIT_TERMS if _planes(problem) > 1 else 1
+        is_countable = tile_count(64, 64) * BATCH <= 1 << 30
+        return (fewest_terms <= K) & is_countable & _inputs(problem).applies(device)
+
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
+        planes = _planes(problem)
+        sets_of_sums = 3 if planes > 1 else 1
+
+        def stages_fit(
+            block_m: int, block_n: int, line_bytes: int, stages: int, consumers: int, outboxes: int
+        ) -> bool:
+            stage = (block_m + block_n) * line_bytes * planes + 16
+            return stages * stage + consumers * outboxes * _OUTBOX_BYTES <= local_room(device)
+
+        return Space(
+            {
+                "block_m": (64, 128, 192, 256),
+                "block_n": (64, 128, 192, 256),
+                "consumers": (1, 2, 3),  # sets of four warps
+                "line_bytes": (64, 128),  # of a slab, along k
+                "stages": (2, 3, 4, 5, 6, 8),
+                "outboxes": (1, 2, 4),
+                "band": (1, 4, 8, 16),
+            },
+            {
+                "a consumer has 64 or 128 columns": lambda block_n, consumers: (
+                    block_n in (64 * consumers, 128 * consumers)
+                ),
+                "the accumulators fit the registers": lambda block_m, block_n, consumers: (
+                    sets_of_sums * block_m * block_n <= 128 * consumers * _MAX_SUMS[consumers]
+                ),
+                "the stages fit local memory": stages_fit,
+            },
+        )
+
+    def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
+        if _multiplied(problem) not in _SIZES:
+            return ()
+        shapes = _GOOD_SPLIT_SHAPES if _planes(problem) > 1 else _GOOD_SHAPES
+        return [dict(zip(_SHAPE, shape, strict=True), band=16) for shape in shapes]
+
+    def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
+        block_k = int(config["line_bytes"]) // _SIZES[_multiplied(problem)]
+        apart = _PRESUMMED_SPLIT_TERMS if _planes(problem) > 1 else 1
+        return TileShape(
+            int(config["block_m"]), int(config["block_n"]), block_k, presummed_terms=apart
+        )
+
+    def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
+        names: dict[str, Any] = dict(config)
+        inputs, multiplied = _inputs(problem), _multiplied(problem)
+        blocks, consumers = (names["block_m"], names["block_n"]), names["consumers"]
+        block_k = self.tile_shape(device, problem, config).block_k
+        names["slabs"] = [
+            BoxedSlab(name, block, block_k, along_k, _SIZES[multiplied], _planes(problem))
+            for name, block, along_k in zip("ab", blocks, inputs.along_k, strict=True)
+        ]
+        names |= {**output.names, "multiplied": multiplied, "block_k": block_k}
+        names |= {"strips": blocks[1] // (64 * consumers), "registers": _REGISTERS[consumers]}
+        # Use the fewest work-groups that finish as early, since work-groups that run in step share
+        # more of what they read.
+        tiles = tile_count(*blocks) * BATCH * output.parts
+        groups = ceil_div(tiles, maximum(ceil_div(tiles, device.compute_units), 1))
+        items, arguments = 128 * (1 + consumers), (*ints(BATCH), Buffer("maps"))
+        forms = []
+        for form, when in either(output.suits_tensor_copy()):
+            source = render("abc/wgmma.mako", aligned=form, **names)
+            kernel = Kernel("gemm_wgmma", source, (), ptx_retarget.STEP, local_limit(device))
+            forms.append(Launch(kernel, (groups * items,), (items,), arguments, when))
+        return inputs.plan(output, forms, [Scratch("maps", groups * _MAP_BYTES)])
+
+
+def _multiplied(problem: Problem) -> str:
+    element = element_of(problem)
+    return {"split": "bfloat16", "tf32": "tf32"}.get(element.compute_type, element.a_type)
+
+
+def _planes(problem: Problem) -> int:
+    return 3 if element_of(problem).compute_type == "split" else 1
+
+
+def _inputs(problem: Problem) -> VectorInputs:
+    """Return the inputs. The instruction transposes only 2-byte types; others must run along k."""
+    return VectorInputs(
+        problem, None if _SIZES[_multiplied(problem)] == 2 else True, _planes(problem)
+    )

@@ -1,0 +1,1 @@
+"""Routines on a matrix and vectors: gemv and ger."""

@@ -1,0 +1,1 @@
+"""What the routines of all families share."""

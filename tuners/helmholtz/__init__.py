@@ -1,0 +1,1 @@
+"""The spectral-element Helmholtz operator and its variants."""

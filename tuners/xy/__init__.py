@@ -1,0 +1,1 @@
+"""Routines on vectors: axpy, dot, and those that use their winners."""
