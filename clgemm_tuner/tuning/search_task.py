@@ -19,6 +19,7 @@ from clgemm_tuner.store.fallback import EntryLookup
 from clgemm_tuner.tuning.device_groups import DeviceRun, run_on_each_kind
 from clgemm_tuner.tuning.evaluator import Sampling, Validation
 from clgemm_tuner.tuning.options import Options
+from clgemm_tuner.tuning.priors import find_priors
 from clgemm_tuner.tuning.progress import Progress
 from clgemm_tuner.tuning.result import Result, Timed, nothing_worked
 from clgemm_tuner.tuning.scheduler import Policy, Scheduler
@@ -53,6 +54,7 @@ class SearchPlan:
         current = self.current()
         stored_variant = current.variant if current and current.match in OWN_STEPS else None
         self.scope = Scope(target, options.variant, options.set or {}, stored_variant)
+        self._priors = find_priors(target, options, {**self.scope.listings, **self.scope.unlikely})
         self.initial = [*([current.candidate] if current else []), *self.scope.starts]
         if options.strategy == "guided" and store and self._lookup:
             likely = likely_candidates(self._lookup, store.sources())
@@ -66,7 +68,7 @@ class SearchPlan:
 
     def search(self, initial: list[Candidate]) -> Search:
         options, scope = self.options, self.scope
-        make = functools.partial(make_search, options, initial=initial)
+        make = functools.partial(make_search, options, initial=initial, priors=self._priors)
         return WideningSearch(
             make, scope.listings, scope.unlikely, scope.unlikely_samples, options.trials
         )

@@ -58,7 +58,7 @@ def read(path: Path) -> Recording:
     """Read a T4 file if it starts with a brace, and otherwise a CSV file."""
     chunks = read_all_chunks(path)
     if "".join(chunks[:1]).lstrip().startswith("{"):
-        recording = _from_trials(t4.parse("".join(chunks), path, _DEFAULT_VARIANT))
+        recording = from_trials(t4.parse("".join(chunks), path, _DEFAULT_VARIANT))
     else:
         recording = Recording(*time_table.read(chunks, path, _DEFAULT_VARIANT))
     if recording.optimum_ms == math.inf:
@@ -91,7 +91,7 @@ def _listing(columns: Mapping[str, _Column], length: int) -> tuple[Listing, list
     return Listing(parameters, distinct), firsts.tolist()
 
 
-def _from_trials(trials: Sequence[Trial]) -> Recording:
+def from_trials(trials: Sequence[Trial]) -> Recording:
     configs = [trial.candidate.parameters for trial in trials]
     names = {name for config in configs for name in config}
     return Recording(

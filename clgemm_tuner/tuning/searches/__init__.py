@@ -5,6 +5,7 @@ The caller asks a search for candidates and tells it the results. A search never
 
 from collections.abc import Sequence
 
+from clgemm_tuner.interop.trials.recording import Recording
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.tuning.options import Options
 from clgemm_tuner.tuning.searches.search import ExhaustiveSearch, Listings, RandomSearch, Search
@@ -12,7 +13,12 @@ from clgemm_tuner.tuning.searches.search import ExhaustiveSearch, Listings, Rand
 _DEFAULT_GUIDED_TRIALS = 100  # if there is no other limit
 
 
-def make_search(options: Options, listings: Listings, initial: Sequence[Candidate]) -> Search:
+def make_search(
+    options: Options,
+    listings: Listings,
+    initial: Sequence[Candidate],
+    priors: Sequence[Recording] = (),
+) -> Search:
     """Return the search that the options ask for. It tries the `initial` candidates first."""
     if options.strategy == "full":
         return ExhaustiveSearch(listings, initial, options.trials)
