@@ -12,12 +12,15 @@ if (_CHECKOUT / "setup.cfg").is_file() and (_CHECKOUT / "tuners").is_dir():
 __version__ = "0.1.0"
 __all__ = [
     "Database",
+    "KernelLaunch",
     "ReferenceKernel",
+    "ScratchArray",
     "TunerError",
     "autotune",
     "blas",
     "helmholtz",
     "plugin",
+    "source_digest",
     "tune",
     "tune_kernel",
 ]
@@ -25,17 +28,22 @@ __all__ = [
 if TYPE_CHECKING:
     from clgemm_tuner import blas, helmholtz, plugin
     from clgemm_tuner.first_call.switch import autotune
+    from clgemm_tuner.interop.kernel_source import source_digest
     from clgemm_tuner.model.errors import TunerError
     from clgemm_tuner.store.lookup import Database
     from clgemm_tuner.tuning.library import tune
-    from clgemm_tuner.tuning.user.tune import ReferenceKernel, tune_kernel
+    from clgemm_tuner.tuning.user.launches import KernelLaunch, ReferenceKernel, ScratchArray
+    from clgemm_tuner.tuning.user.tune import tune_kernel
 
 # Loaded on first use, so that a database look-up needs neither pyopencl nor pandas.
 _HOMES = {
     "Database": "store.lookup",
-    "ReferenceKernel": "tuning.user.tune",
+    "KernelLaunch": "tuning.user.launches",
+    "ReferenceKernel": "tuning.user.launches",
+    "ScratchArray": "tuning.user.launches",
     "TunerError": "model.errors",
     "autotune": "first_call.switch",
+    "source_digest": "interop.kernel_source",
     "tune": "tuning.library",
     "tune_kernel": "tuning.user.tune",
 }

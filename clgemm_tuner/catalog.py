@@ -65,6 +65,10 @@ def spellings() -> dict[str, str]:
     return {name.removeprefix("x"): name for name in routines()} | {x: x for x in routines()}
 
 
+def has_routine(name: str) -> bool:
+    return name in routines() or str(name).casefold() in spellings()
+
+
 def routine(name: str) -> LibraryRoutine:
     found = routines().get(name) or routines().get(spellings().get(str(name).casefold(), ""))
     if found is None:

@@ -16,6 +16,7 @@ from clgemm_tuner.cli.main import main
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 MANUAL = "\n".join(text for path, text in PAGES.items() if path.name != "performance.md")
+T1_PAGE = ROOT / "docs" / "t1.md"
 PROGRAMS = [
     pytest.param(code, id=path.stem, marks=[pytest.mark.slow] * (path.stem == "clblast"))
     for path, text in PAGES.items()
@@ -50,6 +51,11 @@ def users_folder(tmp_path, monkeypatch):
     for name in ("shapes.csv", "calls.csv", "FILE"):
         (tmp_path / name).write_text("m,n,k\n35,700,2048\n")
     (tmp_path / "times.csv").write_text("width,time_ms\n1,3\n2,2\n4,\n")
+    (tmp_path / "problem.json").write_text(re.search(r"(?s)```json(.*?)```", PAGES[T1_PAGE])[1])
+    (tmp_path / "scale.cl").write_text(
+        "__kernel void scale(__global float* y) {"
+        "  for (int w = 0; w < WPT; w++) y[get_global_id(0) * WPT + w] *= 2; }"
+    )
     for name in ("acme", "rival"):
         shutil.copytree(max(ROOT.glob("tests/releases/*/database")), tmp_path / name)
 

@@ -65,7 +65,8 @@ def test_every_call_still_binds_as_it_did(release):
     for name, old in json.loads((release / "surface.json").read_text())["names"].items():
         new = parameters_of(today[name])
         by_position = [one for one in old if one.startswith("positional")]
-        assert new[: len(by_position)] == by_position and set(old) <= set(new), name
+        now_optional = {one.partition("=")[0] for one in new}
+        assert new[: len(by_position)] == by_position and set(old) <= {*new, *now_optional}, name
         assert all("=" in one or "*" in one for one in set(new) - set(old)), name
 
 

@@ -48,7 +48,7 @@ def coverage_of(
         return Coverage((), (), shapes)
     usual = routine_flags.usual_problems(selection)
     # The user's entry hides a shipped one.
-    entries = {one.problem: one for one in reversed(database.entries(device))}
+    entries = {one.problem: one for one in reversed(database.entries(device)) if not one.kernel}
     return Coverage(
         usual, [one for one in reversed(entries.values()) if selection.holds(one.problem)]
     )

@@ -12,6 +12,7 @@ from clgemm_tuner.cli import (
     check,
     db,
     devices,
+    kernel,
     profile,
     query,
     replay,
@@ -21,7 +22,20 @@ from clgemm_tuner.cli import (
 )
 from clgemm_tuner.cli.parsing import Parser
 
-_MODULES = (tune, workload, bench, profile, devices, query, db, replay, bringup, check, report)
+_MODULES = (
+    tune,
+    kernel,
+    workload,
+    bench,
+    profile,
+    devices,
+    query,
+    db,
+    replay,
+    bringup,
+    check,
+    report,
+)
 _INTRODUCTION = """\
 Find the fastest OpenCL kernels for your device, and store them in a database
 that your programs then use. For example, to tune a matrix multiplication:
@@ -32,6 +46,7 @@ _OTHER_ROUTINES = "tune another routine"
 _GROUPS = {
     "start here": ("xgemm", "devices"),
     _OTHER_ROUTINES: (),
+    "tune a kernel of your own": ("kernel",),
     "tune many problems": ("workload", "bringup"),
     "use the results": ("query", "db", "report"),
     "measure and test": ("bench", "profile", "check", "replay"),
@@ -85,5 +100,7 @@ def parser() -> Parser:
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     """Parse a command line, whose first word may be any spelling of a routine's name."""
+    if words[:1] == ["query"] and query.is_for_an_own_kernel(words[1:]):
+        return query.parse_for_an_own_kernel(*words[1:])
     command = [catalog.spellings().get(word, word) for word in words[:1]]
     return parser().parse_args([*command, *words[1:]])

@@ -42,7 +42,7 @@ _REMOVE_FLAGS = (
     Flag("dry_run", False, bool, "show what would be removed, and change nothing"),
 )
 _SUFFIXES = {".h": "c", ".hpp": "c", ".json": "json", ".csv": "csv"}
-_FILTERS = (DEVICES, routine_flags.ROUTINES, routine_flags.STORED_PRECISIONS)
+_FILTERS = (DEVICES, routine_flags.STORED_ROUTINES, routine_flags.STORED_PRECISIONS)
 _OUTPUT = (
     Flag(
         "format",

@@ -1,58 +1,83 @@
 """The `query` command, which shows the kernel that would run for a problem, and why."""
 
 import argparse
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.cli import output
 from clgemm_tuner.cli.device_flag import DEVICE, PLATFORM, working_device
-from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
+from clgemm_tuner.cli.parsing import Parser, add_flags, add_json_flag, given
 from clgemm_tuner.model.entry import Entry
-from clgemm_tuner.model.flag import read_flags
+from clgemm_tuner.model.flag import Flag, read_flags
 from clgemm_tuner.model.printable import printable
-from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import entry_record
 from clgemm_tuner.store.explain import explain_answer, is_from_another_driver, steps, tuning_command
-from clgemm_tuner.store.lookup import Database
+from clgemm_tuner.store.lookup import look_up
 from clgemm_tuner.store.selection import files_named_like
 from clgemm_tuner.tuning.options import DATABASE_FLAG
 
 _SUMMARY = "show which kernel would run for a problem, and why"
+_OWN_KERNELS = (
+    "For a kernel of your own, give the name under which it was stored, and the items of its "
+    "problem as flags: query blur --width 1920 --edges clamp."
+)
+_ITEM = re.compile(r"--?(?P<name>[A-Za-z_][\w-]*)(=(?P<value>.+))?")
 _SOURCE_FLAGS = (PLATFORM, DEVICE, DATABASE_FLAG)
 
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser("query", help=_SUMMARY, description=_SUMMARY)
+    parser = commands.add_parser("query", help=_SUMMARY, description=_SUMMARY, epilog=_OWN_KERNELS)
     routines = parser.add_subparsers(title="routines", metavar="ROUTINE", required=True)
     for routine in catalog.routines().values():
         aliases = [x for x, name in catalog.spellings().items() if x != name == routine.name]
         one = routines.add_parser(
             routine.name, aliases=aliases, help=routine.summary, description=_SUMMARY
         )
-        add_json_flag(one)
-        add_flags(one, "the problem", [*routine.problem_flags, *routine.scalar_flags])
-        add_flags(one, "the device and the database", _SOURCE_FLAGS)
-        one.set_defaults(run=run, routine=routine)
+        _add_arguments(one, routine.name, [*routine.problem_flags, *routine.scalar_flags])
+
+
+def is_for_an_own_kernel(words: Sequence[str]) -> bool:
+    """Return whether the words after `query` start with a name that no routine has."""
+    return bool(words) and not words[0].startswith("-") and not catalog.has_routine(words[0])
+
+
+def parse_for_an_own_kernel(name: str, *words: str) -> argparse.Namespace:
+    """Parse the words after `query`. Any flag that it does not know is an item of the problem."""
+    parser = Parser(prog="clgemm-tuner query KERNEL", description=_SUMMARY, epilog=_OWN_KERNELS)
+    _add_arguments(parser, name, [])
+    known, items, others = {"json", "help", *(x.name for x in _SOURCE_FLAGS)}, {}, []
+    pending = list(reversed(words))
+    while pending:
+        found = _ITEM.fullmatch(word := pending.pop())
+        if found and found["name"] not in known and (found["value"] or pending):
+            items[found["name"].replace("-", "_")] = found["value"] or pending.pop()
+        else:
+            others.append(word)
+    return parser.parse_args(others, argparse.Namespace(items=items))
+
+
+def _add_arguments(parser: argparse.ArgumentParser, name: str, flags: Sequence[Flag]) -> None:
+    add_json_flag(parser)
+    add_flags(parser, "the problem", flags)
+    add_flags(parser, "the device and the database", _SOURCE_FLAGS)
+    parser.set_defaults(run=run, routine=name, known=flags, items={})
 
 
 def run(parsed: argparse.Namespace) -> None:
-    routine: LibraryRoutine = parsed.routine
-    flags = read_flags(routine.problem_flags, vars(parsed))
-    read_flags(routine.scalar_flags, vars(parsed))  # only to validate them
-    problem, source = (
-        routine.problem(**flags),
-        read_flags(_SOURCE_FLAGS, given(parsed, _SOURCE_FLAGS)),
-    )
-    asked, command = source["device"], tuning_command(routine, problem)
+    flags = given(parsed, parsed.known) | parsed.items
+    source = read_flags(_SOURCE_FLAGS, given(parsed, _SOURCE_FLAGS))
+    asked, device_words = source["device"], ""
     if not isinstance(asked, str):
         from clgemm_tuner.runtime.devices import device_flags  # loads OpenCL
 
         asked = working_device(source["platform"], asked).handle
-        command += device_flags(asked)
+        device_words = device_flags(asked) * catalog.has_routine(parsed.routine)
     database = DatabaseFolder(source["database"])
-    device, sources = database.find(asked, routine)
-    answer = Database(database.folder).lookup(asked, routine.name, **flags)
+    answer, routine, problem, device, sources = look_up(database, asked, parsed.routine, flags)
+    command = tuning_command(routine, problem) + device_words
 
     console = output.console(parsed.json)
     console.print(f"{routine.describe(problem)} on {printable(device.name)}")

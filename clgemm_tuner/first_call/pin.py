@@ -9,7 +9,7 @@ from typing import Self
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.pins import Pinned, Pins
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.trial import Candidate, Config
 from clgemm_tuner.store.fallback import EntryLookup
 
@@ -20,12 +20,12 @@ _MOST_DRAWN = 6  # of a variant, if none of its starting configurations is allow
 class Pin:
     """The text of the two variables. They mean what `--variant` and `--set` do."""
 
-    routine: LibraryRoutine
+    routine: Routine
     variant: str
     settings: str
 
     @classmethod
-    def from_environment(cls, routine: LibraryRoutine) -> Self | None:
+    def from_environment(cls, routine: Routine) -> Self | None:
         variant, settings = (os.environ.get(name, "").strip() for name in _variables(routine))
         return cls(routine, variant, settings) if variant or settings else None
 
@@ -63,7 +63,7 @@ class Pin:
         return {name: value for name, _, value in pairs}
 
 
-def _variables(routine: LibraryRoutine) -> tuple[str, ...]:
+def _variables(routine: Routine) -> tuple[str, ...]:
     return tuple(f"CLGEMM_TUNER_{routine.name.upper()}_{flag}" for flag in ("VARIANT", "SET"))
 
 

@@ -35,7 +35,10 @@ def as_csv(files: Sequence[DeviceFile]) -> str:
             parameters = " ".join(f"{name}={value}" for name, value in one.parameters.items())
             winner = (one.variant, parameters, one.time_ms, one.driver, one.date, one.timing)
             own = zip((*_DEVICE_COLUMNS, *_WINNER_COLUMNS), (*identity, *winner), strict=True)
-            rows.append({**one.sizes, **one.options, "routine": one.routine, **dict(own)})
+            row = {"routine": one.routine, **dict(own), **(vars(one.kernel) if one.kernel else {})}
+            # An item of a user's problem may have the name of one of those columns.
+            items = (one.sizes | one.options).items()
+            rows.append(row | {f"problem.{x}" if x in row else x: value for x, value in items})
     usual = (*_DEVICE_COLUMNS, "routine", *_SIZES, *_OPTIONS, *_EPILOGUE, *_WINNER_COLUMNS)
     columns = dict.fromkeys([*usual, *(name for row in rows for name in row)])
     text = io.StringIO()

@@ -7,12 +7,12 @@ from dataclasses import replace
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.trial import Candidate
 
 
 def candidate_list(
-    routine: LibraryRoutine, device: Device, problem: Problem, entries: Iterable[Entry]
+    routine: Routine, device: Device, problem: Problem, entries: Iterable[Entry]
 ) -> list[Candidate]:
     """Return every variant's starting configurations, followed by the winners in `entries`.
 

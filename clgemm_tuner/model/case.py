@@ -1,9 +1,9 @@
 """Test cases: calls with known results, on which candidates are checked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,18 @@ from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 
 Tolerance = float | NDArray[Any]  # one for all elements, or one for each
+
+
+class ImageLayout(NamedTuple):
+    """The size and the format of an image. The format is two of OpenCL's constants."""
+
+    shape: tuple[int, ...]  # the width first
+    channel_order: int
+    channel_type: int
+
+    @property
+    def type_name(self) -> str:
+        return f"image{len(self.shape)}d_t"
 
 
 @dataclass(frozen=True)
@@ -24,6 +36,9 @@ class Operand:
     read_only: bool = False  # if so, it must stay unchanged; if not, only `expected` is checked
     from_reference: bool = False  # if so, running the case's `reference` gives `expected`
     seconds: float = 0.0  # the time that NumPy took to compute `expected`
+    # Instead of `expected`: it takes the contents, and returns any fault that it finds in them.
+    check: Callable[[NDArray[Any]], str | None] | None = None
+    image: ImageLayout | None = None  # if the operand is an image rather than a buffer
     # `with_tolerances` fills in these two.
     fields: Mapping[str, "Operand"] | None = None  # for a struct, each with its own tolerances
     near_zero: NDArray[Any] | None = None  # marks the elements that would pass if left at 0

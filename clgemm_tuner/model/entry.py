@@ -13,6 +13,15 @@ STEPS = (*OWN_STEPS, *OTHER_DEVICE_STEPS, "default")
 
 
 @dataclass(frozen=True)
+class KernelFacts:
+    """What the entry of a user's own kernel records, since a look-up has no source to ask."""
+
+    source_digest: str
+    work_group: int = 0  # the work-items of its largest work-group; 0 if the driver chooses
+    objective: str = ""  # the metric that it won by, unless that was the time
+
+
+@dataclass(frozen=True)
 class Entry:
     """The stored winner of one problem on one device."""
 
@@ -26,6 +35,12 @@ class Entry:
     # How `time_ms` was measured, such as "burst". Two times compare only if this is known and
     # equal. Release 0.1.0 did not record it.
     timing: str | None = None
+    kernel: KernelFacts | None = None  # None for a built-in routine
+
+    def why_too_large(self, device: Device) -> str | None:
+        """Return why the device cannot launch the recorded work-group, or None if it can."""
+        items, limit = self.kernel.work_group if self.kernel else 0, device.max_group_size
+        return f"its work-group of {items} is over the limit of {limit}" if items > limit else None
 
 
 class Attempt(NamedTuple):
@@ -40,7 +55,7 @@ class Attempt(NamedTuple):
 class Answer:
     """The kernel that the runtime would launch, and why.
 
-    The public attributes are `variant`, `parameters` and `match`.
+    The public attributes are `variant`, `parameters`, `match` and `source_digest`.
     """
 
     candidate: Candidate
@@ -56,13 +71,21 @@ class Answer:
     def parameters(self) -> dict[str, Value]:
         return self.candidate.parameters
 
+    @property
+    def source_digest(self) -> str | None:
+        """The digest of the source that was tuned, if it is a user's own kernel."""
+        return self.entry.kernel.source_digest if self.entry and self.entry.kernel else None
+
     def __repr__(self) -> str:
         return (
             f"Answer(variant={self.variant!r}, parameters={self.parameters}, match={self.match!r})"
         )
 
 
-def entry_for(problem: Problem, winner: Trial, driver: str, timing: str) -> Entry:
+def entry_for(
+    problem: Problem, winner: Trial, driver: str, timing: str, kernel: KernelFacts | None = None
+) -> Entry:
     """Return today's entry for a winner. `timing` says how its time was measured."""
     today = datetime.datetime.now(datetime.UTC).date().isoformat()
-    return Entry(problem, winner.candidate, round(winner.time_ms, 6), driver, today, timing=timing)
+    measured = round(winner.time_ms, 6), driver, today
+    return Entry(problem, winner.candidate, *measured, timing=timing, kernel=kernel)

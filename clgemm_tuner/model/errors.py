@@ -19,6 +19,10 @@ class UsageError(TunerError, ValueError):
     """The call, or a file that it names, is wrong."""
 
 
+class NoEntryError(UsageError, LookupError):
+    """A look-up has found no entry for a user's own kernel, which has no default."""
+
+
 class DatabaseError(TunerError):
     """The database or its journal cannot be read or written."""
 

@@ -31,7 +31,7 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Buffer:
-    """An operand of the call, or one of the plan's scratch buffers."""
+    """An operand of the call, which may be an image, or one of the plan's scratch buffers."""
 
     name: str
 
@@ -59,6 +59,22 @@ class Local:
 
 
 @dataclass(frozen=True)
+class Sampler:
+    """A sampler argument. The modes are OpenCL's constants."""
+
+    normalized_coords: bool
+    addressing_mode: int
+    filter_mode: int
+
+    def key_text(self) -> str:
+        modes = self.normalized_coords, self.addressing_mode, self.filter_mode
+        return record_text("Sampler", modes=modes)
+
+
+Argument = Buffer | Scalar | Local | Sampler
+
+
+@dataclass(frozen=True)
 class Scratch:
     name: str
     size: Integer  # bytes; if it is 0, kernels get a null pointer
@@ -72,7 +88,7 @@ class Launch:
     kernel: Kernel
     global_size: tuple[Integer, ...]
     local_size: tuple[Integer, ...] | None
-    arguments: tuple[Buffer | Scalar | Local, ...]
+    arguments: tuple[Argument, ...]
     when: Condition = True  # the kernel is not built until a call meets this
 
     def key_text(self) -> str:
@@ -109,7 +125,7 @@ class Plan:
         """Return the launches that this call runs, with every expression evaluated."""
         value = evaluator(values)
 
-        def evaluated(argument: Buffer | Scalar | Local) -> Buffer | Scalar | Local:
+        def evaluated(argument: Argument) -> Argument:
             if isinstance(argument, Scalar) and not isinstance(argument.value, bytes):
                 return Scalar(argument.dtype, value(argument.value))
             return Local(value(argument.size)) if isinstance(argument, Local) else argument

@@ -54,5 +54,9 @@ class Problem:
         """Return a sort key that works even if an option is a number here and text in another."""
         return self.routine, self.size_items, repr(self.option_items)
 
+    def __str__(self) -> str:
+        items = (f"{name}={value}" for name, value in self.size_items + self.option_items)
+        return " ".join([self.routine, *items])
+
     def to_json(self) -> dict[str, int | str]:
         return {"routine": self.routine, **self.sizes, **self.options}

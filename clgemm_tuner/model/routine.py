@@ -10,6 +10,7 @@ from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import Element
+from clgemm_tuner.model.errors import DeviceError, TunerError
 from clgemm_tuner.model.expression import Condition, all_of, evaluate
 from clgemm_tuner.model.flag import Flag, read_flags
 from clgemm_tuner.model.interface import Interface, Size
@@ -95,6 +96,8 @@ class Routine(ABC):
 
     name: str
     variants: Mapping[str, Variant]
+    max_distance: float = 6  # an entry this many doublings of the sizes away is not used
+    tunes_at_first_call = False  # unless the environment says otherwise
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         """Return other calls that a winner would also run. It must pass them to be stored."""
@@ -131,9 +134,50 @@ class Routine(ABC):
     def plan(self, device: Device, problem: Problem, candidate: Candidate) -> Plan:
         return self.variants[candidate.variant].plan_for(device, problem, candidate.parameters)
 
+    @property
+    def feature_names(self) -> set[str]:
+        """The features that its variants need or can use."""
+        named = ((one.needs, *one.optional_features) for one in self.variants.values())
+        return {name for names in named for name in names if name}
+
+    def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
+        """Yield the candidates for an untuned call, each with its condition.
+
+        A call runs the first one whose condition holds and that fits the device.
+        """
+        for name, variant in self.variants.items():
+            for condition, start in variant.defaults(device, problem):
+                if condition is not False:
+                    yield condition, Candidate.of(name, start)
+
+    def no_kernel_error(self, device: Device, problem: Problem) -> TunerError:
+        """Return the error for a look-up that neither an entry nor a default answers."""
+        return DeviceError(
+            f"no {self.name} kernel fits the limits of {device.name}; use another device"
+        )
+
+    def options_distance(self, problem: Problem, other: Problem) -> float | None:
+        """Return the part of `distance` that is due to the options, or None as that does."""
+        return 0 if problem.option_items == other.option_items else None
+
+    def distance(self, problem: Problem, other: Problem) -> float | None:
+        """Return how far apart two problems are, counted in doublings of a size.
+
+        Return None if the winner of one must not be used for the other.
+        """
+        doublings = sum(abs(math.log2(size / other.sizes[x])) for x, size in problem.size_items)
+        of_options = self.options_distance(problem, other)
+        if of_options is None or doublings >= self.max_distance:
+            return None
+        return doublings + of_options
+
+    def describe(self, problem: Problem) -> str:
+        """Return the problem in a few words, such as `xgemm 64x64x64 NN, precision 32`."""
+        return str(problem)
+
 
 class LibraryRoutine(Routine):
-    """A routine that has its own command, and whose winners are kept in the database.
+    """A routine of this package, which has its own command.
 
     `tuners/common/routine.py` implements most of this from a routine's `Interface`.
     """
@@ -144,8 +188,6 @@ class LibraryRoutine(Routine):
     problem_flags: Sequence[Flag]
     scalar_flags: Sequence[Flag]  # these affect the timed call, but are not part of the problem
     default_fraction: float = 1
-    max_distance: float = 6  # an entry this many doublings of the sizes away is not used
-    tunes_at_first_call = False  # unless the environment says otherwise
     # Options that no stored problem has, with their defaults. Calls that share a winner differ in
     # them, as scal does from axpy.
     implied_options: Options = MappingProxyType({})
@@ -220,38 +262,3 @@ class LibraryRoutine(Routine):
     @abstractmethod
     def require(self, device: Device, problem: Problem) -> None:
         """Raise a TunerError if the device does not support the problem's types."""
-
-    @property
-    def feature_names(self) -> set[str]:
-        """The features that its variants need or can use."""
-        named = ((one.needs, *one.optional_features) for one in self.variants.values())
-        return {name for names in named for name in names if name}
-
-    def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
-        """Yield the candidates for an untuned call, each with its condition.
-
-        A call runs the first one whose condition holds and that fits the device.
-        """
-        for name, variant in self.variants.items():
-            for condition, start in variant.defaults(device, problem):
-                if condition is not False:
-                    yield condition, Candidate.of(name, start)
-
-    @abstractmethod
-    def options_distance(self, problem: Problem, other: Problem) -> float | None:
-        """Return the part of `distance` that is due to the options, or None as that does."""
-
-    def distance(self, problem: Problem, other: Problem) -> float | None:
-        """Return how far apart two problems are, counted in doublings of a size.
-
-        Return None if the winner of one must not be used for the other.
-        """
-        doublings = sum(abs(math.log2(size / other.sizes[x])) for x, size in problem.size_items)
-        of_options = self.options_distance(problem, other)
-        if of_options is None or doublings >= self.max_distance:
-            return None
-        return doublings + of_options
-
-    @abstractmethod
-    def describe(self, problem: Problem) -> str:
-        """Return the problem in a few words, such as `xgemm 64x64x64 NN, precision 32`."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 Value = int | float | str
 Config = Mapping[str, Value]
+TIME, POWER, ENERGY = "time_ms", "power_w", "energy_mj"  # the names of the measurements
 
 
 class Status(StrEnum):
@@ -55,6 +56,9 @@ class Trial:
     samples_ms: tuple[float, ...] = ()
     log: str = ""  # why it failed
     reused: bool = False  # taken from the journal
+    power_w: float | None = None  # the device's mean power while it repeats the call, if measured
+    metrics: tuple[tuple[str, float], ...] = ()  # those of a user's own kernel, by name
+    costs: tuple[float, ...] = ()  # for each sample, if the objective is not the time
 
     @property
     def ok(self) -> bool:
@@ -64,6 +68,26 @@ class Trial:
     def time_ms(self) -> float:
         """The median of the samples, or infinity if the trial failed."""
         return statistics.median(self.samples_ms) if self.ok else float("inf")
+
+    @property
+    def cost_samples(self) -> tuple[float, ...]:
+        """The samples of what a search minimises. They are above 0, and are compared as ratios."""
+        return self.costs or self.samples_ms
+
+    @property
+    def cost(self) -> float:
+        return statistics.median(self.cost_samples) if self.ok else float("inf")
+
+
+def trade_offs(trials: Iterable[Trial]) -> list[Trial]:
+    """Return the trials that no other beats in both time and energy, the fastest first."""
+    measured = [(x.time_ms, x.time_ms * x.power_w, x) for x in trials if x.ok and x.power_w]
+    front, least_energy = [], float("inf")
+    for _, energy, trial in sorted(measured, key=lambda one: one[:2]):
+        if energy < least_energy:
+            front.append(trial)
+            least_energy = energy
+    return front
 
 
 class CandidateFailure(Exception):

@@ -1,4 +1,4 @@
-"""Evaluates a constraint that was written for single values on a whole grid at once."""
+"""Evaluates a function that was written for single values on a whole grid at once."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -34,7 +34,8 @@ def holds_on_grid(
     try:
         with np.errstate(all="raise"):
             grids = np.meshgrid(*map(np.array, columns), indexing="ij", sparse=True)
-            result: Mask = np.broadcast_to(_over_all_paths(rule, grids), shape).ravel() & alive
+            holds = over_all_paths(lambda *values: np.asarray(rule(*values), dtype=bool), grids)
+            result: Mask = np.broadcast_to(holds, shape).ravel() & alive
     except Exception:  # it indexes, calls `math`, or divides by a zero that a branch avoids
         return None
     # A rule can still distinguish an array from a number, with `is` or isinstance(), so compare a
@@ -47,7 +48,7 @@ def holds_on_grid(
     return result
 
 
-def _over_all_paths(rule: Callable[..., Any], grids: Sequence[NDArray[Any]]) -> Any:
+def over_all_paths(rule: Callable[..., Any], grids: Sequence[NDArray[Any]]) -> Any:
     """Return the rule's result on the whole grid, even if it has branches.
 
     `and`, `or`, `if` and min() ask an array for a single truth value. So the rule is called once
@@ -78,10 +79,11 @@ def _over_all_paths(rule: Callable[..., Any], grids: Sequence[NDArray[Any]]) -> 
     result: Any = False
     for _ in range(_MAX_PATHS):
         turns, conditions = unexplored.pop(), []
-        holds = np.asarray(rule(*(grid.view(Branching) for grid in grids)), dtype=bool)
+        value = np.asarray(rule(*(grid.view(Branching) for grid in grids)))
+        takes_path: Any = True
         for condition in conditions:
-            holds = holds & condition
-        result = result | holds
+            takes_path = takes_path & condition
+        result = np.where(takes_path, value, result)
         if not unexplored:
             return result
     raise OverflowError("too many branches")

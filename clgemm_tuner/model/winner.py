@@ -6,7 +6,7 @@ timed again side by side, and the fastest must then pass spot checks on other ca
 
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -91,15 +91,15 @@ class Choice:
 
 
 def shortlist(trials: Iterable[Trial]) -> list[Trial]:
-    """Return the trials that qualify for the final comparison, the fastest first."""
-    best = sorted((one for one in trials if one.ok), key=lambda one: one.time_ms)[:_MOST_FINALISTS]
-    return [one for one in best if one.time_ms <= best[0].time_ms * _FINALIST_RATIO]
+    """Return the trials that qualify for the final comparison, the best first."""
+    best = sorted((one for one in trials if one.ok), key=lambda one: one.cost)[:_MOST_FINALISTS]
+    return [one for one in best if one.cost <= best[0].cost * _FINALIST_RATIO]
 
 
 def best_by_variant(trials: Iterable[Trial]) -> dict[str, Trial]:
-    """Return each variant's fastest trial, in order of speed. Failures come last."""
+    """Return each variant's best trial, the best of all first. Failures come last."""
     best: dict[str, Trial] = {}
-    for trial in sorted(trials, key=lambda one: one.time_ms):
+    for trial in sorted(trials, key=lambda one: one.cost):
         best.setdefault(trial.candidate.variant, trial)
     return best
 
@@ -119,9 +119,16 @@ def beats(challenger: Sequence[float], incumbent: Sequence[float]) -> bool:
 
 
 def select_winner(
-    trials: Sequence[Trial], rules: Comparison, tests: FinalTests, clock: Clock
+    trials: Sequence[Trial],
+    rules: Comparison,
+    tests: FinalTests,
+    clock: Clock,
+    scored: Callable[[Trial], Trial] = lambda trial: trial,
 ) -> Steps[Choice]:
-    """Return the winner, if there is one. When a finalist fails, the next best takes its place."""
+    """Return the winner, if there is one. When a finalist fails, the next best takes its place.
+
+    `scored` gives a new trial its costs, if the objective is not the time.
+    """
     failed_in_search = {trial.candidate for trial in trials if not trial.ok}
     failed: dict[Candidate, Trial] = {}
     may_retry_incumbent = True
@@ -163,10 +170,10 @@ def select_winner(
                 fail(trial)
             elif trial.candidate in failed_in_search:
                 tests.record(trial)
-        timed = {trial.candidate: trial for trial in compared if trial.ok}
+        timed = {trial.candidate: scored(trial) for trial in compared if trial.ok}
         if best[0] not in timed or rules.incumbent not in {None, *timed, *failed}:
             continue
-        leader = rules.leader({one: trial.samples_ms for one, trial in timed.items()})
+        leader = rules.leader({one: trial.cost_samples for one, trial in timed.items()})
         assert leader is not None
         if (yield from passes_spot_checks(leader)):
             return Choice(timed[leader], timed | failed)

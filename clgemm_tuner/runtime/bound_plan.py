@@ -1,13 +1,14 @@
 """Builds a plan's kernels, sets their arguments and enqueues them, for the tuner and for `blas`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
 from clgemm_tuner.model.expression import Expression, evaluate
-from clgemm_tuner.model.plan import Buffer, Launch, Local, Plan
+from clgemm_tuner.model.plan import Buffer, Launch, Local, Plan, Sampler
 from clgemm_tuner.runtime.programs import build
 
 
@@ -37,6 +38,7 @@ class BoundLaunch:
         # signature.
         self.buffers: list[tuple[int, int]] = []
         self.scalars: list[tuple[int, int, Callable[[Any], Any]]] = []
+        self._samplers: list[Any] = []
         for position, argument in enumerate(launch.arguments):
             if isinstance(argument, Buffer):
                 self.kernel.set_arg(position, None)
@@ -46,6 +48,10 @@ class BoundLaunch:
                 size = evaluate(argument.size, values)
                 self.local_argument_bytes += size
                 self.kernel.set_arg(position, cl.LocalMemory(size))
+            elif isinstance(argument, Sampler):
+                # A kernel does not keep its arguments alive.
+                self._samplers.append(cl.Sampler(queue.context, *astuple(argument)))
+                self.kernel.set_arg(position, self._samplers[-1])
             elif isinstance(argument.value, bytes):
                 self.kernel.set_arg(position, argument.value)
             elif (

@@ -11,14 +11,14 @@ import pyopencl as cl
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.feature import Feature
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.runtime.programs import build_program
 
 _PROBED: dict[Any, Device] = {}
 _described = functools.cache(Device.from_opencl)
 
 
-def described_for(routine: LibraryRoutine, handle: Any, context: Any = None) -> Device:
+def described_for(routine: Routine, handle: Any, context: Any = None) -> Device:
     """Return the device, with its features only if some variant of the routine could use one.
 
     Probing can take seconds, which the other routines should not have to wait for.

@@ -1,10 +1,12 @@
 """Lists the candidates that are worth trying on a call, without searching for any."""
 
+import contextlib
 import math
 from collections import Counter
 
 from clgemm_tuner.model.candidates import candidate_list
 from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.errors import NoEntryError
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.fallback import EntryLookup
 from clgemm_tuner.store.sources import Sources
@@ -30,7 +32,8 @@ def likely_candidates(
     routine, device, problem = lookup.routine, lookup.device, lookup.problem
     near = lookup.winners(sources, _NEIGHBOURS)
     first = [entry.candidate for entry in near]
-    first.insert(1, lookup.default())
+    with contextlib.suppress(NoEntryError):
+        first.insert(1, lookup.default())
     seen, ranks = Counter[str](), dict[Candidate, tuple[float, int]]()
     for one in candidate_list(routine, device, problem, sources.entries):
         variant = routine.variants[one.variant]

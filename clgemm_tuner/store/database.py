@@ -17,7 +17,7 @@ from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DatabaseError, UsageError
 from clgemm_tuner.model.flag import truth_of
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.template import package_folder
 from clgemm_tuner.store import device_file, file_names, folder, sharing
 from clgemm_tuner.store.device_file import DeviceFile, Record
@@ -41,7 +41,7 @@ class DatabaseFolder:
         default = platformdirs.user_data_path("clgemm_tuner", appauthor=False)
         self.folder = Path(folder or named or default).expanduser()
 
-    def find(self, device: Any, routine: LibraryRoutine) -> tuple[Device, Sources]:
+    def find(self, device: Any, routine: Routine) -> tuple[Device, Sources]:
         """Return the device's description, and the files that a look-up for it reads.
 
         `device` is a `pyopencl.Device`, a `Device`, a name, PLATFORM:DEVICE, "gpu" or "cpu".

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import Entry
+from clgemm_tuner.model.entry import Entry, KernelFacts
 from clgemm_tuner.model.errors import DatabaseError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
@@ -55,11 +55,12 @@ class Record(msgspec.Struct, gc=False, omit_defaults=True):
     driver: str
     date: str
     timing: str | None = None
+    kernel: KernelFacts | None = None
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
         problem, kernel = entry.problem, entry.candidate
-        measured = (float(entry.time_ms), entry.driver, entry.date, entry.timing)
+        measured = (float(entry.time_ms), entry.driver, entry.date, entry.timing, entry.kernel)
         return cls(
             problem.routine,
             problem.sizes,
@@ -107,7 +108,8 @@ class DeviceFile:
         one = self.records[position]
         kernel = Candidate.of(one.variant, one.parameters)
         measured = (one.time_ms, one.driver, one.date)
-        return Entry(one.problem, kernel, *measured, self.shipped, self.device, one.timing)
+        origin = self.shipped, self.device
+        return Entry(one.problem, kernel, *measured, *origin, one.timing, one.kernel)
 
     @functools.cached_property
     def entries(self) -> tuple[Entry, ...]:
@@ -125,7 +127,7 @@ class DeviceFile:
 
 def entry_record(entry: Entry) -> dict[str, Any]:
     """Return the entry as a JSON object, with the keys that a device file uses."""
-    return msgspec.structs.asdict(Record.of(entry))
+    return dict(msgspec.to_builtins(Record.of(entry)), timing=entry.timing)
 
 
 def read(path: Path, shipped: bool = False) -> DeviceFile:

@@ -7,7 +7,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import OTHER_DEVICE_STEPS, OWN_STEPS, STEPS, Answer, Attempt, Entry
 from clgemm_tuner.model.printable import printable
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.routine import LibraryRoutine, Routine
 
 _MAX_SKIPS_SHOWN = 4  # for each step
 _NOTHING_FOUND = {
@@ -43,9 +43,7 @@ def is_from_another_driver(answer: Answer, device: Device) -> bool:
     return bool(answer.match in OWN_STEPS and answer.entry and answer.entry.driver != device.driver)
 
 
-def explain_answer(
-    routine: LibraryRoutine, device: Device, answer: Answer, command: str
-) -> list[str]:
+def explain_answer(routine: Routine, device: Device, answer: Answer, command: str) -> list[str]:
     """Return lines that say which kernel runs and why. The last shows `command`, which tunes it."""
 
     def entry_text(entry: Entry, step: str) -> str:
@@ -73,15 +71,22 @@ def explain_answer(
         )
     if is_from_another_driver(answer, device):
         lines.append(f"note:    it was tuned under another driver; this one is {device.driver}")
+    if chosen and chosen.kernel:
+        lines.append(f"source:  {chosen.kernel.source_digest}")
+        if chosen.kernel.objective:
+            lines.append(f"note:    it won by {chosen.kernel.objective}, not by its time")
     return [*map(printable, lines), f"kernel:  {answer.candidate}", f"tune it: {command}"]
 
 
-def tuning_command(routine: LibraryRoutine, problem: Problem) -> str:
+def tuning_command(routine: Routine, problem: Problem) -> str:
     """Return the command that tunes a problem.
 
     It always has the sizes and the precision, and has other flags only where they differ from their
-    defaults.
+    defaults. For a user's own kernel, it is the call of `tune_kernel`.
     """
+    if not isinstance(routine, LibraryRoutine):
+        items = problem.sizes | problem.options
+        return f"tune_kernel(..., store={routine.name!r}, problem={items})"
     words, values = ["python -m clgemm_tuner", routine.name], problem.to_json()
     for flag in routine.problem_flags:
         value = values.get(flag.name, flag.default)

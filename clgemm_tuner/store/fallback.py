@@ -14,10 +14,9 @@ from typing import Any
 from clgemm_tuner.model.candidates import candidate_list
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import OTHER_DEVICE_STEPS, Answer, Attempt, Entry
-from clgemm_tuner.model.errors import DeviceError
 from clgemm_tuner.model.expression import Condition, evaluator
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.nearest import nearest_entries
 from clgemm_tuner.store.sources import Sources, assumed_device, why_unsuitable
@@ -32,7 +31,7 @@ class EntryLookup:
 
     def __init__(
         self,
-        routine: LibraryRoutine,
+        routine: Routine,
         device: Device,
         problem: Problem,
         values: Mapping[str, Any],
@@ -46,7 +45,7 @@ class EntryLookup:
     def answer(self, sources: Sources) -> Answer:
         """Return the first entry that fits, or else the default, with the entries skipped."""
         skipped: list[Attempt] = []
-        for attempt in self._attempts(sources):
+        for attempt in self.attempts(sources):
             if not attempt.skip_reason:
                 return Answer(attempt.entry.candidate, attempt.step, attempt.entry, tuple(skipped))
             skipped.append(attempt)
@@ -54,7 +53,7 @@ class EntryLookup:
 
     def winners(self, sources: Sources, count: int) -> list[Entry]:
         """Return the first `count` entries that fit, leaving out those that repeat a kernel."""
-        fitting = (one.entry for one in self._attempts(sources) if not one.skip_reason)
+        fitting = (one.entry for one in self.attempts(sources) if not one.skip_reason)
         first_entries: dict[Candidate, Entry] = {}
         new = (
             entry for entry in fitting if first_entries.setdefault(entry.candidate, entry) is entry
@@ -67,7 +66,7 @@ class EntryLookup:
         return itertools.takewhile(lambda entry: entry.problem == self.problem, entries)
 
     def default(self) -> Candidate:
-        """Return the first default that suits the call. Raise DeviceError if no kernel fits."""
+        """Return the first default that suits the call. Raise a TunerError if there is none."""
         routine, device, value = self.routine, self.device, evaluator(self.values)
         for condition, candidate in _defaults(routine, device, self.problem.sizeless):
             if value(condition) and not self.why_unusable(device, candidate):
@@ -77,22 +76,20 @@ class EntryLookup:
                 is_plugin = routine.variants[candidate.variant].is_plugin
                 if not is_plugin and not self.why_unusable(device, candidate):
                     return candidate
-        raise DeviceError(
-            f"no {routine.name} kernel fits the limits of {device.name}; use another device"
-        )
+        raise routine.no_kernel_error(device, self.problem)
 
-    def _attempts(self, sources: Sources) -> Iterator[Attempt]:
+    def attempts(self, sources: Sources) -> Iterator[Attempt]:
         """Yield every entry that could answer, best first, with the reason if it does not fit."""
         device, problem = self.device, self.problem
         why_unusable = functools.cache(functools.partial(self.why_unusable, device))
         for entry in nearest_entries(self.routine, problem, sources.own):
             step = "exact" if entry.problem == problem else "nearest"
-            yield Attempt(entry, why_unusable(entry.candidate), step)
+            yield Attempt(entry, why_unusable(entry.candidate) or entry.why_too_large(device), step)
         for step in OTHER_DEVICE_STEPS:
             for entry in nearest_entries(self.routine, problem, getattr(sources, step)):
                 assert entry.device is not None
                 limits = device if sources.knows_limits else assumed_device(device, entry.device)
-                reason = self.why_unusable(limits, entry.candidate)
+                reason = self.why_unusable(limits, entry.candidate) or entry.why_too_large(limits)
                 yield Attempt(
                     entry, reason or why_unsuitable(self.routine, limits, entry.device), step
                 )
@@ -108,6 +105,6 @@ class EntryLookup:
 
 @functools.lru_cache(maxsize=256)
 def _defaults(
-    routine: LibraryRoutine, device: Device, sizeless: Problem
+    routine: Routine, device: Device, sizeless: Problem
 ) -> list[tuple[Condition, Candidate]]:
     return list(routine.defaults(device, sizeless))

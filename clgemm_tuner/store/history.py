@@ -4,8 +4,9 @@ import contextlib
 import functools
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,11 +20,12 @@ from clgemm_tuner.model.survey import PROBING, Survey
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.store import journal
 from clgemm_tuner.store.sources import has_name
-from clgemm_tuner.store.validation import problem_from
+from clgemm_tuner.store.validation import own_problem_from, problem_from
 
 _DEVICE = "device, platform, compute_units, driver"
-_TRIALS = f"""SELECT {_DEVICE}, problem, variant, parameters, plan, status, samples_ms, log,
-    finished FROM trials JOIN settings USING (setting) ORDER BY finished, trials.rowid"""
+_TRIALS = f"""SELECT {_DEVICE}, problem, setting, variant, parameters, plan, status, samples_ms,
+    log, finished FROM trials JOIN settings USING (setting) ORDER BY finished, trials.rowid"""
+_POWERS = "SELECT setting, variant, parameters, plan, power_w FROM powers"
 _FORGET_FAILURES = "DELETE FROM main.trials WHERE setting = ? AND status != 'ok'"
 _SURVEYS = f"""SELECT {_DEVICE}, survey, finished
     FROM surveys JOIN settings USING (setting) ORDER BY finished"""
@@ -31,7 +33,7 @@ _SURVEYS = f"""SELECT {_DEVICE}, survey, finished
 
 @dataclass
 class History:
-    """What the journal has for one device under one driver, except for users' own kernels."""
+    """What the journal has for one device under one driver."""
 
     device: str
     platform: str
@@ -40,6 +42,8 @@ class History:
     trials: dict[Problem, list[Trial]] = field(default_factory=dict)  # in order of finishing
     # The digest of each candidate's latest plan.
     plans: dict[tuple[Problem, Candidate], str] = field(default_factory=dict)
+    # Those of users' own kernels: each candidate's latest, with the latest source and arguments.
+    kernel_trials: dict[Problem, list[Trial]] = field(default_factory=dict)
     survey: Survey | None = None
     latest: str = ""  # the time of the last trial or probe, in ISO 8601
 
@@ -71,6 +75,9 @@ def histories(folder: Path) -> list[History]:
     """
     path, found = journal.path_to_read(folder), dict[tuple[Any, ...], History]()
     problem_of = functools.cache(lambda text: problem_from(json.loads(text)))
+    own_problem_of = functools.cache(lambda text: own_problem_from(json.loads(text)))
+    by_setting = defaultdict[str, dict[Candidate, Trial]](dict)  # of users' own kernels
+    latest_settings: dict[tuple[tuple[Any, ...], Problem], str] = {}
 
     def history_until(device: list[Any], finished: str) -> History:
         history = found.setdefault(tuple(device), History(*device))
@@ -82,14 +89,22 @@ def histories(folder: Path) -> list[History]:
     with journal.reporting_errors(path, "read"), contextlib.closing(_opened(path)) as sql:
         journal.version_of(sql, path)
         tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
+        powers = {row[:-1]: row[-1] for row in (sql.execute(_POWERS) if "powers" in tables else ())}
         for row in sql.execute(_TRIALS) if "trials" in tables else ():
-            *device, problem_json, variant, parameters, plan, status, samples, log, finished = row
-            if problem := problem_of(problem_json):
-                candidate = Candidate.of(variant, json.loads(parameters))
-                trial = Trial(candidate, Status(status), tuple(json.loads(samples)), log)
+            *device, text, setting, variant, parameters, plan, status, samples, log, finished = row
+            candidate = Candidate.of(variant, json.loads(parameters))
+            trial = Trial(candidate, Status(status), tuple(json.loads(samples)), log)
+            if problem := problem_of(text):
                 history = history_until(device, finished)
                 history.trials.setdefault(problem, []).append(trial)
                 history.plans[problem, candidate] = plan
+            elif problem := own_problem_of(text):
+                history_until(device, finished)
+                latest_settings[tuple(device), problem] = setting
+                power_w = powers.get((setting, variant, parameters, plan))
+                by_setting[setting][candidate] = replace(trial, power_w=power_w)
+        for (key, problem), setting in latest_settings.items():
+            found[key].kernel_trials[problem] = list(by_setting[setting].values())
         for *device, text, finished in sql.execute(_SURVEYS) if "surveys" in tables else ():
             history_until(device, finished).survey = msgspec.json.decode(text, type=Survey)
     return sorted(found.values(), key=lambda one: one.latest, reverse=True)

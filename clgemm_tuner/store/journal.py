@@ -27,6 +27,7 @@ COLUMNS = {
     "settings": "setting, device, platform, compute_units, driver, problem",
     "trials": "setting, variant, parameters, plan, status, samples_ms, log, "
     "runs, timeout_s, finished",
+    "powers": "setting, variant, parameters, plan, power_w",
     "paths": "setting, search, variant, parameters",
     "surveys": "setting, survey, finished",
 }
@@ -40,6 +41,10 @@ _TABLES = (
         status TEXT NOT NULL, samples_ms TEXT NOT NULL, log TEXT NOT NULL,
         runs INTEGER NOT NULL, timeout_s REAL NOT NULL, finished TEXT NOT NULL,
         PRIMARY KEY (setting, variant, parameters, plan)
+    )""",
+    """CREATE TABLE IF NOT EXISTS powers (
+        setting TEXT NOT NULL, variant TEXT NOT NULL, parameters TEXT NOT NULL, plan TEXT NOT NULL,
+        power_w REAL NOT NULL, PRIMARY KEY (setting, variant, parameters, plan)
     )""",
     """CREATE TABLE IF NOT EXISTS paths (
         setting TEXT NOT NULL, search TEXT NOT NULL,
@@ -74,6 +79,7 @@ class Effort:
 
     runs: int
     timeout_s: float
+    with_power: bool = False  # if so, a success is reused only if its power was measured too
 
 
 class Journal:
@@ -104,20 +110,24 @@ class Journal:
         """Return the recorded trial of this candidate and plan, or None if it must run again."""
         with self._reporting_errors():
             row = self._sql.execute(
-                """SELECT status, samples_ms, log FROM trials
+                """SELECT status, samples_ms, log, power_w
+                FROM trials LEFT JOIN powers USING (setting, variant, parameters, plan)
                 WHERE setting = ? AND variant = ? AND parameters = ? AND plan = ?
                 AND (status != 'ok' OR runs >= ?) AND (status != 'timeout' OR timeout_s >= ?)""",
                 (self._key, *_columns(candidate), plan_key, effort.runs, effort.timeout_s),
             ).fetchone()
-            return row and Trial(
-                candidate, Status(row[0]), tuple(json.loads(row[1])), row[2], reused=True
-            )
+            if not row or (effort.with_power and row[0] == Status.OK and row[3] is None):
+                return None
+            samples, power_w = tuple(json.loads(row[1])), row[3] if effort.with_power else None
+            return Trial(candidate, Status(row[0]), samples, row[2], True, power_w)
 
     def record(self, trial: Trial, plan_key: str, effort: Effort) -> None:
         outcome = (trial.status.value, json.dumps(trial.samples_ms), trial.log)
         given = (effort.runs, effort.timeout_s)
         with self._reporting_errors(), self._sql:
             self._insert("trials", *_columns(trial.candidate), plan_key, *outcome, *given, _now())
+            if trial.power_w is not None:
+                self._insert("powers", *_columns(trial.candidate), plan_key, trial.power_w)
 
     def survey(self) -> Survey | None:
         """Return the recorded results of the device's probe kernels, if there are any."""

@@ -3,18 +3,77 @@
 import contextlib
 import os
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from clgemm_tuner import catalog
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Answer
+from clgemm_tuner.model.errors import NoEntryError
 from clgemm_tuner.model.flag import read_flags, refuse_unknown
+from clgemm_tuner.model.own_kernel import OwnKernel, own_problem
+from clgemm_tuner.model.printable import printable
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.store.database import RECHECK_S, DatabaseFolder
 from clgemm_tuner.store.fallback import EntryLookup
+from clgemm_tuner.store.sources import Sources
 
 _MAX_CACHED_ANSWERS = 1 << 16
+_MAX_NOTES = 5
 
 catalog.warm_up()  # so that a program pays for this at import, and not in its first call
+
+
+class Found(NamedTuple):
+    """The answer to a look-up, with what its arguments were taken to mean."""
+
+    answer: Answer
+    routine: Routine
+    problem: Problem
+    device: Device
+    sources: Sources
+
+
+def look_up(database: DatabaseFolder, device: Any, name: str, flags: Mapping[str, Any]) -> Found:
+    """Answer a look-up whose arguments are as a user gave them."""
+    if not catalog.has_routine(name):
+        return _look_up_own_kernel(database, device, name, flags)
+    routine = catalog.routine(name)
+    refuse_unknown([*routine.problem_flags, *routine.scalar_flags], flags)
+    read_flags(routine.scalar_flags, flags)  # they do not change the answer, but must be valid
+    problem = routine.read_problem(flags)
+    described, sources = database.find(device, routine)
+    routine.require(described, problem)
+    lookup = EntryLookup(routine, described, problem, routine.dense_values(problem))
+    return Found(lookup.answer(sources), routine, problem, described, sources)
+
+
+def _look_up_own_kernel(
+    database: DatabaseFolder, device: Any, name: str, flags: Mapping[str, Any]
+) -> Found:
+    routine = OwnKernel(name)
+    described, sources = database.find(device, routine)
+    records = [one for file in database.files() for one in file.records if one.kernel]
+    if not (stored := {one.problem: None for one in records if one.routine == name}):
+        names = ", ".join([*catalog.routines(), *sorted({one.routine for one in records})])
+        raise NoEntryError(
+            printable(
+                f"there is no routine {name!r}, and the database has no entry for a kernel of that "
+                f"name; tune it with store={name!r}, or give one of {names}"
+            )
+        )
+    problem = own_problem(name, flags)
+    lookup = EntryLookup(routine, described, problem, {})
+    try:
+        return Found(lookup.answer(sources), routine, problem, described, sources)
+    except NoEntryError as error:
+        skipped = [
+            f"Skipped {x.entry.problem}, since {x.skip_reason}" for x in lookup.attempts(sources)
+        ]
+        lines = skipped or [f"Some device has an entry for {one}" for one in stored]
+        raise NoEntryError(str(error), "\n".join(map(printable, lines[:_MAX_NOTES]))) from None
 
 
 class Database:
@@ -41,6 +100,9 @@ class Database:
         are those of the routine's command, such as `m=1024`. The answer has the attributes
         `variant`, `parameters` and `match`. An entry that another process stores is seen within a
         tenth of a second.
+
+        `routine` may also be a name under which `tune_kernel` has stored a winner. The `flags` are
+        then the items of its `problem`, and LookupError is raised if no entry answers.
         """
         if time.monotonic() >= self._recheck_at or DatabaseFolder.writes != self._writes:
             self._forget_if_changed()
@@ -50,13 +112,7 @@ class Database:
             return answers[key]
         except (KeyError, TypeError):  # an argument that cannot be hashed is refused below
             pass
-        found = catalog.routine(routine)
-        refuse_unknown([*found.problem_flags, *found.scalar_flags], flags)
-        read_flags(found.scalar_flags, flags)  # they do not change the answer, but must be valid
-        problem = found.read_problem(flags)
-        described, sources = self._files.find(device, found)
-        found.require(described, problem)
-        answer = EntryLookup(found, described, problem, found.dense_values(problem)).answer(sources)
+        answer = look_up(self._files, device, routine, flags).answer
         with contextlib.suppress(TypeError):
             answers[key] = answer
         return answer

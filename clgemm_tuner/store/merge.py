@@ -10,8 +10,11 @@ A problem keeps one entry. Of two, the first of these rules that tells them apar
 5. If both were timed in the same, known way, the faster wins.
 6. The later date wins.
 
-These rules order all entries. So a merge can be repeated, and the order of its sources does not
-matter. `FileMerge.timed_differently` lists the pairs whose times could not be compared.
+Between two entries of a user's own kernel, rules 3 to 5 apply only if both won by their time, and
+with the same source. Otherwise these rules order all entries, so the order of a merge's sources
+does not matter. A merge can always be repeated.
+
+`FileMerge.timed_differently` lists the pairs whose times could not be compared.
 """
 
 import re
@@ -50,7 +53,11 @@ class FileMerge:
         return [
             (kept, dropped)
             for kept, dropped in [*((new, old) for old, new in self.replaced), *self.kept]
-            if (kept.timing is None or kept.timing != dropped.timing)
+            if (
+                kept.timing is None
+                or kept.timing != dropped.timing
+                or not _times_compare(kept, dropped)
+            )
             and kept.candidate != dropped.candidate
             and _numbers(kept.driver) == _numbers(dropped.driver)
             and not why_unusable(self.device, dropped)
@@ -100,7 +107,7 @@ class Merge:
                 old = current.get(entry.problem)
                 if old == entry:
                     merged.unchanged += 1
-                elif old and _rank(description, old) > _rank(description, entry):
+                elif old and _outranks(description, old, entry):
                     merged.kept.append((old, entry))
                 else:
                     merged.replaced += [(old, entry)] if old else []
@@ -127,9 +134,23 @@ def _numbers(text: str) -> list[int]:
     return [int(number) for number in re.findall("[0-9]{1,18}", text)]
 
 
-def _rank(device: Device, entry: Entry) -> tuple[Any, ...]:
+def _times_compare(one: Entry, other: Entry) -> bool:
+    """Return False if the entries are of different sources, or one has not won by its time."""
+    if not (one.kernel and other.kernel):
+        return True
+    is_same_source = one.kernel.source_digest == other.kernel.source_digest
+    return is_same_source and not (one.kernel.objective or other.kernel.objective)
+
+
+def _outranks(device: Device, one: Entry, other: Entry) -> bool:
+    by_time = _times_compare(one, other)
+    return _rank(device, one, by_time) > _rank(device, other, by_time)
+
+
+def _rank(device: Device, entry: Entry, by_time: bool) -> tuple[Any, ...]:
     """Return a key that is greater for the entry to keep, by the rules at the top of this file."""
     fits, driver = not why_unusable(device, entry), _numbers(entry.driver)
-    timing = () if entry.timing is None else (_numbers(entry.timing), entry.timing, -entry.time_ms)
-    tie_breaks = (entry.driver, str(entry.candidate), entry.time_ms)
+    method = entry.timing if by_time else None
+    timing = () if method is None else (_numbers(method), method, -entry.time_ms)
+    tie_breaks = (entry.driver, str(entry.candidate), entry.time_ms, str(entry.kernel))
     return fits, driver, timing, entry.date, *tie_breaks

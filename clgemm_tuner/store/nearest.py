@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.store.device_file import DeviceFile
-from clgemm_tuner.store.validation import can_be_fallback
+from clgemm_tuner.store.validation import can_be_fallback, is_own
 
 
 class _Group(NamedTuple):
@@ -28,22 +28,22 @@ class _Group(NamedTuple):
     sizes: list[NDArray[np.float64]]  # an array for each size, sorted by the size's name
 
 
-_GROUPS = weakref.WeakKeyDictionary[DeviceFile, dict[str, list[_Group]]]()
+_GROUPS = weakref.WeakKeyDictionary[DeviceFile, dict[tuple[str, ...], list[_Group]]]()
 
 
-def options_factor(routine: LibraryRoutine, problem: Problem, other: Problem) -> float | None:
+def options_factor(routine: Routine, problem: Problem, other: Problem) -> float | None:
     """Return how much differing options add to the distance, or None if they rule `other` out."""
     options_distance = routine.options_distance(problem.sizeless, other.sizeless)
     return None if options_distance is None else 2**options_distance
 
 
-def ratio_bound(routine: LibraryRoutine) -> float:
+def ratio_bound(routine: Routine) -> float:
     """Return the product of size ratios at which an entry is too far away to be used."""
     return float(2**routine.max_distance)
 
 
 def nearest_entries(
-    routine: LibraryRoutine, problem: Problem, files: Sequence[DeviceFile]
+    routine: Routine, problem: Problem, files: Sequence[DeviceFile]
 ) -> Iterator[Entry]:
     """Yield the entries within range, nearest first. In a tie, the earlier file comes first."""
     wanted, found = np.array([size for _, size in problem.size_items], float), []
@@ -62,21 +62,23 @@ def nearest_entries(
 
 
 def _groups(file: DeviceFile, problem: Problem) -> list[_Group]:
-    """Return the file's entries for the problem's routine, grouped by their options."""
-    by_routine, routine = _GROUPS.setdefault(file, {}), problem.routine
-    if routine not in by_routine:
-        names, records = problem.sizes.keys(), file.records
+    """Return the file's entries with the problem's routine and sizes, grouped by their options."""
+    groups, routine, names = _GROUPS.setdefault(file, {}), problem.routine, problem.sizes.keys()
+    if (key := (routine, *names)) not in groups:
+        records, is_own_kernel = file.records, is_own(problem)
         alike: dict[Any, list[int]] = defaultdict(list)
         for position, record in enumerate(records):
-            if record.routine == routine and record.sizes.keys() == names:
+            # An unknown routine with no facts about its kernel is that of a later release.
+            is_same = record.routine == routine and bool(record.kernel or not is_own_kernel)
+            if is_same and record.sizes.keys() == names:
                 alike[*record.options, *record.options.values()].append(position)
-        by_routine[routine] = [
+        groups[key] = [
             _Group(
                 example.sizeless,
                 np.array(positions),
                 [np.array([records[x].sizes[name] for x in positions], float) for name in names],
             )
             for positions in alike.values()
-            if can_be_fallback(example := records[positions[0]].problem)
+            if can_be_fallback(example := records[positions[0]].problem) or is_own_kernel
         ]
-    return by_routine[routine]
+    return groups[key]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.naming import vendor_key, words
@@ -37,8 +38,13 @@ class Selection:
         """Return the selected files, each with only its selected entries.
 
         `with_fallbacks` adds the devices whose entries an attached device may fall back on. Raise
-        UsageError for a name that matches no file.
+        UsageError for the name of a device or of a kernel that no file has.
         """
+        if kernels := [name for name in self.routines if not catalog.has_routine(name)]:
+            stored = {record.routine for file in files for record in file.records}
+            if unknown := [name for name in kernels if name not in stored]:
+                names = ", ".join(sorted({*catalog.routines(), *stored}))
+                raise UsageError(f"there is no routine {unknown[0]!r}; the routines are {names}")
         if self.names or self.attached:
             wanted = {device.identity for device in self.attached}
             wanted |= {

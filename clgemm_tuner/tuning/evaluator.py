@@ -26,6 +26,7 @@ from clgemm_tuner.model.steps import NO_DEADLINE, Deadline
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.model.winner import Comparison
 from clgemm_tuner.model.workload import Timing
+from clgemm_tuner.runtime import power
 from clgemm_tuner.runtime.device_lock import DeviceLock
 from clgemm_tuner.runtime.devices import AttachedDevice
 from clgemm_tuner.runtime.timing import Burst, interleave, timing_of_a_round
@@ -243,11 +244,18 @@ class Evaluator:
                 timeouts = Timeouts(self.timeout_s + _TIMES_THE_EXPECTED * longest)
                 settings = timing, sampling.slow_ms, seconds
                 samples = worker.call("sample", 0, *settings, timeouts=timeouts)
+                power_w = self._power(worker, 0, request)
         except CandidateFailure as failure:
             return failure.trial(request.candidate)
         finally:
             self._ready_to_time.discard(worker)
-        return Trial(request.candidate, Status.OK, tuple(samples))
+        return Trial(request.candidate, Status.OK, tuple(samples), power_w=power_w)
+
+    def _power(self, worker: Worker, slot: int, request: Request) -> float | None:
+        if not request.measures_power:
+            return None
+        timeouts = Timeouts(_TIMES_THE_EXPECTED * self.timeout_s + power.LONGEST_S)
+        return float(worker.call("power", slot, timeouts=timeouts))
 
     def _compare(
         self, requests: Sequence[Request], rules: Comparison, timing: Timing, timeouts: Timeouts
@@ -279,7 +287,12 @@ class Evaluator:
             with self.lock.exclusive():
                 began = time.monotonic()
                 samples = interleave({x: functools.partial(sample, x) for x in places}, has_enough)
-        return [Trial(one, Status.OK, tuple(samples[one])) for one in places]
+                trials = []
+                for request in requests:
+                    with _blamed_on(one := request.candidate):
+                        power_w = self._power(*places[one], request)
+                    trials.append(Trial(one, Status.OK, tuple(samples[one]), power_w=power_w))
+        return trials
 
     @contextlib.contextmanager
     def _worker(self, new: bool = False, request: Request | None = None) -> Iterator[Worker]:

@@ -18,6 +18,7 @@ class Request:
     cases: Sequence[Case]
     # The same cases with NumPy as the reference, for a device on which the reference kernel fails.
     fallback_cases: Sequence[Case] = ()
+    measures_power: bool = False  # as well as the time
 
     @functools.cached_property
     def kernels(self) -> tuple[Kernel, ...]:

@@ -10,7 +10,7 @@ from clgemm_tuner.interop.trials.trial_table import trial_frame
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import TuningError
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.trial import Status, Trial, Value
+from clgemm_tuner.model.trial import Status, Trial, Value, trade_offs
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Timed:
     rates: Mapping[str, float] = field(repr=False)  # `gflops`, `gbps`, both or neither
     origin: str = field(repr=False)  # "search", "start", or "stored": the user's own entry
     samples_ms: Sequence[float] = field(default=(), repr=False, compare=False)
+    metrics: Mapping[str, float] = field(default_factory=dict, repr=False)  # of a user's kernel
 
     @property
     def gflops(self) -> float | None:
@@ -34,15 +35,16 @@ class Timed:
 
     def to_json(self) -> dict[str, Any]:
         named = {"variant": self.variant, "parameters": self.parameters, "time_ms": self.time_ms}
-        return {**named, **self.rates, "origin": self.origin}
+        metrics = {"metrics": self.metrics} if self.metrics else {}
+        return {**named, **self.rates, **metrics, "origin": self.origin}
 
 
 @dataclass(frozen=True)
 class Result:
     """The result of a search.
 
-    Its public attributes are `best`, `before`, `trials`, `space_size`, `reused`, `others` and
-    `device_name`.
+    Its public attributes are `best`, `before`, `trials`, `space_size`, `reused`, `others`,
+    `device_name`, `compared_with` and `trade_offs`.
     """
 
     best: Timed
@@ -50,11 +52,13 @@ class Result:
     space_size: int
     device: Device = field(repr=False)
     problem: Problem = field(repr=False)
-    finalists: Sequence[Timed] = field(repr=False)  # the fastest first
+    finalists: Sequence[Timed] = field(repr=False)  # the best first
     by_variant: Sequence[Timed] = field(repr=False)  # each variant's best in the search
     records: Sequence[Trial] = field(repr=False)
     interrupted: bool = field(repr=False)
     others: Sequence["Result"] = field(default=(), repr=False, kw_only=True)  # kinds of device
+    # The parameters of the configuration whose results stood in for a reference, if any did.
+    compared_with: Mapping[str, Value] | None = field(default=None, repr=False, kw_only=True)
 
     @property
     def device_name(self) -> str:
@@ -62,8 +66,13 @@ class Result:
 
     @cached_property
     def trials(self) -> Any:
-        """A pandas DataFrame with `variant`, the parameters, `status`, `time_ms` and `log`."""
+        """A DataFrame of `variant`, the parameters, `status`, `time_ms`, metrics and `log`."""
         return trial_frame(self.records)
+
+    @property
+    def trade_offs(self) -> Any:
+        """The rows of `trials` that no other beats in both time and energy, the fastest first."""
+        return self.trials.iloc[[self.records.index(one) for one in trade_offs(self.records)]]
 
     @property
     def reused(self) -> int:

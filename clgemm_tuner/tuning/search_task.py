@@ -1,5 +1,6 @@
 """Tunes one problem by searching its parameter spaces, as `xgemm` and `tune_kernel` do."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -8,7 +9,8 @@ from dataclasses import replace
 from clgemm_tuner.interop.trials import t4, trial_table
 from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.entry import OWN_STEPS, Answer
-from clgemm_tuner.model.routine import LibraryRoutine
+from clgemm_tuner.model.errors import NoEntryError
+from clgemm_tuner.model.own_kernel import OwnKernel
 from clgemm_tuner.model.steps import Deadline, Steps, Wait, run_steps
 from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.model.winner import Comparison, best_by_variant, comparison_seconds, shortlist
@@ -45,10 +47,10 @@ class SearchPlan:
     def __init__(
         self, target: Target, options: Options, store: WinnerStore | None, stock: Candidate | None
     ) -> None:
-        """`stock` is what another library runs now, if it is that library which is tuned."""
+        """`stock` is what runs without an entry: a library's own choice, or a user's default."""
         self.options, self._store, self._stock = options, store, stock
         self._lookup = None
-        if store and isinstance(target.routine, LibraryRoutine):
+        if store:
             values = target.cases[0].values
             self._lookup = EntryLookup(target.routine, target.device, target.problem, values)
         current = self.current()
@@ -63,7 +65,8 @@ class SearchPlan:
     def current(self) -> Answer | None:
         """Return what runs this problem now."""
         if self._store and self._lookup:
-            return self._lookup.answer(self._store.sources())
+            with contextlib.suppress(NoEntryError):
+                return self._lookup.answer(self._store.sources())
         return Answer(self._stock, "default") if self._stock else None
 
     def search(self, initial: list[Candidate]) -> Search:
@@ -118,7 +121,8 @@ class SearchTask(Task):
 
     def result(self, interrupted: bool) -> Result:
         assert self.winner
-        finalists = {one: self._timed(trial) for one, trial in self.finalists.items() if trial.ok}
+        ranked = sorted(self.finalists.values(), key=lambda one: one.cost)
+        finalists = {trial.candidate: self._timed(trial) for trial in ranked if trial.ok}
         # The variants are ranked by their times in the search, which all of them have.
         working = (self.trials[one.candidate] for one in self.records if one.ok)
         by_variant = best_by_variant(one for one in working if one.ok)
@@ -128,7 +132,7 @@ class SearchTask(Task):
             space_size=self.strategy.space_size,
             device=self.target.device,
             problem=self.target.problem,
-            finalists=sorted(finalists.values(), key=lambda one: one.time_ms),
+            finalists=list(finalists.values()),
             by_variant=list(map(self._timed, by_variant.values())),
             records=self.records,
             interrupted=interrupted,
@@ -203,8 +207,15 @@ class SearchTask(Task):
             origin = "stored"
         elif candidate in self._plan.initial or candidate not in self.trials:
             origin = "start"
-        speed = trial.time_ms, self.target.rates(trial.time_ms)
-        return Timed(candidate.variant, candidate.parameters, *speed, origin, trial.samples_ms)
+        return Timed(
+            candidate.variant,
+            candidate.parameters,
+            trial.time_ms,
+            self.target.rates(trial.time_ms),
+            origin,
+            trial.samples_ms,
+            dict(trial.metrics),
+        )
 
 
 def run_search(
@@ -241,7 +252,9 @@ def run_search(
     if options.csv:
         trial_table.write(options.csv, task.records)
     if options.t4:
-        t4.write(options.t4, task.records)
+        t4.write(
+            options.t4, task.records, target.objective, not isinstance(target.routine, OwnKernel)
+        )
     if task in scheduler.failures:
         raise scheduler.failures[task]
     return task.result(interrupted)

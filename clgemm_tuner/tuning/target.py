@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.digest import digest
+from clgemm_tuner.model.entry import KernelFacts
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
-from clgemm_tuner.model.trial import Candidate, CandidateFailure
+from clgemm_tuner.model.trial import Candidate, CandidateFailure, Trial
 from clgemm_tuner.runtime.devices import AttachedDevice
 from clgemm_tuner.store.journal import Setting
 from clgemm_tuner.tuning.operands.guarded_buffer import GUARD_BYTES
@@ -31,6 +32,8 @@ class Target:
     """Turns candidates into requests. Each is checked on all `cases`, and timed on the first."""
 
     rotating_mib = 0  # see `Timing`
+    measures_power = False
+    objective = ""  # the metric that decides the winner, unless that is the time
 
     def __init__(
         self, routine: Routine, attached: AttachedDevice, problem: Problem, cases: Sequence[Case]
@@ -55,6 +58,14 @@ class Target:
 
     def rates(self, time_ms: float) -> dict[str, float]:
         return self.routine.rates(self.problem, time_ms)
+
+    def scored(self, trial: Trial) -> Trial:
+        """Return the trial with its metrics and costs, which only a user's own kernel has."""
+        return trial
+
+    def kernel_facts(self, candidate: Candidate) -> KernelFacts | None:
+        """Return what the candidate's entry would record, if it is a user's own kernel."""
+        return None
 
     def require_memory(self) -> None:
         """Raise UsageError if the operands do not fit on the device."""
@@ -116,7 +127,8 @@ class Target:
         return None
 
     def _new_request(self, candidate: Candidate) -> Request:
-        return Request(candidate, self._plan(self.problem, candidate), self.cases)
+        plan = self._plan(self.problem, candidate)
+        return Request(candidate, plan, self.cases, measures_power=self.measures_power)
 
     def _plan(self, problem: Problem, candidate: Candidate) -> Plan:
         return self.routine.plan(self.device, problem, candidate)

@@ -34,7 +34,7 @@ class TaskContext:
 
     executor: Executor
     journal_folder: Path
-    store: WinnerStore | None  # None for kernels that the runtime does not look up
+    store: WinnerStore | None  # None if the winner is not to be stored
     final_timeout_s: float  # for the final comparison and the spot checks
     fresh: bool = False  # whether to ignore the journal's trials
     seed: int = 0
@@ -54,7 +54,8 @@ class Task(ABC):
         self.winner: Trial | None = None
         self.finalists: dict[Candidate, Trial] = {}  # of the last comparison
         self.can_search = False  # whether a turn of `search` could find anything
-        self._effort = Effort(runs, context.executor.resources.timeouts().least_s)
+        timeout_s = context.executor.resources.timeouts().least_s
+        self._effort = Effort(runs, timeout_s, target.measures_power)
         self._journal: Journal | None = None
         self._running: dict[Future[Trial | None], Candidate] = {}
         self._best_ms = math.inf
@@ -155,8 +156,8 @@ class Task(ABC):
             with contextlib.suppress(CancelledError):
                 if trial := future.result():
                     self._write_to_journal(trial)
-                    self._note(trial)
-                    trials.append(trial)
+                    trials.append(self.target.scored(trial))
+                    self._note(trials[-1])
         return trials
 
     def _note(self, trial: Trial) -> None:
@@ -179,7 +180,7 @@ class Task(ABC):
             seconds = context.spot_checks.usual_seconds
             rules = replace(limits, incumbent=incumbent, baseline=baseline)
             rules = replace(rules, checked=frozenset(checked), check_seconds=seconds)
-            choice = yield from select_winner(trials, rules, self, self._clock)
+            choice = yield from select_winner(trials, rules, self, self._clock, self.target.scored)
             if choice.winner and not self._may_win(choice.winner.candidate):
                 continue  # another task has just found it to be wrong
             # Another tuner may have stored a winner meanwhile, which must be beaten too.
@@ -189,7 +190,8 @@ class Task(ABC):
         if choice.winner:
             self.winner, self.finalists = choice.winner, dict(choice.finalists)
             if store:
-                store.keep(problem, choice.winner, timing_name(self.target.rotating_mib))
+                facts = self.target.kernel_facts(choice.winner.candidate)
+                store.keep(problem, choice.winner, timing_name(self.target.rotating_mib), facts)
         return choice
 
     def _write_to_journal(self, trial: Trial) -> None:
@@ -200,7 +202,8 @@ class Task(ABC):
         if self._context.fresh:
             return None
         with self._opened_journal() as journal:
-            return journal.find(candidate, self.target.plan_key(candidate), self._effort)
+            trial = journal.find(candidate, self.target.plan_key(candidate), self._effort)
+        return trial and self.target.scored(trial)
 
     def _recall(self, is_wanted: Callable[[Candidate], bool]) -> list[Trial]:
         """Return the journal's latest trials of this problem, from whichever search."""

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import Entry, entry_for
+from clgemm_tuner.model.entry import Entry, KernelFacts, entry_for
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.store.database import DatabaseFolder
@@ -42,11 +42,15 @@ class WinnerStore:
         own = [self._unwritten.get(problem), *(_by_problem(file).get(problem) for file in files)]
         return next((one for one in own if one and one not in self.withdrawn), None)
 
-    def keep(self, problem: Problem, winner: Trial, timing: str) -> None:
+    def keep(
+        self, problem: Problem, winner: Trial, timing: str, kernel: KernelFacts | None = None
+    ) -> None:
         """Make the winner the problem's entry. An entry for the same kernel stays as it is."""
         old, driver = self.own(problem), self.device.driver
-        if not (old and (old.candidate, old.driver) == (winner.candidate, driver)):
-            self._unwritten[problem] = entry_for(problem, winner, driver, timing)
+        if not (
+            old and (old.candidate, old.driver, old.kernel) == (winner.candidate, driver, kernel)
+        ):
+            self._unwritten[problem] = entry_for(problem, winner, driver, timing, kernel)
         if time.monotonic() >= self._flush_at:
             self.flush()
 

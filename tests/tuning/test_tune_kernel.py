@@ -201,7 +201,7 @@ def test_a_broken_reference_kernel_is_blamed(cpu):
         ({"parameters": {"WGS": [1], "WPT": [1], "status": [1]}}, "'status' cannot name"),
         ({"parameters": {"WGS": range(10**12), "WPT": [1]}}, "over the limit"),
         ({"arguments": [N, X, X]}, r"argument 0 is a int.*np\.int32"),
-        ({"expected": None}, "the right result is not given"),
+        ({"global_size": None}, "give the global_size"),
         ({"expected": {0: X}}, "the arrays are at 1, 2"),
         ({"expected": {2: X[:5]}}, r"has the shape \(5,\)"),
         ({"local_size": (1, 1)}, "same number of dimensions"),

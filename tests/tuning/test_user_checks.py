@@ -7,7 +7,8 @@ import pyopencl as cl
 import pytest
 from pyopencl import cltypes
 
-from clgemm_tuner import ReferenceKernel, tune_kernel
+from clgemm_tuner import KernelLaunch, ReferenceKernel, tune_kernel
+from clgemm_tuner.interop.kernel_source import KernelSource
 from clgemm_tuner.model.case import Operand
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.problem import Problem
@@ -17,17 +18,24 @@ from clgemm_tuner.runtime.programs import build
 from clgemm_tuner.tuning.operands.host import HostOperands
 from clgemm_tuner.tuning.user import signature as user_signature
 from clgemm_tuner.tuning.user.arguments import require_matching_arguments
-from clgemm_tuner.tuning.user.case import UserCase
+from clgemm_tuner.tuning.user.arrays import Arrays
+from clgemm_tuner.tuning.user.case import UserCase, user_operands
 from clgemm_tuner.tuning.user.parameters import require_parameters_used
-from clgemm_tuner.tuning.user.variant import UserLaunch, user_space
+from clgemm_tuner.tuning.user.pipeline import Pipeline
+from clgemm_tuner.tuning.user.variant import user_space
 
 PAIR = np.dtype([("score", "f4"), ("owner", "i4")])
 NESTED = np.dtype([("rough", "f2"), ("inner", [("ids", "i4", (2, 2)), ("fine", "f8", 3)])])
 
 
 def launch_of(source, arguments=(), parameters=(), local_size=None):
-    geometry = {"global_size": 1, "local_size": local_size}
-    return UserLaunch(source, "k", dict(enumerate(arguments)), geometry, parameters)
+    arrays = Arrays(arguments)
+    launch = KernelLaunch("k", arrays.arguments, 1, local_size)
+    return Pipeline(KernelSource.of(source), [launch], arrays, parameters)
+
+
+def case_of(arguments, expected, tolerances=(None, None)):
+    return UserCase(Problem.of("k", {}, {}), user_operands(Arrays(arguments), expected, tolerances))
 
 
 def test_a_wrong_integer_field_is_wrong(cpu):
@@ -63,9 +71,7 @@ def test_each_field_of_a_nested_struct_has_its_own_tolerance(tolerances):
 def test_rtol_is_not_for_an_array_of_indices_beside_floats():
     scores, owners = np.ones(1, np.float32), np.full(1, 1_000_000, np.int32)
     for expected, passes in (({0: scores, 1: owners}, False), ({1: owners}, True)):
-        case = UserCase(
-            Problem.of("k", {}, {}), [scores, owners], expected, None, None, (1e-3, None)
-        )
+        case = case_of([scores, owners], expected, (1e-3, None))
         operand = with_tolerances(case.operands()["argument 1"])
         assert (mismatch(owners + 3, operand) is None) == passes
 
@@ -81,7 +87,7 @@ def test_a_skipped_element_is_told_from_one_that_cancels_to_zero(queue):
         y = np.zeros(6, np.float32).view(dtype)
         expected = {2: np.array([1e-9, 1e-9, 1, 1, 1, 1], np.float32).view(dtype)}
         arguments = [lambda MODE: np.int32(MODE), np.float32(0), y]
-        case = UserCase(Problem.of("k", {}, {}), arguments, expected, None, None, (None, None))
+        case = case_of(arguments, expected)
         operands, launch = HostOperands(queue, case), launch_of(source, arguments, ["MODE"])
         operands.upload()
         kernel = launch.plan({"MODE": 0}).launches[0].kernel

@@ -1,6 +1,6 @@
 """Fills a bring-up's output folder. It is a database too, so `check` and `report` can read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clgemm_tuner.diagnostics.bringup.run import BringUpResult
@@ -37,8 +37,9 @@ def write_output(
     """Write the device file first, since it matters most, and then the reports."""
     copy, files = DatabaseFolder(output), [x for x in database.sources(device).own if not x.shipped]
     entries = [one for file in files for one in file.entries if one not in result.withdrawn]
+    entries = [one for one in entries if not one.kernel]  # the user's own kernels stay private
     outdated_copies = [file.path for file in files if {*file.entries} & {*result.withdrawn}]
-    history = history_of(database.folder, device)
+    history = replace(history_of(database.folder, device), kernel_trials={})
     if output.resolve() != database.folder.resolve():
         # An earlier run's entries may have failed since.
         copy.withdraw(device, {*history.trials, *(x.problem for x in result.withdrawn)})

@@ -190,7 +190,7 @@ class BringUp:
             for problem, entry in {one.problem: one for one in reversed(kept)}.items()
             if problem in self._tasks
             or (entry.driver != device.driver and self._settings.covers(problem))
-            if not why_unusable(device, entry)
+            if not entry.kernel and not why_unusable(device, entry)
         ]
 
     def _check_entries(self, is_due: Callable[[Entry], bool] = lambda _: True) -> None:

@@ -13,7 +13,7 @@ from clgemm_tuner.model import ptx_retarget
 from clgemm_tuner.model.case import Case, Operand
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.number_type import is_numpy_extension
-from clgemm_tuner.model.plan import Buffer, Local, Plan, Scalar
+from clgemm_tuner.model.plan import Argument, Buffer, Local, Plan, Scalar
 from clgemm_tuner.model.trial import Status, Trial
 from clgemm_tuner.model.verification import with_tolerances
 from clgemm_tuner.runtime.filling import POISON
@@ -78,11 +78,12 @@ class ReproducerFiles:
                 save(folder / "data.npz", **_arrays(operands))
 
 
-def _argument(argument: Buffer | Scalar | Local) -> tuple[str, Any]:
+def _argument(argument: Argument) -> tuple[str, Any]:
     if isinstance(argument, Buffer):
         return "buffer", argument.name
     if isinstance(argument, Local):
         return "local", argument.size
+    assert isinstance(argument, Scalar)  # only users' own kernels have samplers
     if isinstance(argument.value, bytes):
         return "bytes", argument.value.hex()
     value = np.dtype(argument.dtype).type(argument.value).item()

@@ -20,6 +20,7 @@ from clgemm_tuner.diagnostics.report.results import (
     type_name,
 )
 from clgemm_tuner.model.element import ELEMENTS
+from clgemm_tuner.model.trial import Trial
 
 MAX_BARS = 24
 _TUNED, _DEFAULT, _ROOF = "#1f66c1", "#b9c0ca", "#c2410c"
@@ -50,6 +51,7 @@ _STYLE: Any = {
     "grid.color": "#e6e9ee",
     "legend.frameon": False,
 }
+_TIMES_THE_FRONT = 3  # slower trials would squeeze the interesting ones into a corner
 _PERCENT = "{x:.0%}"
 _drawings = itertools.count()
 
@@ -170,6 +172,20 @@ def convergence(curves: Mapping[str, Sequence[Sequence[float]]]) -> str:
             axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
         axes.yaxis.set_major_formatter("" if position % _PANELS_IN_A_ROW else _PERCENT)
         axes.grid(axis="y")
+    return _svg(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def time_and_energy(trials: Sequence[Trial], front: Sequence[Trial]) -> str:
+    """Draw each trial's energy against its time, with a line through those of the `front`."""
+    figure = Figure((_WIDTH, 3))
+    axes = figure.add_axes((0.15, 0.16, 0.82, 0.8))
+    for some, style, colour in ((trials, "o", _DEFAULT), (front, "o-", _TUNED)):
+        points = [(x.time_ms, x.time_ms * x.power_w) for x in some if x.power_w]
+        near = [point for point in points if point[0] <= front[-1].time_ms * _TIMES_THE_FRONT]
+        axes.plot(*zip(*near, strict=True), style, color=colour, markersize=4.5, linewidth=1)
+    axes.set(xlabel="ms", ylabel="mJ")
+    axes.grid()
     return _svg(figure)
 
 

@@ -95,7 +95,7 @@ def _sides(database: DatabaseFolder) -> Iterator[_Side]:
                 history.survey.device if history.survey else device, entries, history, is_shipped
             )
     for history in unclaimed:
-        if history.survey or history.trials:
+        if history.survey or history.trials or history.kernel_trials:
             yield _Side(
                 history.survey.device if history.survey else Device(history.device, kind=""),
                 (),

@@ -7,22 +7,30 @@
     from clgemm_tuner.diagnostics.report.results import label_of, type_name
     from clgemm_tuner.diagnostics.report.facts import facts_of
     from clgemm_tuner.store.validation import described
+    from clgemm_tuner.tuning.result import count_by_status
     from clgemm_tuner.tuning.progress import ms_text, rate_text, rates_text
 
-    SECTIONS = {"roofline": "Speed against the roofline", "faults": "Faults", "device": "The device",
+    SECTIONS = {"roofline": "Speed against the roofline", "kernels": "Your own kernels",
+                "faults": "Faults", "device": "The device",
                 "search": "How the search converged", "parameters": "Which parameters mattered"}
+    MAX_FASTEST = 5
     MAX_EXAMPLES, MAX_LOG_LENGTH, MAX_PARAMETERS, MAX_WITHOUT_ENTRY = 3, 4000, 5, 50
 %>\
 <%def name="article(results, letter, prefix)">\
 <%
     speed_ups = [one.speed_up for one in results.problems if one.speed_up]
     failures = sum(len(one.failures) for one in results.faults)
+    bodies = dict(zip(SECTIONS, (roofline, kernels, faults, device, search, parameters)))
+    if not results.kernels:
+        del bodies["kernels"]
+    elif not (results.problems or results.without_entry or results.faults):
+        del bodies["roofline"], bodies["faults"]
 %>\
 <article id="${letter}">
 <h1>${prefix}${results.device.name}</h1>
 <p class="note">Driver ${results.driver}</p>
 <div class="tiles">
-<div class="tile"><b>${f"{len(results.problems):,}"}</b><span>problems tuned${f", and {len(results.without_entry):,} with no entry" * bool(results.without_entry)}</span></div>
+<div class="tile"><b>${f"{len(results.problems) + len(results.kernels):,}"}</b><span>problems tuned${f", and {len(results.without_entry):,} with no entry" * bool(results.without_entry)}</span></div>
 % if results.problems:
 <div class="tile"><b>${f"{statistics.median(one.share for one in results.problems):.0%}"}</b><span>of the roofline (median)</span></div>
 % endif
@@ -30,16 +38,18 @@
 <div class="tile"><b>${f"{statistics.geometric_mean(speed_ups):.2f}"}×</b><span>speed-up over the defaults (geometric mean)</span></div>
 % endif
 <div class="tile"><b>${f"{results.trial_count:,}"}</b><span>trials in the journal</span></div>
+% if "faults" in bodies:
 <div class="tile"><b class="${"bad" * bool(failures)}">${len(results.faults)}</b><span>${f"kinds of fault, in {failures:,} failures" if failures else "faults"}</span></div>
+% endif
 </div>
 <nav>
-% for name, title in SECTIONS.items():
-<a href="#${letter}-${name}">${title}</a>
+% for name in bodies:
+<a href="#${letter}-${name}">${SECTIONS[name]}</a>
 % endfor
 </nav>
-% for (name, title), body in zip(SECTIONS.items(), (roofline, faults, device, search, parameters)):
+% for name, body in bodies.items():
 <section id="${letter}-${name}">
-<h2>${title}</h2>
+<h2>${SECTIONS[name]}</h2>
 ${body(results) | n}
 </section>
 % endfor
@@ -88,9 +98,56 @@ The fastest kernel sets the peak in ${"; ".join(f"{type_name(x)} ({rate_text(pea
 </details>
 </%def>
 
+<%def name="kernels(results)">\
+% for run in results.kernels:
+<h3>${run.problem}</h3>
+<p>
+%   if entry := run.entry:
+Stored on ${entry.date}: <code>${entry.candidate}</code>, ${ms_text(entry.time_ms)} ms${f", chosen by {entry.kernel.objective}" * bool(entry.kernel.objective)}.
+%   else:
+No winner is stored.
+%   endif
+%   if run.trials:
+Trials: ${", ".join(f"{count:,} {status}" for status, count in count_by_status(run.trials).items())}.
+%   endif
+</p>
+%   if run.working:
+<% shown = run.trade_offs or run.working[:MAX_FASTEST] %>\
+<div class="pairs">
+<div class="scroll"><table>
+<tr><th>${"No candidate beats these in both time and energy" if run.trade_offs else "The fastest candidates"}</th><th class="number">ms</th>
+%     if run.trade_offs:
+<th class="number">mJ</th><th class="number">W</th>
+%     endif
+</tr>
+%     for trial in shown:
+<tr><td><code>${trial.candidate}</code></td><td class="number">${ms_text(trial.time_ms)}</td>
+%       if run.trade_offs:
+<td class="number">${ms_text(trial.time_ms * trial.power_w)}</td><td class="number">${rate_text(trial.power_w)}</td>
+%       endif
+</tr>
+%     endfor
+</table></div>
+%     if charts and run.trade_offs:
+<figure>${charts.time_and_energy(run.working, run.trade_offs) | n}</figure>
+%     endif
+</div>
+%   endif
+%   for trial in run.first_failures:
+<details><summary>The first ${trial.status.replace("_", " ")}: <code>${trial.candidate}</code></summary>
+${log_of(trial) | n}
+</details>
+%   endfor
+% endfor
+</%def>
+
+<%def name="log_of(trial)">\
+<pre>${trial.log[:MAX_LOG_LENGTH]}${"\n[cut here]" * bool(trial.log[MAX_LOG_LENGTH:])}</pre>\
+</%def>
+
 <%def name="faults(results)">\
 % if not results.faults:
-<p>${"No trial failed, apart from any that were beyond a limit of the device." if results.trial_count else "The journal has no trial of this device and driver."}</p>
+<p>${"No trial of a built-in routine failed, apart from any that were beyond a limit of the device." if results.history.trials else "The journal has no trial of a built-in routine on this device and driver."}</p>
 % endif
 % for fault in results.faults:
 <div class="fault">
@@ -103,7 +160,7 @@ Reproducer: <code>${reproducers[fault.name]}</code>
 <details><summary>${"Logs of the first failures" if fault.failures[1:] else "Its log"}</summary>
 %   for problem, trial in fault.failures[:MAX_EXAMPLES]:
 <p>${"A probe" if problem == PROBING else described(problem)}: <code>${trial.candidate}</code></p>
-<pre>${trial.log[:MAX_LOG_LENGTH]}${"\n[cut here]" * bool(trial.log[MAX_LOG_LENGTH:])}</pre>
+${log_of(trial) | n}
 %   endfor
 </details>
 </div>
@@ -127,7 +184,7 @@ Reproducer: <code>${reproducers[fault.name]}</code>
 </%def>
 
 <%def name="search(results)">\
-% if not (curves := searches.convergence(results.history.trials)):
+% if not (curves := searches.convergence(results.searches)):
 <p>The journal has too few trials to show.</p>
 % elif charts:
 <p class="note">Each line is one problem. It shows the best speed so far, as a share of the final best speed. If a line is still rising near its end, a longer search would probably help.</p>
@@ -138,7 +195,7 @@ Reproducer: <code>${reproducers[fault.name]}</code>
 </%def>
 
 <%def name="parameters(results)">\
-% if not (found := searches.influences(results.history.trials)):
+% if not (found := searches.influences(results.searches)):
 <p>No parameter stands out, or no variant has ${searches.MIN_TRIALS} trials yet.</p>
 <% return "" %>
 % endif
@@ -146,7 +203,7 @@ Reproducer: <code>${reproducers[fault.name]}</code>
 A search favours fast kernels and changes several parameters at once, so the shares are a guide, and need not add up to 100%.</p>
 <div class="cards">
 % for one in found:
-<div><h3>${one.routine} ${one.variant} <span class="note whole">${f"{one.trials:,}"} trials</span></h3>
+<div><h3>${" ".join(dict.fromkeys([one.routine, one.variant]))} <span class="note whole">${f"{one.trials:,}"} trials</span></h3>
 <table>
 %   for influence in one.parameters[:MAX_PARAMETERS]:
 <tr><td>${influence.parameter} = ${influence.best}</td><td class="bar"><div style="width: ${f"{influence.share:.0%}"}"></div></td><td class="number">${f"{influence.share:.0%}"}</td></tr>

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from clgemm_tuner import catalog
+from clgemm_tuner.diagnostics.report.own_kernels import KernelRun, kernel_runs
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS, GEMM_ELEMENTS, Element, element_from
 from clgemm_tuner.model.entry import Entry
@@ -64,6 +65,7 @@ class DeviceResults:
     problems: list[ProblemResult]
     without_entry: list[Problem]  # problems that have trials but no entry
     faults: list[Fault]
+    kernels: Sequence[KernelRun] = ()  # the user's own
     origin: str = ""  # the database's folder, if two databases are compared
 
     @property
@@ -84,7 +86,11 @@ class DeviceResults:
 
     @property
     def trial_count(self) -> int:
-        return sum(map(len, self.history.trials.values()))
+        return sum(map(len, self.searches.values()))
+
+    @property
+    def searches(self) -> dict[Problem, list[Trial]]:
+        return self.history.trials | self.history.kernel_trials
 
 
 def type_name(element: Element) -> str:
@@ -137,9 +143,8 @@ def collect_results(device: Device, entries: Sequence[Entry], history: History) 
             )
         )
     without_entry = sorted(history.trials.keys() - bests.keys(), key=in_reading_order)
-    return DeviceResults(
-        device, history, roofline, problems, without_entry, faults_among(history.failures)
-    )
+    faults, kernels = faults_among(history.failures), kernel_runs(entries, history)
+    return DeviceResults(device, history, roofline, problems, without_entry, faults, kernels)
 
 
 def _default_trial(

@@ -11,6 +11,7 @@ from mako.lookup import TemplateLookup
 from clgemm_tuner import __version__
 from clgemm_tuner.interop.c_header.call_forms import call_fields
 from clgemm_tuner.interop.c_header.choice_tables import ChoiceTables
+from clgemm_tuner.interop.c_header.kernel_tables import KernelTables
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.selection import Selection
 
@@ -21,4 +22,5 @@ def header(files: Sequence[DeviceFile], selection: Selection) -> str:
     tables = ChoiceTables(files, selection, fields)
     templates = TemplateLookup([str(Path(__file__).parent)], strict_undefined=True)
     names = {"version": __version__, "fields": fields, "tables": tables, "plans": tables.plans}
+    names["own"] = KernelTables(files)
     return str(templates.get_template("header.h.mako").render(**names))

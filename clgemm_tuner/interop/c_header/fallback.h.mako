@@ -30,6 +30,20 @@ static inline int clgt_outranks(const clgt_rank *one, const clgt_rank *other) {
   return one->units_apart < other->units_apart;
 }
 
+/* Fills in the fields of a rank that all of a file's entries share. */
+static inline void clgt_rank_file(const clgt_device *device, const clgt_keys *keys,
+                                  const clgt_file_row *file, clgt_rank *rank) {
+  const long long more = file->device.compute_units - device->compute_units;
+  rank->relation = clgt_relation_of(device, keys, file);
+  rank->shipped = file->shipped;
+  rank->units_apart = more < 0 ? -more : more;
+}
+
+static inline const char *clgt_match_of(const clgt_rank *rank) {
+  static const char *const matches[] = {"nearest", "architecture", "vendor", "default"};
+  return rank->relation == CLGT_OWN && rank->distance == 1 ? "exact" : matches[rank->relation];
+}
+
 static inline void clgt_set_target(const clgt_query *query, const clgt_file_row *source,
                                  clgt_target *target) {
   const clgt_device *device = query->device;
@@ -70,10 +84,7 @@ static inline const clgt_choice_row *clgt_best_entry(const clgt_query *query,
   for (const clgt_entry_row *entry = clgt_entry_rows; entry < clgt_entry_rows + CLGT_ENTRIES; entry++) {
     if (file != &clgt_file_rows[entry->file]) {
       file = &clgt_file_rows[entry->file];
-      const long long more = file->device.compute_units - query->device->compute_units;
-      rank.relation = clgt_relation_of(query->device, &query->keys, file);
-      rank.shipped = file->shipped;
-      rank.units_apart = more < 0 ? -more : more;
+      clgt_rank_file(query->device, &query->keys, file, &rank);
     }
     if (rank.relation == CLGT_UNRELATED || rank.relation > best.relation) continue;
     rank.distance = clgt_distance(query, entry);
@@ -89,8 +100,7 @@ static inline const clgt_choice_row *clgt_best_entry(const clgt_query *query,
     answer->entry_driver = entry->driver;
     answer->entry_time_ms = entry->time_ms;
   }
-  static const char *const matches[] = {"nearest", "architecture", "vendor", "default"};
-  answer->match = best.relation == CLGT_OWN && best.distance == 1 ? "exact" : matches[best.relation];
+  answer->match = clgt_match_of(&best);
   clgt_set_target(query, best_file, target);
   return chosen;
 }
@@ -140,6 +150,7 @@ static inline const char *clgt_status_text(clgt_status status) {
     case CLGT_BAD_DEVICE: return "the device's kind or one of its limits is not filled in";
     case CLGT_NOT_EXPORTED: return "the header lacks this routine, type, transpose or epilogue; correct the call, or include it in the export";
     case CLGT_UNSUPPORTED: return "the device cannot run this problem";
+    case CLGT_NO_ENTRY: return "the header has no entry of this kernel for a similar problem and device; tune it, and export again";
   }
   return "no such status";
 }

@@ -20,5 +20,6 @@
 <%include file="call.h.mako"/>
 <%include file="launches.h.mako"/>
 <%include file="fallback.h.mako"/>
+<%include file="own_kernels.h.mako"/>
 <%include file="source.h.mako"/>
 #endif

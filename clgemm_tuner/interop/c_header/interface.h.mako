@@ -75,12 +75,31 @@ typedef struct {
   clgt_scratch scratch[CLGT_MOST_SCRATCH];
 } clgt_answer;
 
+/* An item of the problem of one of your own kernels, or one of its parameters. */
+typedef struct {
+  const char *name;
+  long long number;
+  const char *word; /* null for a whole number; otherwise the value as text, such as "0.5" */
+} clgt_item;
+
+/* The stored winner of one of your own kernels. Its pointers stay valid. */
+typedef struct {
+  const char *match;   /* "exact", "nearest", "architecture" or "vendor" */
+  const char *defines; /* the parameters as build options, such as "-DTILE=8 -DWIDTH=4" */
+  const clgt_item *parameters;
+  unsigned parameter_count;
+  const char *source_digest; /* the SHA-256 of the source that was tuned, in hexadecimal */
+  const char *entry_device, *entry_driver;
+  double entry_time_ms;
+} clgt_kernel_answer;
+
 typedef enum {
   CLGT_OK,
   CLGT_BAD_CALL,
   CLGT_BAD_DEVICE,
   CLGT_NOT_EXPORTED,
-  CLGT_UNSUPPORTED
+  CLGT_UNSUPPORTED,
+  CLGT_NO_ENTRY
 } clgt_status;
 
 /* Returns the recorded device with this name. An unknown name gets a generic device, whose
@@ -100,6 +119,13 @@ static inline clgt_call clgt_new_call(const char *routine);
 static inline clgt_status clgt_lookup(const clgt_device *device, const clgt_call *call,
                                       clgt_answer *answer);
 static inline const char *clgt_status_text(clgt_status status);
+
+/* Finds the parameters of a kernel that tune_kernel has stored under `name`, for a problem of
+ * `count` items in any order. clgt_parameter returns one of them, or null for an unknown name. */
+static inline clgt_status clgt_lookup_kernel(const clgt_device *device, const char *name,
+                                             const clgt_item *problem, unsigned count,
+                                             clgt_kernel_answer *answer);
+static inline const clgt_item *clgt_parameter(const clgt_kernel_answer *answer, const char *name);
 
 /* clgt_source gives a kernel's source. clgt_after_build rewrites the binary of a kernel that has a
  * step; create a program from the result, and build that. Both return the full length of the

@@ -19,25 +19,29 @@ ${table(f"clgt_{name}_row clgt_{name}_rows", rows, last or next(iter(rows)))}
 #define CLGT_SIZES ${sizes}
 #define CLGT_FILES ${len(tables.files)}
 #define CLGT_ENTRIES ${len(tables.entries)}
+#define CLGT_KERNEL_ENTRIES ${len(own.entries)}
 
 /* A field that holds a list is an index into clgt_lists, where its length precedes its items. */
 ${records("routine", "const char *name; long long max_sizes[CLGT_SIZES]; double ratio_bound; unsigned long needs; int input_size, is_update", tables.routines)}\
-${records("form", f"int routine; {options}; const char *extension; int related, requirements, assignments, kernel_set", tables.forms)}\
+${records("form", f"int routine; {options}; const char *extension; int related, requirements, assignments, kernel_set", tables.forms, (0, *fields.options.values(), "", 0, 0, 0, 0))}\
 ${records("related", "int kind; double factor", tables.related.rows, (0, 0))}\
-${records("assignment", "int variable, term", tables.assignments.rows)}\
+${records("assignment", "int variable, term", tables.assignments.rows, (0, 0))}\
 ${records("file", "clgt_device device; int shipped; const char *model, *name, *platform, *vendor, *architecture", tables.files, (tables.device(GENERIC_GPU), 0, "", "", "", "", ""))}\
 ${records("entry", "int file, kind, candidate; long long sizes[CLGT_SIZES]; double time_ms; const char *driver", tables.entries, (0, 0, 0, (0,) * sizes, 0, ""))}\
-${records("candidate", "const char *variant, *parameters", tables.candidates.rows)}\
+${records("candidate", "const char *variant, *parameters", tables.candidates.rows, ("", ""))}\
 ${records("class", "const char *vendor; int is_cpu; unsigned long features; long long vector_bytes, local_bytes, max_group_size, max_group_shape[3]", tables.classes)}\
-${records("kernel_set", "int choices, defaults", tables.kernel_sets)}\
-${records("choice", "int candidate, fits, plan", tables.choices.rows)}\
-${records("default", "int condition, choice", tables.defaults.rows)}\
+${records("kernel_set", "int choices, defaults", tables.kernel_sets, (0, 0))}\
+${records("choice", "int candidate, fits, plan", tables.choices.rows, (0, 0, 0))}\
+${records("default", "int condition, choice", tables.defaults.rows, (0, 0))}\
 ${records("probe", "const char *extension; int kernel", tables.probes)}\
-${records("plan", "int launches, scratch", plans.plans.rows)}\
+${records("plan", "int launches, scratch", plans.plans.rows, (0, 0))}\
 ${records("scratch", "const char *name; int size", plans.scratch.rows, ("", 0))}\
-${records("launch", "int kernel, when, global_size, local_size, arguments", plans.launches.rows)}\
-${records("argument", "int type; const char *name; int number", plans.arguments.rows)}\
-${records("term", "int operation, first, second", plans.terms.rows)}\
+${records("launch", "int kernel, when, global_size, local_size, arguments", plans.launches.rows, (0,) * 5)}\
+${records("argument", "int type; const char *name; int number", plans.arguments.rows, (0, "", 0))}\
+${records("term", "int operation, first, second", plans.terms.rows, (0, 0, 0))}\
+typedef struct { unsigned first, count; } clgt_span; /* of clgt_items */
+${table("clgt_item clgt_items", own.items, ("", 0, None))}
+${records("kernel_entry", "int file; const char *name; clgt_span sizes, options, parameters; const char *defines; long long work_group; const char *source_digest; double time_ms; const char *driver", own.entries, (0, "", *[(0, 0)] * 3, "", 0, "", 0, ""))}\
 ${table("long long clgt_constants", plans.constants.rows, 0)}
 ${table("clgt_kernel clgt_kernels", plans.kernels.rows, ("", "", None, 0))}
 /* The distinct lines of the kernels' sources. */

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from clgemm_tuner.interop.files import warn, write_text
+from clgemm_tuner.interop.files import read_text, warn, write_text
 from clgemm_tuner.interop.values import ms_per, parameter_value, to_ms
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.trial import Candidate, Status, Trial
+from clgemm_tuner.model.trial import ENERGY, POWER, TIME, Candidate, Status, Trial
 
 _INVALIDITY = {
     Status.OK: "correct",
@@ -22,13 +22,25 @@ _INVALIDITY = {
     Status.TIMEOUT: "timeout",
 }
 STATUS_OF_INVALIDITY = {invalidity: status for status, invalidity in _INVALIDITY.items()}
+_UNITS = {POWER: "W", ENERGY: "mJ"}
 _SAME_UNIT_FACTOR = 30  # times within this factor have the same unit, since units differ by 1000
 
 
-def write(path: Path, trials: Sequence[Trial]) -> None:
-    results = [_result(trial) for trial in trials]
+def write(
+    path: Path, trials: Sequence[Trial], objective: str = "", with_variant: bool = True
+) -> None:
+    """Write the trials. With `with_variant`, a configuration has its variant as a parameter."""
+    results = [_result(trial, objective, with_variant) for trial in trials]
     document = {"schema_version": "1.0.0", "metadata": {"timeunit": "milliseconds"}}
     write_text(path, json.dumps({**document, "results": results}, indent=1) + "\n")
+
+
+def is_results_file(path: Path) -> bool:
+    """Return whether the file is T4, whichever tuner wrote it."""
+    try:
+        return {"schema_version", "results"} <= set(json.loads(read_text(path)).keys())
+    except (ValueError, AttributeError, RecursionError):
+        return False
 
 
 def parse(text: str, path: Path, default_variant: str) -> list[Trial]:
@@ -53,14 +65,20 @@ def parse(text: str, path: Path, default_variant: str) -> list[Trial]:
     return trials
 
 
-def _result(trial: Trial) -> dict[str, Any]:
+def _result(trial: Trial, objective: str, with_variant: bool) -> dict[str, Any]:
     measurements = [{"name": "time", "value": trial.time_ms, "unit": "ms"}] if trial.ok else []
+    measurements += [
+        {"name": name, "value": value, "unit": _UNITS.get(name, "")}
+        for name, value in trial.metrics
+        if math.isfinite(value)  # JSON has no other numbers
+    ]
+    variant = {"variant": trial.candidate.variant} if with_variant else {}
     return {
-        "configuration": {"variant": trial.candidate.variant, **trial.candidate.parameters},
+        "configuration": variant | trial.candidate.parameters,
         "times": {"runtimes": trial.samples_ms},
         "invalidity": _INVALIDITY[trial.status],
         "correctness": int(trial.ok),
-        "objectives": ["time"],
+        "objectives": ["time" if objective in ("", TIME) else objective],
         "measurements": measurements,
     }
 

@@ -48,19 +48,21 @@ def _assignments(items: Iterable[tuple[str, object]]) -> str:
 def _write(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
     text = io.StringIO()
     table = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
-    table.writeheader()
+    table.writerow({name: escape_formula(name) for name in columns})
     table.writerows({name: escape_formula(cell) for name, cell in row.items()} for row in rows)
     write_text(path, text.getvalue())
 
 
 def _columns(trials: Sequence[Trial]) -> list[str]:
     parameters = dict.fromkeys(name for trial in trials for name, _ in trial.candidate.items)
-    return ["variant", *parameters, "status", "time_ms"]
+    metrics = dict.fromkeys(name for trial in trials for name, _ in trial.metrics)
+    return ["variant", *parameters, "status", "time_ms", *metrics]
 
 
 def _row(trial: Trial) -> dict[str, Any]:
     outcome = {"status": trial.status.value, "time_ms": trial.time_ms if trial.ok else None}
-    return {"variant": trial.candidate.variant, **trial.candidate.parameters, **outcome}
+    kernel = {"variant": trial.candidate.variant, **trial.candidate.parameters}
+    return kernel | outcome | dict(trial.metrics)
 
 
 def escape_formula(cell: Any) -> Any:

@@ -13,12 +13,17 @@ from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.filling import POISON
 from clgemm_tuner.runtime.timing import Burst, Timer
 from clgemm_tuner.tuning.clblast.bound_call import SETTLING_SECONDS, BoundClblast
+from clgemm_tuner.tuning.operands.device_image import DeviceImage
 from clgemm_tuner.tuning.operands.guarded_buffer import MARKERS, GuardedBuffer
 from clgemm_tuner.tuning.operands.rotation import Rotation
 from clgemm_tuner.tuning.user.arguments import UserPlan, require_matching_arguments
 from clgemm_tuner.tuning.user.case import UserCase
 
 ScratchBuffers = Mapping[str, GuardedBuffer]
+
+
+def scratch_for(queue: Any, bound: BoundPlan) -> dict[str, GuardedBuffer]:
+    return {name: GuardedBuffer(queue, size, POISON) for name, size in bound.scratch_bytes.items()}
 
 
 class Operands(ABC):
@@ -29,7 +34,7 @@ class Operands(ABC):
 
     def __init__(self, queue: Any, case: Case) -> None:
         self.queue, self.values, self._description = queue, dict(case.values), case.description
-        self._buffers: dict[str, GuardedBuffer] = {}
+        self._buffers: dict[str, GuardedBuffer | DeviceImage] = {}
         self._rotation: Rotation | None = None
         # Repeated calls would overflow with such a beta, and a user's kernel may not expect them.
         self._restores_each_call = isinstance(case, UserCase) or abs(self.values.get("beta", 0)) > 1
@@ -49,8 +54,7 @@ class Operands(ABC):
     def run(self, bound: BoundPlan, scratch: ScratchBuffers) -> None:
         """Make one call on the original operands, and wait for it."""
         self._restore_outputs()
-        buffers = [buffer.inner for buffer in (*self._buffers.values(), *scratch.values())]
-        if events := bound.enqueue(self.queue, buffers):
+        if events := bound.enqueue(self.queue, self._handles(scratch)):
             events[-1].wait()  # unlike `finish`, this reports a launch that has failed
         self.queue.finish()
 
@@ -102,10 +106,13 @@ class Operands(ABC):
     def _check_contents(self) -> None:
         """Raise CandidateFailure if an input has changed or an output is wrong."""
 
+    def _handles(self, scratch: ScratchBuffers) -> list[Any]:
+        return [one.inner for one in self._buffers.values()] + [x.inner for x in scratch.values()]
+
     def _allocate(self, name: str, size: int, read_only: bool) -> GuardedBuffer:
         fill = POISON if read_only else MARKERS[len(self._buffers) % len(MARKERS)]
-        self._buffers[name] = GuardedBuffer(self.queue, size, fill)
-        return self._buffers[name]
+        buffer = self._buffers[name] = GuardedBuffer(self.queue, size, fill)
+        return buffer
 
     def _check_guards(self, scratch: ScratchBuffers) -> None:
         for name, buffer in {**self._buffers, **scratch}.items():

@@ -32,6 +32,9 @@ class GuardedBuffer:
             image = contents.view(np.uint8)
             cl.enqueue_copy(self._queue, self._whole, image, dst_offset=self._guard)
 
+    def copy_from(self, buffer: Any) -> None:
+        cl.enqueue_copy(self._queue, self.inner, buffer)
+
     def read(self, space: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Read the contents into the start of `space`, and return that part."""
         cl.enqueue_copy(self._queue, space[: self.size], self.inner)

@@ -1,5 +1,8 @@
 """Operands that are made on the host, where the results are compared too."""
 
+import time
+from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +21,11 @@ from clgemm_tuner.model.verification import (
     with_tolerances,
 )
 from clgemm_tuner.runtime.bound_plan import BoundPlan
-from clgemm_tuner.tuning.operands.base import Operands, ScratchBuffers
+from clgemm_tuner.runtime.power import RunUntil
+from clgemm_tuner.tuning.operands.base import Operands, ScratchBuffers, scratch_for
+from clgemm_tuner.tuning.operands.device_image import DeviceImage
+
+_QUEUED_S, _MOST_QUEUED = 0.02, 64  # the work that `repeater` keeps ahead of the device
 
 
 class HostOperands(Operands):
@@ -31,7 +38,11 @@ class HostOperands(Operands):
     def upload(self) -> None:
         context = self.queue.context
         for name, operand in self._operands.items():
-            self._allocate(name, operand.initial.nbytes, operand.read_only).write(operand.initial)
+            if operand.image:
+                self._buffers[name] = DeviceImage(self.queue, operand.initial.nbytes, operand.image)
+            else:
+                self._allocate(name, operand.initial.nbytes, operand.read_only)
+            self._buffers[name].write(operand.initial)
             if not operand.read_only:
                 flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
                 self._originals[name] = cl.Buffer(context, flags, hostbuf=operand.initial)
@@ -65,14 +76,34 @@ class HostOperands(Operands):
             ):
                 raise self._wrong(f"it changed its input {name}", spoils_worker=True)
         for name, operand in self._operands.items():
-            if operand.expected is not None:
-                actual = self._read(name).view(operand.initial.dtype)
-                if fault := mismatch(actual, operand):
+            if operand.check or operand.expected is not None:
+                actual = self._result(name)
+                if fault := operand.check(actual) if operand.check else mismatch(actual, operand):
                     raise self._wrong(f"in {name}, {fault}")
 
     def _restore_outputs(self) -> None:
         for name, original in self._originals.items():
-            cl.enqueue_copy(self.queue, self._buffers[name].inner, original)
+            self._buffers[name].copy_from(original)
+
+    def repeater(self, bound: BoundPlan, scratch: ScratchBuffers) -> RunUntil:
+        """Return a loop that keeps the device busy. It restores only what a call changes."""
+        began = time.monotonic()
+        self.run(bound, scratch)
+        depth = min(_QUEUED_S / (time.monotonic() - began + 1e-6) + 1, _MOST_QUEUED)
+        initial = {name: self._operands[name].initial.view(np.uint8) for name in self._originals}
+        changed = [name for name in initial if not same_bytes(self._read(name), initial[name])]
+        handles, queued = self._handles(scratch), deque[Any]()
+
+        def run_until(is_over: Callable[[], bool]) -> None:
+            while not is_over():
+                for name in changed:
+                    self._buffers[name].copy_from(self._originals[name])
+                queued.append(bound.enqueue(self.queue, handles)[-1])
+                if len(queued) > depth:
+                    queued.popleft().wait()
+            self.queue.finish()
+
+        return run_until
 
     def accuracy(self) -> Accuracy:
         """Return the accuracy of the last operand, as the latest call left it."""
@@ -94,8 +125,11 @@ class HostOperands(Operands):
         return arrays
 
     def _expect_results_of(self, reference: Plan) -> None:
-        self.run(self.bind(reference), {})
-        self._check_guards({})
+        scratch = scratch_for(self.queue, bound := self.bind(reference))
+        for buffer in scratch.values():
+            buffer.write()
+        self.run(bound, scratch)
+        self._check_guards(scratch)
         for name, operand in self._operands.items():
             if operand.from_reference:
                 result = self._read(name).view(operand.initial.dtype).copy()

@@ -4,6 +4,7 @@ OpenCL checks only their number and the sizes of scalars. A kernel reads an arra
 as garbage, and so does a reference kernel, which makes every candidate look right.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 import pyopencl as cl
 
 from clgemm_tuner.model.digest import record_text
-from clgemm_tuner.model.plan import Plan
+from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
 from clgemm_tuner.model.verification import number_fields
 from clgemm_tuner.runtime.programs import build
@@ -25,40 +26,46 @@ _FLOATS = {2: "half", 4: "float", 8: "double"}
 class GivenArgument(NamedTuple):
     """One argument as the user passed it."""
 
-    position: int  # in the call of `tune_kernel`
+    position: int  # among its kernel's arguments
     space: str  # as in `Declared`
-    dtype: np.dtype[Any] | None = None  # local memory has none
+    dtype: np.dtype[Any] | None = None  # local memory and a sampler have none
 
     def __str__(self) -> str:
         if self.dtype is None:
-            return "a pyopencl.LocalMemory"
+            return "a pyopencl.LocalMemory" if self.space == "local" else "a sampler"
+        if self.space not in ("global", "private"):
+            return f"an {self.space}"
         size = f" ({self.dtype.itemsize} bytes)" if self.dtype.names else ""
         return f"{'an array' if self.space == 'global' else 'a scalar'} of {self.dtype}{size}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class UserPlan(Plan):
-    """One launch, whose arguments are compared with the kernel's once that is built."""
+    """Launches whose arguments are compared with their kernels' once those are built."""
 
-    given: tuple[GivenArgument, ...]
+    given: tuple[tuple[GivenArgument, ...], ...]  # for each launch
 
     def key_text(self) -> str:
-        given = [(one.position, one.space, str(one.dtype)) for one in self.given]
-        return record_text("UserPlan", launches=self.launches, given=given)
+        given = [(one.position, one.space, str(one.dtype)) for some in self.given for one in some]
+        return record_text("UserPlan", launches=self.launches, scratch=self.scratch, given=given)
 
 
 def require_matching_arguments(queue: Any, plan: UserPlan) -> None:
-    """Raise CandidateFailure for the first argument that the kernel would misread."""
-    kernel = plan.launches[0].kernel
+    """Raise CandidateFailure for the first argument that a kernel would misread."""
+    for launch, given in zip(plan.launches, plan.given, strict=True):
+        _require_matching(queue, launch.kernel, given)
+
+
+def _require_matching(queue: Any, kernel: Kernel, arguments: Sequence[GivenArgument]) -> None:
     built = cl.Kernel(build(queue.context, queue.device, kernel), kernel.name)
 
     def failure(cause: str) -> CandidateFailure:
         return CandidateFailure(Status.LAUNCH_ERROR, f"{MISMATCH} {kernel.name}: {cause}")
 
-    if (taken := built.num_args) != (count := len(plan.given)):
+    if (taken := built.num_args) != (count := len(arguments)):
         fewer = "fewer" if taken < count else "more"
         raise failure(f"it takes {fewer} arguments ({taken}) than it was given ({count})")
-    for given, declared in zip(plan.given, declared_arguments(queue, kernel, built), strict=False):
+    for given, declared in zip(arguments, declared_arguments(queue, kernel, built), strict=False):
         if fault := _fault(given, declared):
             raise failure(
                 f"argument {given.position} has the wrong {fault}; "

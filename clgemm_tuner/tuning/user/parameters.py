@@ -5,17 +5,18 @@ it knows which branches of an `#if` are taken. The parameter is defined as somet
 compiled, and if the kernel still builds, it never used the value.
 """
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from clgemm_tuner.interop.kernel_source import without_comments
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.space import Space
-from clgemm_tuner.model.trial import CandidateFailure, Config, Value
-from clgemm_tuner.tuning.user.source import without_comments
-from clgemm_tuner.tuning.user.variant import UserLaunch
+from clgemm_tuner.model.trial import CandidateFailure, Config
+from clgemm_tuner.tuning.user.pipeline import Pipeline
 
 _MOST_SAMPLES, _MOST_BUILDS = 128, 8
 _UNCOMPILABLE = "@this_value_of_a_tuned_parameter_cannot_be_compiled@"
@@ -59,34 +60,36 @@ def _names(code: str) -> set[str]:
 
 
 def require_parameters_used(
-    launch: UserLaunch, space: Space, builds: Callable[[Kernel], bool]
+    pipeline: Pipeline, space: Space, builds: Callable[[Kernel], bool]
 ) -> None:
     """Raise UsageError for a parameter that the source replaces, or that nothing reads.
 
     `builds` says whether the device compiles a kernel.
     """
-    mentions = _Mentions([launch.source, *launch.includes.texts(launch.source)])
-    samples = None
+    source, included, samples = pipeline.source.text, [], None
+    with contextlib.suppress(CandidateFailure):  # the build options may fail for these values
+        included = pipeline.included({x: y[0] for x, y in space.parameters.items()}, source).texts
+    mentions = _Mentions([source, *included])
     for name, values in space.parameters.items():
-        is_read = name in launch.read_by_functions or len(values) == 1
+        is_read = name in pipeline.read_by_functions or len(values) == 1
         is_defined = any(
             [body] != [*map(str, values)] for body in mentions.definitions.get(name, ())
         )
-        is_defined |= bool(re.search(rf"\b{name}\s*=[^=]", launch.source))  # as in a template
+        is_defined |= bool(re.search(rf"\b{name}\s*=[^=]", source))  # as in a template
         if is_defined or not (is_read or name in mentions.unconditional):
-            samples = _samples(launch, space) if samples is None else samples
-            _require_parameters_used(name, is_read, launch, samples, builds)
+            samples = _samples(pipeline, space) if samples is None else samples
+            _require_parameters_used(name, is_read, pipeline, samples, builds)
 
 
-def _samples(launch: UserLaunch, space: Space) -> list[tuple[Config, str]]:
+def _samples(pipeline: Pipeline, space: Space) -> list[tuple[Config, str]]:
     """Return valid configurations in a random order, each with its rendered source."""
     listing, samples = space.listing(), list[tuple[Config, str]]()
     count = min(len(listing), _MOST_SAMPLES)
     for index in np.random.default_rng(0).choice(len(listing), count, replace=False):
         config = listing.config(index)
         try:
-            launch.plan(config)  # a fault in the call is reported first
-            samples.append((config, launch.body(config)))
+            pipeline.plan(config)  # a fault in the call is reported first
+            samples.append((config, pipeline.body(config)))
         except CandidateFailure:
             continue  # its trial will say why
     return samples
@@ -95,16 +98,18 @@ def _samples(launch: UserLaunch, space: Space) -> list[tuple[Config, str]]:
 def _require_parameters_used(
     name: str,
     may_be_unused: bool,
-    launch: UserLaunch,
+    pipeline: Pipeline,
     samples: Sequence[tuple[Config, str]],
     builds: Callable[[Kernel], bool],
 ) -> None:
-    if not samples or any(launch.template_reads(name, *sample) for sample in samples):
+    if not samples or any(pipeline.template_reads(name, *sample) for sample in samples):
         return
     others = [other for other in samples[0][0] if other != name]
     tried = list({tuple(map(x.get, others)): (x, body) for x, body in samples}.values())
-    sources = [launch.kernel(*sample).source for sample in samples]
-    texts = {*sources, *(text for x in sources for text in launch.includes.texts(x))}
+    texts = set[str]()
+    for config, body in samples:
+        kernel = pipeline.kernel(config, body)
+        texts |= {kernel.source, *kernel.options, *pipeline.included(config, kernel.source).texts}
     if name not in _Mentions(texts).expanded:  # then no other parameter can make a difference
         del tried[1:]
     # Unless every combination of the others is built, only a replaced definition is certain.
@@ -112,8 +117,8 @@ def _require_parameters_used(
 
     def still_builds(config: Config, body: str, must_be_replaced: bool) -> bool:
         trailer = _UNLESS_REPLACED.format(name=name, size=len(_UNCOMPILABLE) + 1)
-        spoilt: dict[str, Value] = {**config, name: _UNCOMPILABLE}
-        return builds(launch.kernel(spoilt, body + trailer * must_be_replaced))
+        text = body + trailer * must_be_replaced
+        return builds(pipeline.kernel(config, text, overrides={name: _UNCOMPILABLE}))
 
     if not all(still_builds(*sample, may_be_unused) for sample in tried[:_MOST_BUILDS]):
         return

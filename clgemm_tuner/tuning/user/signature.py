@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from clgemm_tuner.interop.kernel_source import without_comments
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.runtime.programs import build
-from clgemm_tuner.tuning.user.source import without_comments
 
 ARGUMENT_INFO = "-cl-kernel-arg-info"  # the build option without which a driver need not tell
 SCALAR_BYTES = {"char": 1, "short": 2, "int": 4, "long": 8, "half": 2, "float": 4, "double": 8}
 _WIDTHS = ("", "2", "3", "4", "8", "16")
 _BUILT_IN = re.compile(rf"(?:unsigned |signed |u|atomic_u?)?({'|'.join(SCALAR_BYTES)})(\d*)")
-_OPAQUE = re.compile(r"void|image\w+_t|sampler_t|queue_t")
+_IMAGE_OR_SAMPLER = re.compile(r"\b(image\w+_t|sampler_t)$")
+_OPAQUE = re.compile(r"void|(.* )?(image\w+_t|sampler_t)|queue_t")
 _ATTRIBUTE = r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)"
 _QUALIFIER = r"\b(?:__)?(?:global|constant|local|private|const|volatile|restrict|\w+_only)(?:__)?\b"
 _PROBE = "clgt_describe_types"
@@ -27,7 +28,9 @@ class Declared(NamedTuple):
 
     name: str
     type_name: str
-    space: str  # "global" for a buffer, "local", "private" for a value, or empty if unknown
+    # "global" for a buffer, "local", "private" for a value, the type of an image or a sampler, or
+    # empty if that is not known.
+    space: str
     scalar: str = ""  # the type of its components, without a sign; empty for a struct
     size: int = 0  # in bytes; 0 if unknown
 
@@ -67,10 +70,10 @@ def _from_the_driver(built: Any, index: int) -> Declared:
     qualifier = built.get_arg_info(index, info.ADDRESS_QUALIFIER)
     if "*" in type_name:
         space = "local" if qualifier == spaces.LOCAL else "global"
+    elif opaque := _IMAGE_OR_SAMPLER.search(type_name):
+        space = opaque[0]
     else:
-        space = (
-            "private" if qualifier == spaces.PRIVATE and not _OPAQUE.fullmatch(type_name) else ""
-        )
+        space = "private" if qualifier == spaces.PRIVATE and type_name != "queue_t" else ""
     return Declared(name, type_name.strip().removesuffix("*").strip(), space)
 
 
@@ -84,7 +87,9 @@ def _from_the_text(kernel: Kernel, count: int) -> list[Declared]:
     for part in parts:
         *type_words, name = re.findall(r"\w+", re.sub(rf"{_QUALIFIER}|\[.*\]", " ", part)) or [""]
         space = "private" if _BUILT_IN.fullmatch(" ".join(type_words)) else ""
-        if re.search(r"\b(__)?local\b", part):
+        if opaque := _IMAGE_OR_SAMPLER.search(" ".join(type_words)):
+            space = opaque[0]
+        elif re.search(r"\b(__)?local\b", part):
             space = "local"
         elif re.search(r"\b(__)?(global|constant)\b", part):
             space = "global"

@@ -22,7 +22,7 @@ _POLL_S = 0.1
 _ENDED = object()
 _STAGES = {"find": "start", "open": "start", "prove": "start", "compile": "build"}
 _STAGES |= {"prepare": "set-up", "upload": "set-up", "check": "launch", "accuracy": "launch"}
-_STAGES |= {"sample": "timing", "burst": "timing"}
+_STAGES |= {"sample": "timing", "burst": "timing", "power": "timing"}
 
 
 class ChildProcess:

@@ -16,6 +16,7 @@ from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.trial import CandidateFailure, Status
 from clgemm_tuner.model.verification import Accuracy
 from clgemm_tuner.model.workload import Timing
+from clgemm_tuner.runtime import power
 from clgemm_tuner.runtime.bound_plan import BoundPlan
 from clgemm_tuner.runtime.devices import (
     AttachedDevice,
@@ -26,11 +27,10 @@ from clgemm_tuner.runtime.devices import (
     probe,
 )
 from clgemm_tuner.runtime.features import probed
-from clgemm_tuner.runtime.filling import POISON
 from clgemm_tuner.runtime.pocl_threads import pin_threads
 from clgemm_tuner.runtime.programs import build
 from clgemm_tuner.runtime.timing import Burst, TimeBurst, Timer, sample_calls
-from clgemm_tuner.tuning.operands.base import Operands
+from clgemm_tuner.tuning.operands.base import Operands, scratch_for
 from clgemm_tuner.tuning.operands.guarded_buffer import GuardedBuffer
 from clgemm_tuner.tuning.operands.host import HostOperands
 from clgemm_tuner.tuning.operands.patterns import PatternOperands
@@ -41,6 +41,9 @@ _MEANINGS = {
     cl.status_code.INVALID_KERNEL_NAME: "the source has no kernel of that name",
     cl.status_code.INVALID_ARG_INDEX: "the kernel takes fewer arguments than it was given",
     cl.status_code.INVALID_KERNEL_ARGS: "the kernel takes more arguments than it was given",
+    cl.status_code.INVALID_BUILD_OPTIONS: "the driver does not accept the build options",
+    cl.status_code.IMAGE_FORMAT_NOT_SUPPORTED: "the device does not support an image's format",
+    cl.status_code.INVALID_IMAGE_SIZE: "an image is larger than the device supports",
     cl.status_code.INVALID_ARG_SIZE: "an argument has the wrong size, such as np.int64 for an int",
 }
 
@@ -54,8 +57,7 @@ class _BoundCall:
 
     @functools.cached_property
     def scratch(self) -> dict[str, GuardedBuffer]:
-        sizes = self.bound.scratch_bytes.items()
-        return {name: GuardedBuffer(self.operands.queue, size, POISON) for name, size in sizes}
+        return scratch_for(self.operands.queue, self.bound)
 
 
 class DeviceSession:
@@ -140,6 +142,13 @@ class DeviceSession:
             burst = self._bursts(slot, timing, by_the_device)
             burst(timing.cold)
             return burst(timing.timed)
+
+    def power(self, slot: int) -> float:
+        """Return the watts that the device draws while it repeats the call."""
+        call = self._slots[slot][0]
+        with _failing_as(Status.LAUNCH_ERROR):
+            run_until = self._host_operands(slot).repeater(call.bound, call.scratch)
+            return power.power_during(power.energy_counter(self._queue.device), run_until)
 
     def dump(self, slot: int, path: Path) -> None:
         """Save the operands as the last check left them."""

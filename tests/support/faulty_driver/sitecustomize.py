@@ -7,6 +7,9 @@ DRIVER_FAULTS_ONCE, they happen only until one has happened, which creates that 
 
 PoCL's cache cannot be written from the first source that has DRIVER_DISK_FILLS_AT. POCL_CACHE_DIR
 must then be a link, so that a file can take its place while other processes write there.
+
+With DRIVER_WATTS, the device has an energy counter. It is a JSON object that gives the power for a
+text in the source of the kernel that was launched last.
 """
 
 import json
@@ -23,6 +26,15 @@ import pyopencl as cl
 
 _make_program, _enqueue = cl.Program.__init__, cl.enqueue_nd_range_kernel
 _signals_at_launch = []
+_meter = {"watts": 1.0, "joules": 0.0, "at": time.monotonic()}
+_watts_of_kernels = {}
+_WATTS = json.loads(os.environ.get("DRIVER_WATTS", "{}"))
+
+
+def millijoules():
+    now = time.monotonic()
+    _meter.update(joules=_meter["joules"] + _meter["watts"] * (now - _meter["at"]), at=now)
+    return int(_meter["joules"] * 1e3)
 
 
 def may_happen():
@@ -55,9 +67,20 @@ def enqueue(queue, kernel, whole, group, *rest, **keywords):
     if _signals_at_launch:
         signal.signal(_signals_at_launch[0], signal.SIG_DFL)  # LLVM's handler would return
         signal.raise_signal(_signals_at_launch[0])
+    _meter["watts"] = _watts_of_kernels.get(kernel.int_ptr, _meter["watts"])
     if group and math.prod(group) > float(os.environ.get("DRIVER_MOST_ITEMS", "inf")):
         group = (whole[0] + 1, *group[1:])  # which the real driver refuses
     return _enqueue(queue, kernel, whole, group, *rest, **keywords)
 
 
 cl.Program.__init__, cl.enqueue_nd_range_kernel = make_program, enqueue
+if _WATTS:
+    from clgemm_tuner.runtime import bound_plan, power
+
+    def bind(bound, queue, launch, *rest, whole=bound_plan.BoundLaunch.__init__):
+        whole(bound, queue, launch, *rest)
+        drawn = (watts for text, watts in _WATTS.items() if text in launch.kernel.source)
+        _watts_of_kernels[bound.kernel.int_ptr] = next(drawn, 1.0)
+
+    bound_plan.BoundLaunch.__init__ = bind
+    power.energy_counter = lambda _: millijoules
