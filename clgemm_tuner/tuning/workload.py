@@ -126,12 +126,15 @@ class WorkloadResult:
     @property
     def kept(self) -> list[ShapeTask]:
         """The shapes that only an earlier run has tuned."""
-        return [one for one in self.tasks if one.was_tuned and not one.winner]
+        return [one for one in self.tasks if self._has_earlier_entry(one) and not one.winner]
 
     @property
     def untuned(self) -> list[ShapeTask]:
         """The shapes that have no entry of the user's, from this run or an earlier one."""
-        return [one for one in self.tasks if not (one.winner or one.was_tuned)]
+        return [one for one in self.tasks if not (one.winner or self._has_earlier_entry(one))]
+
+    def _has_earlier_entry(self, task: ShapeTask) -> bool:
+        return task.was_tuned and all(x.problem != task.target.problem for x in self.withdrawn)
 
 
 def tune_shapes(shapes: Sequence[Shape], run: DeviceRun, output: Path | None) -> WorkloadResult:

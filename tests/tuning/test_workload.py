@@ -20,6 +20,7 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.tuning.spot_checks import SpotChecks
 from clgemm_tuner.tuning.workers.worker import Worker
+from clgemm_tuner.tuning.workload import WorkloadResult
 
 TEMPLATE = """
 Bench:
@@ -147,6 +148,15 @@ def test_a_kernel_that_is_wrong_on_one_shape_loses_its_other_entries(cpu, templa
     assert status == 0 and len(result["shapes"]) == 2 and result["withdrawn"]
     stored = DatabaseFolder().own_entries(cpu.device)
     assert len(stored) == 2 and default not in [one.candidate for one in stored]
+
+
+def test_a_shape_that_has_lost_its_entry_is_untuned_and_not_kept():
+    lost, kept = (
+        SimpleNamespace(was_tuned=True, winner=None, target=SimpleNamespace(problem=problem(m)))
+        for m in (8, 9)
+    )
+    result = WorkloadResult([lost, kept], withdrawn=[lost.target])
+    assert (result.untuned, result.kept) == ([lost], [kept])
 
 
 def test_spot_checks_that_could_not_be_made_have_not_passed():
