@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.case import Operand
 from clgemm_tuner.model.number_type import limits
 from clgemm_tuner.model.verification import first_mismatch, same_bytes
-from clgemm_tuner.runtime.filling import POISON, fill, repeat
+from clgemm_tuner.runtime.filling import GUARD_BYTES, POISON, fill, repeat
 
 _PERIOD = 65_521  # elements; a prime, so that it is in step with no tile
-_GUARD_BYTES = 4096
 _ALIGNMENT = 4096  # elements; more than any kernel asks for
 _CHUNK_BYTES = 1 << 24
 _ROUNDINGS = {2: 2, 4: 64, 8: 64}  # by the bytes of a real; sums that are exact need none
@@ -59,7 +58,7 @@ class StandIns:
     def __init__(self, queue: Any, extents: Sequence[Extent], buffers: Sequence[Any]) -> None:
         self._queue, self._contents = queue, _patterns(queue, extents)
         self._outputs = {
-            one: cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, one.size + _GUARD_BYTES)
+            one: cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, one.size + GUARD_BYTES)
             for one in extents
             if one.is_written
         }
@@ -113,7 +112,7 @@ def _mismatch(actual: Any, expected: Any, dtype: np.dtype[Any], start: int) -> s
 
 def _patterns(queue: Any, extents: Sequence[Extent]) -> dict[Extent, Any]:
     """Return each operand's pattern. Those of one type overlap in one buffer, to save memory."""
-    gap = max(_GUARD_BYTES, queue.device.mem_base_addr_align // 8)
+    gap = max(GUARD_BYTES, queue.device.mem_base_addr_align // 8)
     contents: dict[Extent, Any] = {}
     for dtype in {one.dtype for one in extents if one.is_patterned}:
         alike = [one for one in extents if one.is_patterned and one.dtype == dtype]

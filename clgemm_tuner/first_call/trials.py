@@ -28,6 +28,7 @@ from clgemm_tuner.runtime.timing import (
     interleave,
     sample_calls,
     timing_of_a_round,
+    warmed_burst,
 )
 
 BUILDING_S, TIMING_S = 5.0, 1.0
@@ -93,8 +94,7 @@ class CallTrials:
         timing = timing_of_a_round(min(one.time_ms for one in trials))
 
         def sample(burst: TimeBurst) -> float:
-            burst(timing.cold)
-            return statistics.median(burst(timing.timed).samples_ms)
+            return statistics.median(warmed_burst(burst, timing).samples_ms)
 
         timers = {one: functools.partial(sample, self._bursts(one)) for one in candidates}
         samples = interleave(timers, lambda taken: rules.has_enough(taken, began, time.monotonic()))

@@ -6,6 +6,7 @@ import numpy as np
 import pyopencl as cl
 
 POISON = 0xFF  # NaN in every floating-point type, so a stray read spoils the result
+GUARD_BYTES = 4096  # beside a buffer, where a stray write is detected
 _MAX_FILL_BYTES = 1 << 30  # NVIDIA's fill fails if its size or its offset exceeds 2 GiB
 
 

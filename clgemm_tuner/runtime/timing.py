@@ -136,6 +136,12 @@ def sample_calls(burst: TimeBurst, timing: Timing, slow_ms: float, seconds: floa
     return burst(timed).samples_ms
 
 
+def warmed_burst(burst: TimeBurst, timing: Timing) -> Burst:
+    """Make exactly the calls that `timing` asks for, and return the times of the timed ones."""
+    burst(timing.cold)
+    return burst(timing.timed)
+
+
 def timing_of_a_round(best_ms: float, rotating_mib: int = 0) -> Timing:
     """Return the calls that each candidate gets in one round of a side-by-side timing."""
     calls = min(max(int(_ROUND_MS / best_ms), 1), _MOST_CALLS_IN_A_ROUND)

@@ -14,8 +14,8 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Trial
 from clgemm_tuner.runtime.devices import AttachedDevice
+from clgemm_tuner.runtime.filling import GUARD_BYTES
 from clgemm_tuner.store.journal import Setting
-from clgemm_tuner.tuning.operands.guarded_buffer import GUARD_BYTES
 from clgemm_tuner.tuning.request import Request
 
 # A simplified spot check this large is added only to a plan that has fewer than so many.

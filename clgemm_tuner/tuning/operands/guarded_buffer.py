@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from clgemm_tuner.runtime import filling
 
-GUARD_BYTES = 4096
 MARKERS = range(0x41, 0x7B)  # finite in every type, so even an update in place changes them
 
 
@@ -21,7 +20,7 @@ class GuardedBuffer:
     def __init__(self, queue: Any, size: int, fill: int) -> None:
         self._queue, self.size, self._fill = queue, size, fill
         # A sub-buffer must start at the device's base alignment, which is given in bits.
-        self._guard = max(GUARD_BYTES, queue.device.mem_base_addr_align // 8)
+        self._guard = max(filling.GUARD_BYTES, queue.device.mem_base_addr_align // 8)
         self._whole = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size + 2 * self._guard)
         self.inner = self._whole.get_sub_region(self._guard, size)
 

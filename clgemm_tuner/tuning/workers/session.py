@@ -29,7 +29,7 @@ from clgemm_tuner.runtime.devices import (
 from clgemm_tuner.runtime.features import probed
 from clgemm_tuner.runtime.pocl_threads import pin_threads
 from clgemm_tuner.runtime.programs import build
-from clgemm_tuner.runtime.timing import Burst, TimeBurst, Timer, sample_calls
+from clgemm_tuner.runtime.timing import Burst, TimeBurst, Timer, sample_calls, warmed_burst
 from clgemm_tuner.tuning.operands.base import Operands, scratch_for
 from clgemm_tuner.tuning.operands.guarded_buffer import GuardedBuffer
 from clgemm_tuner.tuning.operands.host import HostOperands
@@ -137,11 +137,8 @@ class DeviceSession:
             return sample_calls(self._bursts(slot, timing, True), timing, slow_ms, seconds)
 
     def burst(self, slot: int, timing: Timing, by_the_device: bool) -> Burst:
-        """Make exactly the calls that `timing` asks for, and return the times of the timed ones."""
         with _failing_as(Status.LAUNCH_ERROR):
-            burst = self._bursts(slot, timing, by_the_device)
-            burst(timing.cold)
-            return burst(timing.timed)
+            return warmed_burst(self._bursts(slot, timing, by_the_device), timing)
 
     def power(self, slot: int) -> float:
         """Return the watts that the device draws while it repeats the call."""
