@@ -148,7 +148,8 @@ def _timed_differently(file: FileMerge) -> Iterator[str]:
     if pairs := file.timed_differently:
         yield (
             "  These entries were dropped without comparing times, because the two are not known "
-            "to be timed alike. Tune a problem again to find its fastest kernel."
+            "to be timed alike, or to have the same source. Tune a problem again to find its "
+            "fastest kernel."
         )
     for _, dropped in pairs:
         yield f"    {described(dropped.problem)}: {dropped.candidate}, {_time_text(dropped)}"

@@ -1,6 +1,7 @@
 """The `kernel` command, which tunes the kernel that a T1 file describes."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -86,7 +87,7 @@ def run(parsed: argparse.Namespace) -> bool:
 
 def _replaceable(path: Path) -> Path:
     """Return the path that a T1 file has named, unless something other than results is there."""
-    if path.is_symlink() or (path.exists() and not t4.is_results_file(path)):
+    if os.path.islink(path) or (os.path.exists(path) and not t4.is_results_file(path)):
         raise UsageError(
             f"{path} exists and is not a T4 file, so it is not replaced; give --t4 FILE"
         )

@@ -50,6 +50,19 @@ class KernelSource:
         text = "\n".join(texts)
         return cls(text, tuple(dict.fromkeys(folders)), bool(_MAKO_SYNTAX.search(text)))
 
+    def options(self, given: Any) -> tuple[str, ...]:
+        """Return a user's build options, with -I for its folder if a macro names an include."""
+        options = [given] if isinstance(given, str) else given or ()
+        if not (
+            isinstance(options, Sequence) and all(isinstance(x, str | os.PathLike) for x in options)
+        ):
+            raise UsageError(
+                f"the build options are {given!r}; give a list such as ['-cl-mad-enable']"
+            )
+        is_by_macro = not all(map(_FILE_NAME.match, _INCLUDE.findall(self.text)))
+        folders = [x for x in self.folders if is_by_macro and not re.search(r"\s", str(x))]
+        return *filter(None, map(os.fspath, options)), *(f"-I{folder}" for folder in folders)
+
     def with_full_paths(self, text: str) -> str:
         """Return `text` with the full path in each `#include` of a file beside the source.
 
@@ -81,17 +94,9 @@ def source_digest(
     `build_options` only say where those files are.
     """
     whole = KernelSource.of(source)
-    included = included_files(whole.with_full_paths(whole.text), option_list(build_options))
+    included = included_files(whole.with_full_paths(whole.text), whole.options(build_options))
     texts = whole.text, *included.texts
     return hashlib.sha256("".join(texts).encode(errors="surrogateescape")).hexdigest()
-
-
-def option_list(given: Any) -> tuple[str, ...]:
-    """Return a user's build options, which may be None, a string or a list of strings."""
-    options = [given] if isinstance(given, str) else given or ()
-    if not isinstance(options, Sequence) or not all(isinstance(x, str) for x in options):
-        raise UsageError(f"the build options are {given!r}; give a list such as ['-cl-mad-enable']")
-    return tuple(filter(None, options))
 
 
 def without_comments(source: str) -> str:

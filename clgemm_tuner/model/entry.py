@@ -1,6 +1,7 @@
 """Stored winners, and the database's answer to a look-up."""
 
 import datetime
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ class KernelFacts:
     source_digest: str
     work_group: int = 0  # the work-items of its largest work-group; 0 if the driver chooses
     objective: str = ""  # the metric that it won by, unless that was the time
+    had_reference: bool = True  # False if it was only compared with another configuration
+    # In ISO 8601. Of two sources that were tuned on one day, it tells which is the later.
+    tuned_at: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,13 @@ class Entry:
     timing: str | None = None
     kernel: KernelFacts | None = None  # None for a built-in routine
 
-    def why_too_large(self, device: Device) -> str | None:
-        """Return why the device cannot launch the recorded work-group, or None if it can."""
-        items, limit = self.kernel.work_group if self.kernel else 0, device.max_group_size
+    def why_ruled_out(self, device: Device) -> str | None:
+        """Return why the facts about a user's own kernel rule it out on the device, or None."""
+        if not self.kernel:
+            return None
+        items, limit = self.kernel.work_group, device.max_group_size
+        if items < 0 or not re.fullmatch("[0-9a-f]{64}", self.kernel.source_digest):
+            return "its source_digest or its work_group is damaged"
         return f"its work-group of {items} is over the limit of {limit}" if items > limit else None
 
 

@@ -1,5 +1,10 @@
 """Errors that a user can fix. Each message is one line: the cause, and then what to do."""
 
+import itertools
+import sys
+import traceback
+import warnings
+
 
 class TunerError(Exception):
     """The base class of this package's errors.
@@ -45,3 +50,12 @@ class ClusterError(TunerError, RuntimeError):
 
 class TuningError(TunerError, RuntimeError):
     """A search ended without a verified kernel."""
+
+
+def warn_caller(message: str) -> None:
+    """Issue a warning that points at the first caller outside this package."""
+    frames = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    depth = len(list(itertools.takewhile(lambda name: name.startswith("clgemm_tuner."), frames)))
+    warnings.warn(message, stacklevel=depth + 1)

@@ -4,6 +4,7 @@ An application pastes a stored value into a kernel's source or its build options
 holds it may be a stranger's. So names and values are limited to numbers and plain words.
 """
 
+import contextlib
 import math
 import numbers
 import re
@@ -13,7 +14,9 @@ from typing import Any
 import numpy as np
 
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import GEMM_PRECISION_TYPES
 from clgemm_tuner.model.errors import NoEntryError, TunerError, UsageError
+from clgemm_tuner.model.number_type import precision_parser
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine, Variant
 from clgemm_tuner.model.trial import Candidate, Config
@@ -25,7 +28,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z_]\w{0,63}", re.ASCII)
 _WORD = re.compile(r"[\w.]{1,64}", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}")
 # `Database.lookup` and `query` have arguments of these names.
-_RESERVED = ("routine", "device", "platform", "database", "json", "help")
+_RESERVED = ("routine", "device", "platform", "database", "json", "help", "self")
 
 
 class OwnKernel(Routine):
@@ -83,9 +86,14 @@ def own_problem(name: str, given: Mapping[str, Any]) -> Problem:
 def _problem_value(key: str, given: Any) -> int | str:
     if isinstance(given, np.dtype) or (isinstance(given, type) and issubclass(given, np.generic)):
         given = np.dtype(given).name
+    if str(given).casefold() in ("true", "false"):
+        return str(given).casefold()
+    if key == "precision":
+        with contextlib.suppress(ValueError):  # `db` filters by it, in any spelling
+            given = precision_parser(*GEMM_PRECISION_TYPES)(given)
     if isinstance(given, str) and _WHOLE_NUMBER.fullmatch(given):
         given = int(given)
-    if isinstance(given, numbers.Integral | np.bool_) and abs(int(given)) <= _MAX_SIZE:
+    if isinstance(given, numbers.Integral) and abs(int(given)) <= _MAX_SIZE:
         return int(given)
     if isinstance(given, str) and _WORD.fullmatch(given):
         return given

@@ -73,6 +73,8 @@ def explain_answer(routine: Routine, device: Device, answer: Answer, command: st
         lines.append(f"note:    it was tuned under another driver; this one is {device.driver}")
     if chosen and chosen.kernel:
         lines.append(f"source:  {chosen.kernel.source_digest}")
+        if not chosen.kernel.had_reference:
+            lines.append("note:    it was compared with another configuration, and no reference")
         if chosen.kernel.objective:
             lines.append(f"note:    it won by {chosen.kernel.objective}, not by its time")
     return [*map(printable, lines), f"kernel:  {answer.candidate}", f"tune it: {command}"]

@@ -84,12 +84,12 @@ class EntryLookup:
         why_unusable = functools.cache(functools.partial(self.why_unusable, device))
         for entry in nearest_entries(self.routine, problem, sources.own):
             step = "exact" if entry.problem == problem else "nearest"
-            yield Attempt(entry, why_unusable(entry.candidate) or entry.why_too_large(device), step)
+            yield Attempt(entry, why_unusable(entry.candidate) or entry.why_ruled_out(device), step)
         for step in OTHER_DEVICE_STEPS:
             for entry in nearest_entries(self.routine, problem, getattr(sources, step)):
                 assert entry.device is not None
                 limits = device if sources.knows_limits else assumed_device(device, entry.device)
-                reason = self.why_unusable(limits, entry.candidate) or entry.why_too_large(limits)
+                reason = self.why_unusable(limits, entry.candidate) or entry.why_ruled_out(limits)
                 yield Attempt(
                     entry, reason or why_unsuitable(self.routine, limits, entry.device), step
                 )

@@ -153,4 +153,5 @@ def _rank(device: Device, entry: Entry, by_time: bool) -> tuple[Any, ...]:
     method = entry.timing if by_time else None
     timing = () if method is None else (_numbers(method), method, -entry.time_ms)
     tie_breaks = (entry.driver, str(entry.candidate), entry.time_ms, str(entry.kernel))
-    return fits, driver, timing, entry.date, *tie_breaks
+    when = entry.date, entry.kernel.tuned_at if entry.kernel else ""
+    return fits, driver, timing, when, *tie_breaks

@@ -64,7 +64,7 @@ def why_unusable(device: Device, entry: Entry) -> str | None:
     problem = entry.problem
     if entry.kernel and is_own(problem):
         reason = OwnKernel(problem.routine).why_unusable(device, problem, entry.candidate, {})
-        return reason or entry.why_too_large(device)
+        return reason or entry.why_ruled_out(device)
     if not is_known(problem):
         return "this release has no such problem"
     routine = catalog.routine(problem.routine)

@@ -95,7 +95,7 @@ def nothing_worked(trials: Sequence[Trial]) -> TuningError:
     counts = ", ".join(f"{count} {status}" for status, count in count_by_status(trials).items())
     advice = "fix what the log shows"
     if any(trial.reused for trial in trials):
-        advice += ", and pass --fresh to try the journal's failures again"
+        advice += ", and pass --fresh, or fresh=True, to try the journal's failures again"
     # One of each status, so that a rejected candidate does not hide the compiler's errors.
     firsts = {trial.status: trial for trial in reversed(trials)}
     log = "\n".join(f"{x.candidate}:\n{x.log}" for x in trials if firsts[x.status] is x)

@@ -33,6 +33,7 @@ class Target:
 
     rotating_mib = 0  # see `Timing`
     measures_power = False
+    reuses_wrong_trials = True  # from the journal
     objective = ""  # the metric that decides the winner, unless that is the time
 
     def __init__(

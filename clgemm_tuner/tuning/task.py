@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Self
 
 from clgemm_tuner.model.steps import Clock, Deadline, Steps, Wait, finished
-from clgemm_tuner.model.trial import Candidate, CandidateFailure, Trial
+from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.model.winner import Choice, Comparison, select_winner
 from clgemm_tuner.runtime.timing import timing_name
 from clgemm_tuner.store.journal import Effort, Journal
@@ -203,7 +203,9 @@ class Task(ABC):
             return None
         with self._opened_journal() as journal:
             trial = journal.find(candidate, self.target.plan_key(candidate), self._effort)
-        return trial and self.target.scored(trial)
+        if not trial or (trial.status is Status.WRONG and not self.target.reuses_wrong_trials):
+            return None
+        return self.target.scored(trial)
 
     def _recall(self, is_wanted: Callable[[Candidate], bool]) -> list[Trial]:
         """Return the journal's latest trials of this problem, from whichever search."""

@@ -241,6 +241,9 @@ def test_the_search_and_its_limits_are_read_and_what_is_not_used_is_named(write)
         ({"K.Arguments.0.DataSource": "1 / (i - 3)"}, "DataSource of argument 0 gives no float32"),
         ({"K.Arguments.2.Type": "uint8", "K.Arguments.2.FillValue": -1}, "uint8 cannot hold"),
         ({"K.KernelFile": "/dev/zero"}, "is not a file"),
+        ({"K.KernelFile": "x" * 300}, "is not a file"),
+        ({"K.SharedMemory": 2**70}, "SharedMemory is not from 1 byte"),
+        ({"ConfigurationSpace.TuningParameters.0.Values": "range(999000)"}, "999,000 values"),
         ({"K.GlobalSize": None}, "missing required field `GlobalSize`"),
         ({"K.LocalSize.X": "wgs"}, "LocalSize, 'wgs', reads 'wgs'.*WGS, WPT"),
         ({"K.ReferenceArguments.0.TargetName": "z"}, "'z' names no Vector"),
@@ -290,6 +293,15 @@ def test_a_condition_that_takes_too_long_in_all_is_refused():
     slow = Expression("int(A) + int(B) > 0", "it", "AB").as_function({}, Allowance(0.01))
     with pytest.raises(UsageError, match="past the limit"):
         Space({"A": range(5000), "B": range(5000)}, {"slow": slow}).listing()
+
+
+def test_arrays_count_towards_the_limits():
+    hoard = Expression("sum([i * 1.0 for k in range(200)])", "it", "i").as_function({})
+    with pytest.raises(UsageError, match="over the limit"):
+        hoard(np.arange(100))
+    slow = Expression("(i * 1e300) % 1e-300 + i", "it", "i").as_function({}, Allowance(1e-4))
+    with pytest.raises(UsageError, match="past the limit"):
+        slow(np.arange(1 << 16))
 
 
 _TERMS = st.recursive(

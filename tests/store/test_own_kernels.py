@@ -21,12 +21,13 @@ from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.database import DatabaseFolder
 
 SOURCE = "__kernel void fill(__global int* y) { y[get_global_id(0)] = FAST || !FAST; }"
+A, B = "a" * 64, "b" * 64
 
 
 def entry_of(parameters, time_ms=1.0, date="2026-01-01", facts=None, name="blur", **items):
     problem, candidate = own_problem(name, items), Candidate.of("blur", parameters)
     return Entry(
-        problem, candidate, time_ms, "1", date, timing="burst", kernel=facts or KernelFacts("a")
+        problem, candidate, time_ms, "1", date, timing="burst", kernel=facts or KernelFacts(A)
     )
 
 
@@ -78,7 +79,7 @@ def test_the_digest_covers_included_files_but_not_line_endings(tmp_path):
 
 def test_the_nearest_size_answers_and_then_a_similar_device_that_it_fits():
     small, large = entry_of({"W": 1}, n=100, edges="wrap"), entry_of({"W": 2}, n=9000, edges="wrap")
-    DatabaseFolder().store(H200, small, replace(large, kernel=KernelFacts("a", work_group=1024)))
+    DatabaseFolder().store(H200, small, replace(large, kernel=KernelFacts(A, work_group=1024)))
 
     def found(device, n=5000):
         answer = Database().lookup(device, "blur", n=n, edges="wrap")
@@ -156,7 +157,7 @@ def test_db_lists_exports_merges_and_removes_them(tmp_path, capsys):
     first = replace(first, problem=own_problem("blur", {"date": 8}))
     slower = replace(first, candidate=Candidate.of("blur", {"W": 2}), **newer)
     assert [theirs(1, first, other), theirs(2, slower)] == [1, 1]
-    assert [theirs(3, replace(slower, kernel=KernelFacts("b"))), theirs(4, first)] == [2, 2]
+    assert [theirs(3, replace(slower, kernel=KernelFacts(B))), theirs(4, first)] == [2, 2]
 
     listed = output_of(capsys, "db", "list", "--routine", "blur")
     assert "blur date=8" in listed and "never used" not in listed and "sharpen" not in listed
@@ -165,11 +166,32 @@ def test_db_lists_exports_merges_and_removes_them(tmp_path, capsys):
     assert (cells["problem.date"], cells["date"], cells["source_digest"]) == (
         "8",
         "2026-02-01",
-        "b",
+        B,
     )
     assert main(["db", "remove", "--routine", "blurr"]) == 2
     output_of(capsys, "db", "remove", "--routine", "blur")
     assert DatabaseFolder().entries(H200) == [other]
+
+
+def test_of_two_sources_tuned_on_one_day_the_later_is_kept(tmp_path, capsys):
+    later = entry_of({"W": 1}, facts=KernelFacts(A, tuned_at="2026-01-01T12:00"))
+    DatabaseFolder().store(H200, later)
+    earlier = entry_of({"W": 2}, facts=KernelFacts(B, tuned_at="2026-01-01T11:00"))
+    DatabaseFolder(tmp_path / "theirs").store(H200, earlier)
+    assert "the same source" in output_of(capsys, "db", "merge", tmp_path / "theirs")
+    assert DatabaseFolder().entries(H200) == [later]
+
+
+def test_an_entry_with_a_damaged_digest_is_skipped():
+    DatabaseFolder().store(H200, entry_of({"W": 1}, facts=KernelFacts("\x1b[31m")))
+    with pytest.raises(LookupError, match="source_digest or its work_group is damaged"):
+        Database().lookup(H200, "blur")
+
+
+def test_truth_values_and_precisions_are_options_in_any_spelling():
+    problem = own_problem("blur", {"n": "8", "flip": np.True_, "precision": np.float32})
+    assert problem == own_problem("blur", {"n": 8, "flip": "TRUE", "precision": "fp32"})
+    assert (problem.sizes, problem.options) == ({"n": 8}, {"flip": "true", "precision": 32})
 
 
 C_PROGRAM = """
@@ -200,7 +222,7 @@ def test_c_answers_as_python_does(compiler, tmp_path, capsys):
 
     for number in range(40):
         parameters = {"W": number - 5, "X": draw.choice(["float4", 0.5])}
-        facts = KernelFacts(f"{number:x}", draw.choice([0, 256, 512]))
+        facts = KernelFacts(f"{number:064x}", draw.choice([0, 256, 512]))
         entry = entry_of(parameters, facts=facts, name=draw.choice(["blur", "a-b"]), **items())
         DatabaseFolder().store(draw.choice(devices), entry)
     names = [*(one.name for one in devices), "NVIDIA RTX 9999", "AMD EPYC 9", "Acme"]

@@ -66,12 +66,29 @@ def test_with_no_reference_the_first_configuration_that_runs_is_the_default(cpu)
     with pytest.warns(UserWarning, match="compared with the default, sum PARTS=2") as caught:
         result = sum_pipeline(parameters={"PARTS": [0, 2, 4]})
     assert statuses(result, "PARTS") == ["rejected", "ok", "wrong"]
-    assert result.compared_with == {"PARTS": 2} and "Most of them" not in str(caught[0].message)
+    assert result.compared_with == {"PARTS": 2} and caught[0].filename == __file__
 
 
 @pytest.mark.slow
-def test_a_default_that_most_candidates_contradict_is_doubted(cpu):
-    with pytest.warns(UserWarning, match=r"Most of them \(2\) differ"):
+def test_a_default_that_computes_nothing_is_passed_over(cpu):
+    source = "__kernel void k(__global float* y) { if (VALUE) *y = VALUE == 1 ? NAN : 5; }"
+    with pytest.warns(UserWarning, match="2 of 3 differ"):
+        result = tune_set(source, arguments=[np.zeros(1, "f4")], parameters={"VALUE": [0, 1, 2]})
+    assert result.best.parameters == result.compared_with == {"VALUE": 2}
+
+
+@pytest.mark.slow
+def test_what_a_function_found_wrong_is_tried_again(cpu, tmp_path):
+    right, winners = tmp_path / "right.txt", []
+    for text in "12":
+        right.write_text(text)
+        winners.append(tune_set(expected={0: lambda y: y == int(right.read_text())}).best)
+    assert [one.parameters["VALUE"] for one in winners] == [1, 2]
+
+
+@pytest.mark.slow
+def test_the_default_can_be_chosen(cpu):
+    with pytest.warns(UserWarning, match="2 of 3 differ"):
         result = tune_set(parameters={"VALUE": [1, 2, 3]}, default={"value": 3})
     assert result.best.parameters == result.compared_with == {"VALUE": 3}
 
@@ -134,6 +151,15 @@ def test_a_file_found_through_the_build_options_is_part_of_the_plan(tmp_path):
     assert plans[0] == plans[1] != plans[2] != plan([*options, "-cl-mad-enable"])
 
 
+def test_a_macro_can_name_a_file_beside_the_source(tmp_path):
+    (tmp_path / "k.cl").write_text('#define FILE "a.h"\n#include FILE\n')
+    assert KernelSource.of(tmp_path / "k.cl").options(["-I", ROOT]) == (
+        "-I",
+        str(ROOT),
+        f"-I{tmp_path}",
+    )
+
+
 def is_below_the_limit(array):
     return array < LIMIT
 
@@ -147,6 +173,11 @@ def is_below_the_limit(array):
         (lambda out: np.testing.assert_equal(out.sum(), 15), "returned None"),
         (lambda out: np.testing.assert_equal(out.sum(), 16), "DESIRED: 16"),
         (lambda out: out[9], "raised IndexError"),
+        (lambda out: out.max(), "must return True or False"),
+        (lambda out: out + 1, "must return True or False"),
+        (lambda out: "not right", "must return True or False"),
+        (lambda out: (one > 9 for one in out), "must return True or False"),
+        (lambda out: out[out > 9] > 9, "must return True or False"),
     ],
 )
 @pytest.mark.parametrize("order", "CF")
@@ -236,6 +267,9 @@ Y = np.zeros(1, np.int32)
         ({"reference": ReferenceKernel(SET, "k", 1, arguments=[Y])}, "needs `outputs`"),
         ({"arguments": [Y, ScratchArray(4, np.int32)]}, "4 is not a type"),
         ({"source": "missing/kernel.cl"}, "cannot read missing/kernel.cl"),
+        ({"reference": ReferenceKernel(SET, "k", 1, outputs=[Y])}, "list of positions"),
+        ({"reference": ReferenceKernel(SET, "k", lambda VALUE: 1)}, "has no parameters"),
+        ({"expected": {0: lambda y, VALUE: True}}, "take that array and nothing else"),
         ({"build_options": [3]}, "give a list such as"),
         ({"default": {"VALEU": 1}}, "'VALEU', which is not a parameter"),
         ({"default": {"VALUE": 3}}, "give one of 1, 2"),

@@ -24,7 +24,7 @@ class KernelTables:
                         self._add(problem.options),
                         self._add(parameters),
                     )
-                    facts = max(entry.kernel.work_group, 0), entry.kernel.source_digest
+                    facts = entry.kernel.work_group, entry.kernel.source_digest
                     measured = entry.time_ms, entry.driver
                     row = number, problem.routine, *lists, defines(parameters), *facts, *measured
                     self.entries.append(row)

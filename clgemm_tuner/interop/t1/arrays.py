@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -24,7 +25,7 @@ _FLOATS = {"half": "float16", "float": "float32", "double": "float64"}
 _METHODS = ("SideBySideComparison", "SideBySideRelativeComparison", "AbsoluteDifference")
 # KTT's default threshold. Its relative comparison also passes any difference up to this.
 _THRESHOLD = 1e-4
-_CHUNK, _SPOT_CHECKS = 1 << 20, 8
+_CHUNK, _SPOT_CHECKS = 1 << 16, 4
 
 
 def element_type(argument: Argument, place: str) -> tuple[np.dtype[Any], int]:
@@ -119,7 +120,7 @@ class ArrayMaker:
             )
 
     def _from_file(self, path: Path, dtype: np.dtype[Any], length: int | None, place: str) -> Any:
-        if not path.is_file():
+        if not os.path.isfile(path):
             raise UsageError(f"the DataSource of {place}, {path}, is not a file; put it there")
         size = path.stat().st_size
         if length is None:

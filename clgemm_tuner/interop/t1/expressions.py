@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+import numpy as np
 import simpleeval
 
 from clgemm_tuner.model.errors import UsageError
@@ -23,6 +24,8 @@ _MAX_BITS = 128
 # An evaluation takes a step for each operation, and for each element of a list or a string.
 _MAX_STEPS = 10 * MAX_VALUES
 _MAX_REPEATED_STEPS = 10_000  # if it is made for each configuration
+# Many configurations or indices are evaluated at once as arrays, which cost more.
+_STEPS_FOR_AN_ARRAY, _MAX_ARRAY_ELEMENTS = 25, 1 << 27
 _SEQUENCES = (list, tuple, range, str)
 _SYNTAX = (
     *(ast.Constant, ast.Name, ast.Load, ast.Store, ast.Call, ast.IfExp, ast.Subscript, ast.Slice),
@@ -117,11 +120,13 @@ class Expression:
         handlers = self._evaluator.nodes
         handlers.update({kind: self._counted(handler) for kind, handler in handlers.items()})
         self._steps_left, self._most_steps = 0, _MAX_STEPS
+        self._elements_left, self._ends_at = 0, 0.0
 
     def evaluate(self, values: Mapping[str, Any], allowance: Allowance | None = None) -> Any:
         """Return the value. Raise UsageError if there is none, or if it is past a limit."""
         allowance, began = allowance or Allowance(), time.thread_time()
         self._evaluator.names, self._steps_left = values, self._most_steps
+        self._elements_left, self._ends_at = _MAX_ARRAY_ELEMENTS, began + allowance.seconds
         try:
             if allowance.seconds <= 0:
                 raise TimeoutError
@@ -170,7 +175,13 @@ class Expression:
     def _count(self, value: Any) -> None:
         """Count the elements at every depth, since a list may hold one long list many times."""
         self._steps_left -= 1 + (len(value) if isinstance(value, range | str) else 0)
-        if self._steps_left < 0 or (type(value) is int and value.bit_length() > _MAX_BITS):
+        if isinstance(value, np.ndarray):
+            self._steps_left -= _STEPS_FOR_AN_ARRAY
+            self._elements_left -= value.size
+            if time.thread_time() > self._ends_at:
+                raise TimeoutError
+        is_spent = self._steps_left < 0 or self._elements_left < 0
+        if is_spent or (type(value) is int and value.bit_length() > _MAX_BITS):
             raise _TooLargeError
         if isinstance(value, list | tuple):
             for item in value:

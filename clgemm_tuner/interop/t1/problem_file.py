@@ -4,6 +4,8 @@ import functools
 import json
 import keyword
 import math
+import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +27,7 @@ from clgemm_tuner.interop.t1.document import (
 )
 from clgemm_tuner.interop.t1.expressions import Allowance, Expression
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.space import Formula
+from clgemm_tuner.model.space import Formula, require_listable
 from clgemm_tuner.model.trial import Value
 
 _STRATEGIES = {
@@ -65,7 +67,9 @@ def read(path: Path) -> ProblemFile:
     # A stranger's file must not choose the folder that is written to.
     stem = Path(document.general.output_file.replace("\\", "/")).name.removesuffix(".json")
     results_name = (
-        f"{stem}.json" if stem.isprintable() and stem.strip(".") else f"{path.stem}_T4.json"
+        f"{stem}.json"
+        if stem.isprintable() and 0 < len(stem.strip(".").encode()) < 200
+        else f"{path.stem}_T4.json"
     )
     return ProblemFile(keywords, search_flags, _device_flags(kernel, path), results_name)
 
@@ -124,13 +128,16 @@ class _Reader:
                 )
             self._parameters[one.name] = self._values(one)
         sizes = self._kernel.problem_size
-        self._problem_size = sizes if isinstance(sizes, list) else [sizes]
+        self._problem_size = [
+            int(size) if re.fullmatch("[0-9]{1,18}", str(size)) else size
+            for size in (sizes if isinstance(sizes, list) else [sizes])
+        ]
         self._constants = {_PROBLEM_SIZE: self._problem_size} if self._problem_size else {}
 
     def keywords(self) -> dict[str, Any]:
         kernel = self._kernel
         file = self._path.parent / kernel.kernel_file
-        if not file.is_file():
+        if not os.path.isfile(file):
             raise UsageError(f"its KernelFile, {file}, is not a file; put the kernel there")
         constraints = {
             f"the condition {one.expression[:80]!r} (number {number})": self._function(
@@ -159,6 +166,7 @@ class _Reader:
             values = Expression(values, place, ()).evaluate({}, self._allowance)
         if not isinstance(values, list | tuple | range):
             raise UsageError(f"{place} are {parameter.values!r}; give a list")
+        require_listable([*map(len, self._parameters.values()), len(values)])
         kinds = "int", "uint", "float", "double", "bool", "string"
         kind = parameter.type and choice(parameter.type, f"the Type of {parameter.name}", *kinds)
         return [_typed(value, kind, place) for value in values]
@@ -230,7 +238,7 @@ class _Reader:
             else:
                 arguments.append((arrays.scalar if kind == "Scalar" else self._local)(one, place))
         if kernel.shared_memory > 0:  # as in KTT, it is the last argument
-            arguments.append(cl.LocalMemory(kernel.shared_memory))
+            arguments.append(_local_memory(kernel.shared_memory, "SharedMemory"))
         vectors = {one.name: at for at, (one, _, kind) in enumerate(listed) if kind == "Vector"}
         expected = {}
         for reference in kernel.reference_arguments:
@@ -249,9 +257,15 @@ class _Reader:
 
         @functools.wraps(size)
         def local_memory(*values: Any) -> Any:
-            return cl.LocalMemory(int(size(*values)) * width * dtype.itemsize)
+            return _local_memory(size(*values) * width * dtype.itemsize, place)
 
         return local_memory
+
+
+def _local_memory(size: Any, place: str) -> Any:
+    if not (isinstance(size, int | float) and 0 < size < 1 << 31):
+        raise UsageError(f"the size of {place} is not from 1 byte to 2 GiB; fix it")
+    return cl.LocalMemory(int(size))
 
 
 def _axes(extents: Extents) -> list[Any]:

@@ -16,6 +16,7 @@ from clgemm_tuner.model.verification import (
     accuracy,
     mark_zeros,
     mismatch,
+    number_fields,
     same_bytes,
     skipped,
     with_tolerances,
@@ -90,9 +91,7 @@ class HostOperands(Operands):
         began = time.monotonic()
         self.run(bound, scratch)
         depth = min(_QUEUED_S / (time.monotonic() - began + 1e-6) + 1, _MOST_QUEUED)
-        initial = {name: self._operands[name].initial.view(np.uint8) for name in self._originals}
-        changed = [name for name in initial if not same_bytes(self._read(name), initial[name])]
-        handles, queued = self._handles(scratch), deque[Any]()
+        changed, handles, queued = self._changed(), self._handles(scratch), deque[Any]()
 
         def run_until(is_over: Callable[[], bool]) -> None:
             while not is_over():
@@ -104,6 +103,15 @@ class HostOperands(Operands):
             self.queue.finish()
 
         return run_until
+
+    def has_results(self) -> bool:
+        """Return whether the latest call has changed some operand to anything other than NaN."""
+        fields = (x for name in self._changed() for x in number_fields(self._result(name)).values())
+        return any((field == field).any() for field in fields)
+
+    def _changed(self) -> list[str]:
+        initial = {name: self._operands[name].initial.view(np.uint8) for name in self._originals}
+        return [name for name in initial if not same_bytes(self._read(name), initial[name])]
 
     def accuracy(self) -> Accuracy:
         """Return the accuracy of the last operand, as the latest call left it."""

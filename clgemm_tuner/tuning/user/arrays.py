@@ -74,6 +74,8 @@ class Arrays:
 
 
 def on_host(label: str, value: Any) -> NDArray[Any]:
+    if isinstance(value, cl.Image):
+        return read_image(value, label)[0]
     if isinstance(value, Array) and not value.flags.forc:
         raise UsageError(f"{label} is a strided view; give a contiguous array")
     array = np.asarray(value.get() if isinstance(value, Array) else value)

@@ -1,7 +1,7 @@
 """The arrays of a user's kernel, and what is expected of them afterwards."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -90,6 +90,9 @@ def user_operands(
 
 def names_at(arrays: Arrays, positions: Sequence[int], label: str) -> list[str]:
     """Return the names of the arrays at these positions, which the keyword `label` has given."""
+    is_list = isinstance(positions, Collection)
+    if not (is_list and all(isinstance(position, Hashable) for position in positions)):
+        raise UsageError(f"{label} must be a list of positions in `arguments`, such as [2]")
     if strays := [position for position in positions if position not in arrays.by_position]:
         raise UsageError(
             f"{label} names position {strays[0]!r}, which holds no array; "

@@ -1,12 +1,11 @@
 """Finds the default configuration, whose results stand in for a reference that was not given."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.errors import UsageError, warn_caller
 from clgemm_tuner.model.space import Space, as_declared
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.tuning.evaluator import Evaluator
@@ -16,10 +15,6 @@ from clgemm_tuner.tuning.result import nothing_worked
 from clgemm_tuner.tuning.target import Target
 
 _TRIED_OF_EACH = 8
-
-
-class UncheckedWarning(UserWarning):
-    """Candidates were compared with one of their own number, and not with a known result."""
 
 
 def possible_defaults(name: str, space: Space, given: Mapping[str, Any] | None) -> list[Candidate]:
@@ -40,32 +35,46 @@ def possible_defaults(name: str, space: Space, given: Mapping[str, Any] | None) 
     return [Candidate.of(name, listing.config(index)) for index in dict.fromkeys(indices)]
 
 
-def first_that_runs(candidates: Sequence[Candidate], target: Target, executor: Executor) -> Request:
-    """Return the request of the first candidate that builds, and runs without a fault."""
-    failures = []
+def first_that_works(
+    candidates: Sequence[Candidate], target: Target, executor: Executor
+) -> Request:
+    """Return the request of the first candidate that runs without a fault, and computes something.
+
+    If none changes an array to anything but NaN, return the first that runs.
+    """
+    failures, idle = list[Trial](), None
     for candidate in candidates:
         try:
             request = target.request(candidate)
-            if not (failure := executor.run(Evaluator.check, request)):
+            if executor.run(_has_results, request):
                 return request
-        except CandidateFailure as error:
-            failure = error.trial(candidate)
-        failures.append(failure)
-        if failure.status is Status.TIMEOUT:  # the others might each take as long
-            break
-    raise nothing_worked(failures)
+            idle = idle or request
+        except CandidateFailure as failure:
+            failures.append(failure.trial(candidate))
+            if failure.status is Status.TIMEOUT:  # the others might each take as long
+                break
+    if not idle:
+        raise nothing_worked(failures)
+    warn_caller(
+        "the kernel changes no array, or gives only NaN, so comparing its results shows little"
+    )
+    return idle
+
+
+def _has_results(evaluator: Evaluator, request: Request) -> bool:
+    with evaluator.built(request) as plan:
+        return bool(plan.call("has_results"))
 
 
 def warn_of_no_reference(default: Candidate, trials: Sequence[Trial]) -> None:
-    """Say what the candidates were compared with, and whether that looks like the wrong one."""
+    """Say what the candidates were compared with, and how many of them contradict it."""
     message = (
         f"no reference was given, so the candidates were compared with the default, {default}. "
         "A mistake that it shares with them was not detected"
     )
-    wrong = sum(trial.status is Status.WRONG for trial in trials)
-    if wrong > sum(trial.ok for trial in trials):
+    if wrong := sum(trial.status is Status.WRONG for trial in trials):
         message += (
-            f". Most of them ({wrong:,}) differ from it: the default may be wrong, the "
+            f". {wrong:,} of {len(trials):,} differ from it: they or the default may be wrong, the "
             "tolerances too tight, or the parameters may change what is read or written"
         )
-    warnings.warn(message, UncheckedWarning, stacklevel=2)
+    warn_caller(message)

@@ -29,6 +29,13 @@ class FunctionCheck:
     @classmethod
     def of(cls, function: Callable[..., Any], array: NamedArray) -> Self:
         try:
+            with contextlib.suppress(ValueError):  # some built-in functions have no signature
+                inspect.signature(function).bind(None)
+        except TypeError:
+            raise UsageError(
+                f"the function that checks {array.name} must take that array and nothing else"
+            ) from None
+        try:
             with _by_value(function):
                 return cls(cloudpickle.dumps(function), array.contents.shape, array.order)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
@@ -43,9 +50,10 @@ class FunctionCheck:
             verdict = pickle.loads(self.pickled)(
                 actual.reshape(self.shape, order=self.order).copy("K")
             )
-            if verdict is None:  # a function that lacks its `return` must not pass everything
-                return "its check returned None, where it must return True or False"
-            return None if np.all(verdict) else "its check returned False"
+            # A function that returns an error, a message or nothing must not pass every kernel.
+            if (answers := np.asarray(verdict)).dtype != bool or not answers.size:
+                return f"its check returned {verdict!r:.60}, where it must return True or False"
+            return None if answers.all() else "its check returned False"
         except AssertionError as error:
             return str(error).strip() or "an assertion of its check failed"
         except Exception as error:

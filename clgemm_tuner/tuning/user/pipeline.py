@@ -15,7 +15,6 @@ from clgemm_tuner.interop.kernel_source import (
     Included,
     KernelSource,
     included_files,
-    option_list,
 )
 from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.errors import UsageError
@@ -107,7 +106,7 @@ class Pipeline:
             return True
 
     def options(self, config: Config) -> tuple[str, ...]:
-        return option_list(_evaluate(self._options, config))
+        return self.source.options(_evaluate(self._options, config))
 
     def kernel(
         self, config: Config, body: str, name: str = "", overrides: Config | None = None

@@ -8,7 +8,7 @@ from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.interop.kernel_source import KernelSource
-from clgemm_tuner.model.errors import TuningError, UsageError
+from clgemm_tuner.model.errors import TuningError, UsageError, warn_caller
 from clgemm_tuner.model.flag import Flag, real_number
 from clgemm_tuner.model.own_kernel import OwnKernel, is_kernel_name, own_problem
 from clgemm_tuner.model.plan import Plan
@@ -23,7 +23,7 @@ from clgemm_tuner.tuning.user.arguments import MISMATCH
 from clgemm_tuner.tuning.user.arrays import Arrays
 from clgemm_tuner.tuning.user.case import UserCase, names_at, user_operands
 from clgemm_tuner.tuning.user.default import (
-    first_that_runs,
+    first_that_works,
     possible_defaults,
     warn_of_no_reference,
 )
@@ -83,6 +83,8 @@ class KernelCall:
             raise UsageError("give the global_size, or `launches` for a pipeline")
         if self.store is not None:
             self._require_storable_names()
+        elif self.problem:
+            warn_caller("the winner will not be stored, since `store` gives it no name")
 
     def _require_storable_names(self) -> None:
         for label, name in (("store", self.store), ("the name of a stored kernel", self.name)):
@@ -119,8 +121,8 @@ class KernelSearch:
         self._operands = user_operands(self._arrays, expected, tolerances)
         if unused := sorted(self._checked - self._pipeline.array_names):
             raise UsageError(f"no launch is given {unused[0]}; pass the very same array to one")
-        self._defaults = []
-        if call.default or not (expected or call.reference):
+        self._has_reference, self._defaults = bool(expected or call.reference), []
+        if call.default or not self._has_reference:
             self._defaults = possible_defaults(call.name, self._space, call.default)
 
     def run(self, run: DeviceRun) -> Result:
@@ -140,19 +142,18 @@ class KernelSearch:
             store = WinnerStore(DatabaseFolder(run.options.database), device)
         target = self._target(run, *self._reference or (None, ()))
         target.require_memory()
-        lacks_reference = not (self._checked or self._reference)
         with run.executor(1, jobs=1, budget_s=math.inf) as executor:
             if target.measures_power and (why := executor.run(Evaluator.inspect, why_no_counter)):
                 raise UsageError(f"energy cannot be measured on {run.group}: {why}")
             require_parameters_used(
                 self._pipeline, self._space, lambda kernel: executor.run(Evaluator.compile, kernel)
             )
-            if lacks_reference:
-                request = first_that_runs(self._defaults, target, executor)
+            if not self._has_reference:
+                request = first_that_works(self._defaults, target, executor)
                 default, target = request.candidate, self._target(run, request.plan, self._operands)
         title = self._routine.describe(self._problem)
         result = run_search(target, run, title, self._show_progress, store, default)
-        if not (lacks_reference and default):
+        if self._has_reference or not default:
             return result
         warn_of_no_reference(default, result.records)
         return replace(result, compared_with=default.parameters)
@@ -162,11 +163,14 @@ class KernelSearch:
     ) -> UserTarget:
         source = self._pipeline.source.text
         case = UserCase(self._problem, self._operands, reference, referenced, source)
-        return UserTarget(self._routine, run.group.attached, case, self._pipeline, self._metrics)
+        kernel = self._pipeline, self._metrics, self._has_reference
+        return UserTarget(self._routine, run.group.attached, case, *kernel)
 
     def _reference_of(self, kernel: ReferenceKernel) -> tuple[Plan, set[str]]:
         """Return the reference kernel's plan, and the names of the arrays that it decides."""
         arrays, arguments, options = self._arrays, kernel.arguments, kernel.build_options
+        if any(map(callable, [kernel.global_size, kernel.local_size, options, *(arguments or ())])):
+            raise UsageError("a reference kernel has no parameters; give it values, not functions")
         if arguments is None:
             arguments = [
                 one
@@ -178,7 +182,10 @@ class KernelSearch:
         launch = KernelLaunch(kernel.name, arguments, kernel.global_size, kernel.local_size)
         pipeline = Pipeline(KernelSource.of(kernel.source), [launch], arrays, (), options)
         shared = pipeline.array_names & self._pipeline.array_names
-        outputs = set(names_at(arrays, kernel.outputs or (), "outputs")) or shared
+        outputs = (
+            set(names_at(arrays, () if kernel.outputs is None else kernel.outputs, "outputs"))
+            or shared
+        )
         if not outputs or outputs - shared:
             raise UsageError(
                 f"the reference kernel does not share {min(outputs - shared, default='any array')} "

@@ -1,5 +1,6 @@
 """A user's kernel as the target of a search."""
 
+import datetime
 import math
 from typing import Any
 
@@ -22,9 +23,13 @@ class UserTarget(Target):
         case: Case,
         pipeline: Pipeline,
         metrics: Metrics,
+        has_reference: bool,
     ) -> None:
         super().__init__(routine, attached, case.problem, [case])
         self._pipeline, self._metrics = pipeline, metrics
+        self._has_reference = has_reference
+        # A function may read files and other modules, whose changes the journal cannot see.
+        self.reuses_wrong_trials = not any(one.check for one in case.operands().values())
         self.measures_power, self.objective = metrics.needs_power, metrics.objective
 
     def scored(self, trial: Trial) -> Trial:
@@ -35,4 +40,5 @@ class UserTarget(Target):
         groups: list[Any] = [one.local_size or (0,) for one in pipeline.plan(config).launches]
         items = max(map(math.prod, groups))
         digest = source_digest(pipeline.source, pipeline.options(config))
-        return KernelFacts(digest, items, self.objective)
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        return KernelFacts(digest, items, self.objective, self._has_reference, now)

@@ -147,6 +147,10 @@ class DeviceSession:
             run_until = self._host_operands(slot).repeater(call.bound, call.scratch)
             return power.power_during(power.energy_counter(self._queue.device), run_until)
 
+    def has_results(self, slot: int) -> bool:
+        with _failing_as(Status.LAUNCH_ERROR):
+            return self._host_operands(slot).has_results()
+
     def dump(self, slot: int, path: Path) -> None:
         """Save the operands as the last check left them."""
         np.savez(path, **self._host_operands(slot).contents())
