@@ -41,9 +41,10 @@ class BoundLaunch:
         self._samplers: list[Any] = []
         for position, argument in enumerate(launch.arguments):
             if isinstance(argument, Buffer):
-                self.kernel.set_arg(position, None)
                 if argument.name in signature.buffers:
                     self.buffers.append((position, signature.buffers.index(argument.name)))
+                else:
+                    self.kernel.set_arg(position, None)
             elif isinstance(argument, Local):
                 size = evaluate(argument.size, values)
                 self.local_argument_bytes += size

@@ -6,12 +6,13 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from loopback_cluster import Cluster, helpers_of
 from process_support import NO_DRIVER, begin, finish, report, wait_until
 from trouble import journal_rows, tune_trouble
 
-from clgemm_tuner import Database, TunerError, tune
+from clgemm_tuner import Database, TunerError, tune, tune_kernel
 from clgemm_tuner.cli.main import main
 
 # Many runs, so that a trial lasts long enough to be cut short even if its kernel is cached.
@@ -192,3 +193,21 @@ def test_a_bring_up_by_a_caller_with_no_driver(cluster, cpu, tmp_path):
     assert entry["checked"] and said["probes"]["copy_gbps"] > 0 and not said["faults"]
     answer = Database(tmp_path / "up").lookup(cpu.device.name, "xaxpy", n=entry["problem"]["n"])
     assert (answer.match, answer.parameters) == ("exact", entry["parameters"])
+
+
+@pytest.mark.slow
+def test_a_users_kernel_is_checked_by_its_function_and_stored(cluster, cpu):
+    cluster.add_workers(PLAIN)
+    result = tune_kernel(
+        "__kernel void k(__global int* y) { *y = VALUE; }",
+        "k",
+        arguments=[np.zeros(1, np.int32)],
+        parameters={"VALUE": [1, 2]},
+        global_size=1,
+        expected={0: lambda y: y == 2},
+        store="two",
+        scheduler=cluster.address,
+        jobs=1,
+    )
+    assert sorted(result.trials.status) == ["ok", "wrong"]
+    assert Database().lookup(cpu.handle, "two").parameters == {"VALUE": 2}
