@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from clgemm_tuner.interop.trials import recording
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.tuning.options import Options
 from clgemm_tuner.tuning.replay import replay
@@ -35,9 +36,11 @@ def time_listing(label: str) -> None:
     )
 
 
-def time_guided(trials: int) -> None:
+def time_guided(trials: int, priors: int, prior_trials: int) -> None:
+    """Print the CPU time of choosing a trial, with priors that are random samples of the space."""
     counts = (5, 5, 5, 5, 5, 5, 4, 2, 2)
     space = user_space({f"p{x}": [2**y for y in range(n)] for x, n in enumerate(counts)}, ())
+    listings = {"kernel": space.listing()}
     couplings = np.random.default_rng(0).normal(size=(len(counts), len(counts)))
 
     def made_up(candidate: Candidate) -> Trial:
@@ -46,15 +49,21 @@ def time_guided(trials: int) -> None:
             return Trial(candidate, Status.BUILD_ERROR)
         return Trial(candidate, Status.OK, (math.exp(np.sin(couplings @ point / 4).mean()),))
 
-    search = make_search(Options.read({"trials": trials}), {"kernel": space.listing()}, ())
-    started = time.perf_counter()
+    def sample(seed: int) -> recording.Recording:
+        options = Options.read({"strategy": "random", "trials": prior_trials, "seed": seed})
+        return recording.from_trials(replay(make_search(options, listings, ()), made_up))
+
+    samples, options = [sample(seed) for seed in range(priors)], Options.read({"trials": trials})
+    make_search(options, listings, ())  # imports SciPy
+    started = time.process_time()
+    search = make_search(options, listings, (), samples)
     done = len(replay(search, made_up))
-    each = (time.perf_counter() - started) / done * 1e3
-    print(f"guided, {done} trials of {search.space_size:,}: {each:.1f} ms a trial")
+    each = (time.process_time() - started) / done * 1e3
+    print(f"guided, {done} trials of {search.space_size:,}, {priors} priors: {each:.1f} ms a trial")
 
 
 if __name__ == "__main__":
     for kind in CONSTRAINTS:
         time_listing(kind)
-    for length in (100, 1000):
-        time_guided(length)
+    for length, prior_count in ((100, 0), (1000, 0), (100, 4), (1000, 4), (100, 20)):
+        time_guided(length, prior_count, prior_trials=2000)

@@ -9,8 +9,8 @@ from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag
 
 _METAVARS = {"database": "DIR", "output": "DIR", "csv": "FILE", "t4": "FILE", "set": "PARAM=VALUE"}
-_METAVARS |= {"scheduler": "ADDRESS", "budget": "TIME", "timeout": "TIME"}
-_REPEATABLE = ("set", "type", "algo", "tensor_algo")
+_METAVARS |= {"scheduler": "ADDRESS", "budget": "TIME", "timeout": "TIME", "prior": "FILE"}
+_REPEATABLE = ("set", "prior", "type", "algo", "tensor_algo")
 
 
 class Parser(argparse.ArgumentParser):

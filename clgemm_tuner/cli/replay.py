@@ -8,6 +8,7 @@ from clgemm_tuner.cli import output
 from clgemm_tuner.cli.parsing import add_flags, add_json_flag, given
 from clgemm_tuner.interop.trials import recording
 from clgemm_tuner.tuning.options import STRATEGY_FLAGS, Options
+from clgemm_tuner.tuning.priors import file_priors
 from clgemm_tuner.tuning.replay import replay
 from clgemm_tuner.tuning.result import count_by_status
 from clgemm_tuner.tuning.searches import make_search
@@ -28,7 +29,8 @@ def register(commands: Any) -> None:
 def run(parsed: argparse.Namespace) -> None:
     options = Options.read(given(parsed, STRATEGY_FLAGS))
     recorded = recording.read(parsed.file)
-    search = make_search(options, recorded.listings, initial=())
+    priors = file_priors(options.prior or (), recorded.listings)
+    search = make_search(options, recorded.listings, (), priors)
     trials = replay(search, recorded.trial)
     best = min(trials, key=lambda trial: trial.time_ms)
     share = recorded.optimum_ms / best.time_ms

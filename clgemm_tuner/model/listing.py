@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from clgemm_tuner.model.trial import Config, Value
 
 Indices = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 
 class Listing:
@@ -32,11 +33,17 @@ class Listing:
 
     def find(self, ranks: Indices) -> Indices:
         """Return the indices of those rows of `ranks` that are valid configurations."""
+        found = self.indices(ranks)
+        valid: Indices = found[found >= 0]
+        return valid
+
+    def indices(self, ranks: Indices) -> Indices:
+        """Return the index of each row of `ranks`, or -1 if it is not a valid configuration."""
         cells = ranks @ self._strides
         found = np.searchsorted(self._cells, cells)
-        inside = found < len(self)
-        valid: Indices = found[inside][self._cells[found[inside]] == cells[inside]]
-        return valid
+        is_valid = found < len(self)
+        is_valid[is_valid] = self._cells[found[is_valid]] == cells[is_valid]
+        return np.where(is_valid, found, -1)
 
     def steps_from(self, index: int) -> Indices:
         """Return the configurations in which one parameter has its next or its previous value."""

@@ -29,6 +29,16 @@ def _output_path(given: Any) -> Path:
     return path
 
 
+def _prior_paths(given: Any) -> tuple[Path, ...]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(one, str | os.PathLike) for one in listed):
+        raise ValueError("a path, or a list of paths")
+    paths = tuple(dict.fromkeys(map(_path, listed)))
+    if len(paths) > _MOST_PRIORS:
+        raise UsageError(f"{len(paths)} priors are too many; give at most {_MOST_PRIORS}")
+    return paths
+
+
 def _pins(given: Any) -> dict[str, Any]:
     if isinstance(given, Mapping):
         return dict(given)
@@ -54,6 +64,7 @@ def _address(given: Any) -> str:
 
 
 _ALL = "all"
+_MOST_PRIORS = 16
 _DEVICE_HELP = (
     "gpu, cpu, an index, or PLATFORM:DEVICE (default: CLGEMM_TUNER_DEVICE, or the best device)"
 )
@@ -105,6 +116,13 @@ STRATEGY_FLAGS = (
         "try at most this many candidates; the strategy then defaults to guided",
     ),
     Flag("seed", 0, whole_number(0), "the seed for the search's random choices"),
+    Flag(
+        "prior",
+        None,
+        _prior_paths,
+        "start from the times in this CSV or T4 file, such as another device's; may be repeated; "
+        "the strategy then defaults to guided",
+    ),
 )
 TUNING_FLAGS = (
     *STRATEGY_FLAGS,
@@ -125,7 +143,7 @@ TUNING_FLAGS = (
         "the limit for each of building, checking and timing a kernel, in seconds or as in 2m",
     ),
     Flag("jobs", None, whole_number(1, 1024), "the number of compiler processes for each device"),
-    Flag("fresh", False, bool, "measure again, instead of reusing the trials in the journal"),
+    Flag("fresh", False, bool, "measure again, and ignore the trials in the journal"),
     Flag("csv", None, _output_path, "write the trials to this CSV file"),
     Flag("t4", None, _output_path, "write the trials to this file in the T4 format"),
     *PLACE_FLAGS,
@@ -145,6 +163,7 @@ class Options:
     fraction: float | None  # for guided, another way to give the number of trials
     trials: int | None
     seed: int
+    prior: tuple[Path, ...] | None
     budget: float | None
     variant: str | None
     set: Mapping[str, Any] | None
@@ -184,7 +203,14 @@ class Options:
         limited = values["trials"] is not None or values["budget"] is not None
         if values["strategy"] == "full" and values["fraction"] not in (None, 1):
             raise UsageError("strategy full tries every configuration; leave out the fraction")
-        if values["fraction"] is None and not limited and default_fraction > 1:
+        if values["prior"]:
+            if values["strategy"] not in (None, "guided"):
+                raise UsageError(
+                    f"strategy {values['strategy']} cannot use a prior; "
+                    "leave out the prior, or use strategy guided"
+                )
+            values["strategy"] = "guided"
+        elif values["fraction"] is None and not limited and default_fraction > 1:
             values["fraction"] = default_fraction
         if values["strategy"] is None:
             without_fraction = "guided" if limited else "full"

@@ -9,15 +9,18 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Self
 
+from clgemm_tuner.interop.trials.recording import Recording
 from clgemm_tuner.model.entry import Answer, Entry
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.steps import Deadline, Steps, finished
 from clgemm_tuner.model.trial import Candidate, Status, Trial
 from clgemm_tuner.model.unlikely import few_of, is_small_enough
 from clgemm_tuner.model.winner import LEAST_GAIN, Choice, Comparison, best_by_variant
+from clgemm_tuner.store.related_trials import RelatedTrials
 from clgemm_tuner.store.validation import is_known
 from clgemm_tuner.tuning.evaluator import Sampling
 from clgemm_tuner.tuning.known_failures import KnownFailures
+from clgemm_tuner.tuning.priors import journal_priors
 from clgemm_tuner.tuning.result import nothing_worked
 from clgemm_tuner.tuning.searches.search import Listings, ListSearch, Search, locate
 from clgemm_tuner.tuning.shape_target import ShapeTarget
@@ -31,6 +34,7 @@ _LEAST_COMPARISON_S = 0.2  # if the turn had room for that, though its trials ha
 _TRIALS_IN_A_SEARCH = 30  # that one turn can be expected to have
 _VARIANT_IN_REACH = 1.5  # times the best, for a variant's space to be worth searching
 _MOST_NEIGHBOURS = 12  # of a variant's best configuration, with which a search starts
+_MOST_PRIOR_TRIALS = 100  # of each other shape, since every turn of search reads them again
 _MOST_FAILURES = 40  # before a shape with no winner is given up
 _MOST_BASELINE_RATIO = 2.0  # times the best, for the earlier kernel to be compared again
 
@@ -46,6 +50,15 @@ class ShapeContext(TaskContext):
     on_trial: Callable[["ShapeTask", Trial], None] = lambda _task, _trial: None
     on_choice: Callable[["ShapeTask", Choice], None] = lambda _task, _choice: None
     tasks: dict[Problem, "ShapeTask"] = field(default_factory=dict)
+    _related: dict[str, RelatedTrials] = field(default_factory=dict)  # by the routine's name
+
+    def priors(self, target: ShapeTarget, listings: Listings) -> list[Recording]:
+        """Return the journal's trials of the nearest other shapes and devices."""
+        if self.fresh:
+            return []
+        name = target.problem.routine
+        related = self._related.setdefault(name, RelatedTrials(self.journal_folder, name))
+        return journal_priors(related, target, listings, _MOST_PRIOR_TRIALS)
 
     def withdraw(self, entry: Entry) -> None:
         """Remove an entry that has failed, and let its task look for another winner."""
@@ -288,7 +301,9 @@ class ShapeTask(Task):
         listings = self._listings(sorted(bests))
         near = [self._neighbours(x.candidate, listings, seed) for x in bests.values() if x.ok]
         initial = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*near)))
-        return GuidedSearch(listings, initial, most, seed)
+        return GuidedSearch(
+            listings, initial, most, seed, self._context.priors(self.target, listings)
+        )
 
     def _listings(self, variants: Sequence[str]) -> Listings:
         target, splits, listings = self.target, self._selection.splits, {}

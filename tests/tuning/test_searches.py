@@ -102,6 +102,14 @@ def test_guided_finds_an_optimum_that_random_misses():
     assert mean_best("guided") < 1.1 < mean_best("random")
 
 
+def test_guided_depends_only_on_the_order_of_the_times():
+    plain, stretched = (
+        [trial.candidate for trial in searched({"v": grid()}, time_of, trials=25)]
+        for time_of in (bowl, lambda x: math.exp(bowl(x)))
+    )
+    assert plain == stretched
+
+
 def test_guided_learns_where_candidates_fail():
     trials = searched({"v": grid()}, lambda x: x.parameters["d"] < 3 and bowl(x), trials=70)
     assert sum(not trial.ok for trial in trials[30:]) < 12  # at random, 25
@@ -112,9 +120,9 @@ def test_guided_spends_its_trials_on_the_better_variant(loser):
     trials = searched(
         {"bad": grid(), "good": grid()},
         lambda x: bowl(x) if x.variant == "good" else loser(x),
-        trials=70,
+        trials=80,
     )
-    assert sum(trial.candidate.variant == "good" for trial in trials) >= 45
+    assert sum(trial.candidate.variant == "good" for trial in trials) >= 55
     assert min(trial.time_ms for trial in trials) == 1
 
 

@@ -1,4 +1,4 @@
-"""Loads the recorded times of a search space from a CSV or a T4 file, for `replay`."""
+"""Loads the recorded times of a search space from a CSV or a T4 file, for `replay` or a prior."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,10 +10,10 @@ import numpy as np
 from clgemm_tuner.interop.files import read_all_chunks
 from clgemm_tuner.interop.trials import t4, time_table
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.listing import Listing, grid_strides
+from clgemm_tuner.model.listing import Floats, Listing, grid_strides
 from clgemm_tuner.model.trial import Candidate, Status, Trial, Value
 
-_DEFAULT_VARIANT = "kernel"
+DEFAULT_VARIANT = "kernel"  # for a file that names none
 _Column = Sequence[Value | None]
 
 
@@ -21,6 +21,8 @@ class Recording:
     """The recorded outcome of each configuration.
 
     `listings` holds only the configurations, so a search learns a time only by calling `trial`.
+    `times_ms` is for a recording that serves as a prior. It is in the order of the listings, with
+    infinity for a failure.
     """
 
     def __init__(
@@ -30,6 +32,7 @@ class Recording:
         outcomes: Sequence[float | Status],
     ) -> None:
         self.listings: dict[str, Listing] = {}
+        self.times_ms: dict[str, Floats] = {}
         self._outcomes: dict[str, list[float | Status]] = {}
         times = np.array([math.inf if isinstance(x, Status) else x for x in outcomes])
         self.optimum_ms = float(times.min())
@@ -44,6 +47,7 @@ class Recording:
             }
             self.listings[variant], firsts = _listing(own, len(rows))
             self._outcomes[variant] = [outcomes[rows[first]] for first in firsts]
+            self.times_ms[variant] = times[rows][firsts]
 
     def trial(self, candidate: Candidate) -> Trial:
         index = self.listings[candidate.variant].index(candidate.parameters)
@@ -58,9 +62,9 @@ def read(path: Path) -> Recording:
     """Read a T4 file if it starts with a brace, and otherwise a CSV file."""
     chunks = read_all_chunks(path)
     if "".join(chunks[:1]).lstrip().startswith("{"):
-        recording = from_trials(t4.parse("".join(chunks), path, _DEFAULT_VARIANT))
+        recording = from_trials(t4.parse("".join(chunks), path, DEFAULT_VARIANT))
     else:
-        recording = Recording(*time_table.read(chunks, path, _DEFAULT_VARIANT))
+        recording = Recording(*time_table.read(chunks, path, DEFAULT_VARIANT))
     if recording.optimum_ms == math.inf:
         raise UsageError(f"no configuration in {path} has a time; give a file in which some ran")
     return recording

@@ -19,7 +19,10 @@ def make_search(
     initial: Sequence[Candidate],
     priors: Sequence[Recording] = (),
 ) -> Search:
-    """Return the search that the options ask for. It tries the `initial` candidates first."""
+    """Return the search that the options ask for. It tries the `initial` candidates first.
+
+    Only a guided search uses the `priors`, which are measurements from elsewhere.
+    """
     if options.strategy == "full":
         return ExhaustiveSearch(listings, initial, options.trials)
     sampled = RandomSearch(listings, initial, options.trials, options.fraction or 1, options.seed)
@@ -31,4 +34,4 @@ def make_search(
     limit = sampled.length if options.fraction else options.trials
     if limit is None and options.budget is None:
         limit = _DEFAULT_GUIDED_TRIALS
-    return GuidedSearch(listings, initial, limit, options.seed)
+    return GuidedSearch(listings, initial, limit, options.seed, priors)
