@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from clgemm_tuner.tuning.options import Options
 from clgemm_tuner.tuning.priors import file_priors
 from clgemm_tuner.tuning.replay import replay
 from clgemm_tuner.tuning.searches import make_search
+from clgemm_tuner.tuning.shape_task import ShapeContext
 
 VALUES = {"a": range(1, 9), "b": range(1, 9), "c": range(1, 9), "mode": ("x", "y", "z")}
 CONFIGS = [dict(zip(VALUES, row, strict=True)) for row in itertools.product(*VALUES.values())]
@@ -202,6 +204,14 @@ def test_a_setting_with_many_trials_gives_its_fastest_and_its_latest(tmp_path):
     record(tmp_path, setting_of(1)[0], "", times=[9, 2, 10, 1, 30, 8, 7, 6])
     (trials,) = RelatedTrials(tmp_path, "blur").nearest(*setting_of(2), ["v"], 1, 4)
     assert [trial.time_ms for trial in trials] == [2, 1, 7, 6]
+
+
+@pytest.mark.parametrize(("fresh", "count"), [(False, 1), (True, 0)])
+def test_the_shapes_of_a_workload_learn_from_each_other_unless_it_is_fresh(tmp_path, fresh, count):
+    context = ShapeContext(None, tmp_path, None, 1, fresh)
+    setting, problem = setting_of(64)
+    record(tmp_path, setting_of(128)[0], "another shape")
+    assert len(context.priors(SimpleNamespace(setting=setting, problem=problem), LISTINGS)) == count
 
 
 def test_a_kernel_starts_from_a_file_and_from_the_journal_unless_it_is_fresh(cpu, tmp_path):
