@@ -1,6 +1,6 @@
 """The share of the optimum that Kernel Tuner's strategies reach on fully measured spaces.
 
-    pip install kernel_tuner scikit-optimize
+    pip install kernel_tuner
     python benchmarks/search_kernel_tuner.py SPACE.csv.gz...
 
 Each space is a table with a column for each parameter and the column time_ms. Kernel Tuner runs in
