@@ -68,6 +68,8 @@ def run(parsed: argparse.Namespace) -> bool:
     typed = {x: value for x, value in given(parsed, _SEARCH_FLAGS).items() if value is not None}
     file = problem_file.read(parsed.file.expanduser())
     flags = {} if typed.keys() & _LIMITS else dict(file.search_flags)
+    if "prior" in typed:  # only the guided search can use one
+        flags.pop("strategy", None)
     if not any(flag.name in typed for flag in PLACE_FLAGS):
         flags |= file.device_flags
     if "t4" not in typed:

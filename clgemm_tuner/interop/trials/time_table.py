@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -120,11 +120,18 @@ def _column_positions(table: CsvTable) -> tuple[dict[str, int], dict[str, int]]:
             own[plain] = position
         elif plain in _UNIT_HEADINGS and (ms_per(first[position]) or not first[position].strip()):
             own["unit"] = position
+        elif parameters and _is_the_tuners_layout(own):
+            continue  # a metric
         elif not (plain in _ROW_NUMBERS or _MEASUREMENT.fullmatch(plain) or ms_per(_unit_of(name))):
             parameters[name] = position
     if not parameters:
         raise UsageError(f"{table.path} has no parameters; give a column for each")
     return own, parameters
+
+
+def _is_the_tuners_layout(own: Mapping[str, int]) -> bool:
+    """Return whether the columns so far are those of `--csv`, which writes metrics after them."""
+    return own.get("variant") == 0 and "status" in own and own.get("time_ms") == own["status"] + 1
 
 
 class _TimeColumn:

@@ -48,7 +48,7 @@ class GuidedSearch(Search):
         assert index is not None
         surrogate = self._surrogates[trial.candidate.variant]
         surrogate.taken.add(index)
-        surrogate.speeds[index] = speed = 1 / trial.time_ms
+        surrogate.speeds[index] = speed = 1 / trial.cost
         if speed > self._best_speed:
             self._best_speed, self._leader = speed, trial.candidate.variant
         self._fitted.clear()

@@ -41,7 +41,7 @@ class WideningSearch(Search):
 
     def tell(self, trial: Trial) -> None:
         self._trials.append(trial)
-        if trial.ok and (not self._best or trial.time_ms < self._best.time_ms):
+        if trial.ok and (not self._best or trial.cost < self._best.cost):
             self._best = trial
         self._tell_inner(trial)
 
