@@ -79,7 +79,7 @@ def _summarise(result: Result, console: Console) -> None:
     if front := trade_offs(result.records):
         console.print("\nNo candidate beats these in both time and energy:")
         for one in front:
-            figures = f"{ms_text(one.time_ms)} ms, {dict(one.metrics)[ENERGY]:#.4g} mJ"
+            figures = f"{ms_text(one.time_ms)} ms, {one.energy_mj:#.4g} mJ"
             console.print(printable(f"  {figures}  {one.candidate}"))
 
     best, before = result.best, result.before

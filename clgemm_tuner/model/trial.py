@@ -70,6 +70,11 @@ class Trial:
         return statistics.median(self.samples_ms) if self.ok else float("inf")
 
     @property
+    def energy_mj(self) -> float:
+        """The energy of one call, or infinity if the trial failed or its power was not measured."""
+        return self.time_ms * self.power_w if self.power_w else float("inf")
+
+    @property
     def cost_samples(self) -> tuple[float, ...]:
         """The samples of what a search minimises. They are above 0, and are compared as ratios."""
         return self.costs or self.samples_ms
@@ -81,12 +86,11 @@ class Trial:
 
 def trade_offs(trials: Iterable[Trial]) -> list[Trial]:
     """Return the trials that no other beats in both time and energy, the fastest first."""
-    measured = [(x.time_ms, x.time_ms * x.power_w, x) for x in trials if x.ok and x.power_w]
     front, least_energy = [], float("inf")
-    for _, energy, trial in sorted(measured, key=lambda one: one[:2]):
-        if energy < least_energy:
+    for trial in sorted(trials, key=lambda one: (one.time_ms, one.energy_mj)):
+        if trial.energy_mj < least_energy:
             front.append(trial)
-            least_energy = energy
+            least_energy = trial.energy_mj
     return front
 
 

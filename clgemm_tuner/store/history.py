@@ -17,7 +17,7 @@ from clgemm_tuner.model.fault import Failure
 from clgemm_tuner.model.naming import platform_key
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.survey import PROBING, Survey
-from clgemm_tuner.model.trial import Candidate, Status, Trial
+from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store import journal
 from clgemm_tuner.store.sources import has_name
 from clgemm_tuner.store.validation import own_problem_from, problem_from
@@ -86,23 +86,22 @@ def histories(folder: Path) -> list[History]:
 
     if not path.exists():
         return []
-    with journal.reporting_errors(path, "read"), contextlib.closing(_opened(path)) as sql:
+    with journal.reporting_errors(path, "read"), journal.open_existing(path) as sql:
         journal.version_of(sql, path)
         tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
         powers = {row[:-1]: row[-1] for row in (sql.execute(_POWERS) if "powers" in tables else ())}
         for row in sql.execute(_TRIALS) if "trials" in tables else ():
             *device, text, setting, variant, parameters, plan, status, samples, log, finished = row
-            candidate = Candidate.of(variant, json.loads(parameters))
-            trial = Trial(candidate, Status(status), tuple(json.loads(samples)), log)
+            trial = journal.trial_from(variant, parameters, status, samples, log)
             if problem := problem_of(text):
                 history = history_until(device, finished)
                 history.trials.setdefault(problem, []).append(trial)
-                history.plans[problem, candidate] = plan
+                history.plans[problem, trial.candidate] = plan
             elif problem := own_problem_of(text):
                 history_until(device, finished)
                 latest_settings[tuple(device), problem] = setting
                 power_w = powers.get((setting, variant, parameters, plan))
-                by_setting[setting][candidate] = replace(trial, power_w=power_w)
+                by_setting[setting][trial.candidate] = replace(trial, power_w=power_w)
         for (key, problem), setting in latest_settings.items():
             found[key].kernel_trials[problem] = list(by_setting[setting].values())
         for *device, text, finished in sql.execute(_SURVEYS) if "surveys" in tables else ():
@@ -122,7 +121,7 @@ def forget_failures(folder: Path, device: Device, of: Callable[[Problem], bool])
     This is for a driver that has changed without changing its version.
     """
     path = journal.path_to_write(folder)
-    with journal.reporting_errors(path, "write"), contextlib.closing(_opened(path)) as sql, sql:
+    with journal.reporting_errors(path, "write"), journal.open_existing(path) as sql, sql:
         query = f"SELECT setting, problem FROM settings WHERE ({_DEVICE}) = (?, ?, ?, ?)"
         for setting, problem_json in sql.execute(query, journal.device_columns(device)).fetchall():
             if (problem := problem_from(json.loads(problem_json))) and of(problem):
@@ -150,8 +149,3 @@ def copy_history(source: Path, target: Path, device: Device) -> None:
                 columns = journal.COLUMNS[table]
                 rows = f"SELECT {columns} FROM source.{table} WHERE setting = ? ORDER BY rowid"
                 sql.executemany(f"INSERT OR REPLACE INTO main.{table} ({columns}) {rows}", own)
-
-
-def _opened(path: Path) -> sqlite3.Connection:
-    """Open an existing journal. It is writable, so that SQLite can roll back a killed run."""
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", journal.LOCK_TIMEOUT_S, uri=True)

@@ -212,6 +212,18 @@ def path_to_write(folder: Path) -> Path:
     return own
 
 
+def open_existing(path: Path) -> contextlib.AbstractContextManager[sqlite3.Connection]:
+    """Open an existing journal. It is writable, so that SQLite can roll back a killed run."""
+    address = f"{path.absolute().as_uri()}?mode=rw"
+    return contextlib.closing(sqlite3.connect(address, LOCK_TIMEOUT_S, uri=True))
+
+
+def trial_from(variant: str, parameters: str, status: str, samples_ms: str, log: str = "") -> Trial:
+    """Return the trial that these columns of the table `trials` hold."""
+    candidate = Candidate.of(variant, json.loads(parameters))
+    return Trial(candidate, Status(status), tuple(json.loads(samples_ms)), log)
+
+
 def _own_path(folder: Path) -> Path:
     return (folder / FILE_NAME).with_stem(f"journal-{sharing.user_tag()}")
 

@@ -4,7 +4,6 @@ The work does not grow with the number of trials in the journal. Each setting is
 only the nearest few have their trials read, up to a limit.
 """
 
-import contextlib
 import json
 import math
 import sqlite3
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.trial import Candidate, Status, Trial
+from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.store import journal
 
 _MOST_SETTINGS = 20_000  # the latest of a routine, among which the nearest are found
@@ -72,13 +71,14 @@ class RelatedTrials:
             return found
         limits = {"most": most_trials, "ranked": most_trials * _RANKED_FOR_EACH_READ}
         query = {"variants": json.dumps(list(variants)), **limits}
-        with journal.reporting_errors(path, "read"), contextlib.closing(_opened(path)) as sql:
+        with journal.reporting_errors(path, "read"), journal.open_existing(path) as sql:
             if not journal.version_of(sql, path):  # another process is making its tables
                 return found
             self._read_new_settings(sql, list(problem.sizes))
             for key in self._nearest_keys(setting, problem):
                 rows = sql.execute(_TRIALS, {"setting": key, **query})
-                trials = list({one.candidate: one for one in map(_trial, rows)}.values())
+                read = (journal.trial_from(*row) for row in rows)
+                trials = list({one.candidate: one for one in read}.values())
                 if sum(one.ok for one in trials) >= _LEAST_SUCCESSES:
                     found.append(trials)
                 if len(found) == most_settings:
@@ -120,14 +120,3 @@ class RelatedTrials:
 def _log_size(size: object) -> float:
     """Return the logarithm of a size. One that is missing, or is not a number, counts as 1."""
     return math.log2(max(size, 1)) if isinstance(size, int | float) else 0.0
-
-
-def _trial(row: tuple[str, str, str, str]) -> Trial:
-    variant, parameters, status, samples = row
-    candidate = Candidate.of(variant, json.loads(parameters))
-    return Trial(candidate, Status(status), tuple(json.loads(samples)))
-
-
-def _opened(path: Path) -> sqlite3.Connection:
-    """Open an existing journal. It is writable, so that SQLite can roll back a killed run."""
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", journal.LOCK_TIMEOUT_S, uri=True)

@@ -181,7 +181,7 @@ def time_and_energy(trials: Sequence[Trial], front: Sequence[Trial]) -> str:
     figure = Figure((_WIDTH, 3))
     axes = figure.add_axes((0.15, 0.16, 0.82, 0.8))
     for some, style, colour in ((trials, "o", _DEFAULT), (front, "o-", _TUNED)):
-        points = [(x.time_ms, x.time_ms * x.power_w) for x in some if x.power_w]
+        points = [(x.time_ms, x.energy_mj) for x in some if x.power_w]
         near = [point for point in points if point[0] <= front[-1].time_ms * _TIMES_THE_FRONT]
         axes.plot(*zip(*near, strict=True), style, color=colour, markersize=4.5, linewidth=1)
     axes.set(xlabel="ms", ylabel="mJ")

@@ -123,7 +123,7 @@ Trials: ${", ".join(f"{count:,} {status}" for status, count in count_by_status(r
 %     for trial in shown:
 <tr><td><code>${trial.candidate}</code></td><td class="number">${ms_text(trial.time_ms)}</td>
 %       if run.trade_offs:
-<td class="number">${ms_text(trial.time_ms * trial.power_w)}</td><td class="number">${rate_text(trial.power_w)}</td>
+<td class="number">${ms_text(trial.energy_mj)}</td><td class="number">${rate_text(trial.power_w)}</td>
 %       endif
 </tr>
 %     endfor
