@@ -16,7 +16,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import OTHER_DEVICE_STEPS, Answer, Attempt, Entry
 from clgemm_tuner.model.expression import Condition, evaluator
 from clgemm_tuner.model.problem import Problem
-from clgemm_tuner.model.routine import Routine
+from clgemm_tuner.model.routine import LibraryRoutine, Routine
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.nearest import nearest_entries
 from clgemm_tuner.store.sources import Sources, assumed_device, why_unsuitable
@@ -68,7 +68,9 @@ class EntryLookup:
     def default(self) -> Candidate:
         """Return the first default that suits the call. Raise a TunerError if there is none."""
         routine, device, value = self.routine, self.device, evaluator(self.values)
-        for condition, candidate in _defaults(routine, device, self.problem.sizeless):
+        # A user's own kernel holds the user's arrays, which the cache would keep alive.
+        defaults_of = _cached_defaults if isinstance(routine, LibraryRoutine) else Routine.defaults
+        for condition, candidate in defaults_of(routine, device, self.problem.sizeless):
             if value(condition) and not self.why_unusable(device, candidate):
                 return candidate
         if self._unusable:  # every default has failed, but another configuration may work
@@ -104,7 +106,7 @@ class EntryLookup:
 
 
 @functools.lru_cache(maxsize=256)
-def _defaults(
+def _cached_defaults(
     routine: Routine, device: Device, sizeless: Problem
 ) -> list[tuple[Condition, Candidate]]:
     return list(routine.defaults(device, sizeless))

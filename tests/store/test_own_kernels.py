@@ -1,9 +1,11 @@
 """Users' own kernels in the database: storing, looking up, `query`, `db` and the C header."""
 
+import gc
 import hashlib
 import json
 import random
 import subprocess
+import weakref
 from dataclasses import replace
 
 import jsonschema
@@ -66,6 +68,15 @@ def test_a_winner_is_stored_with_the_digest_of_its_source(cpu, folder, capsys, t
     assert (asked["match"], asked["parameters"]) == ("nearest", {"FAST": 1, "WGS": 4})
     output_of(capsys, "report", "--output", tmp_path / "report.html")
     assert "Trials: 1 ok" in (tmp_path / "report.html").read_text()
+
+
+def test_tuning_does_not_keep_the_callers_arrays_alive(cpu):
+    array = np.zeros(8, np.int32)
+    tune_fill(arguments=[array])
+    reference = weakref.ref(array)
+    del array
+    gc.collect()
+    assert reference() is None
 
 
 def test_the_digest_covers_included_files_but_not_line_endings(tmp_path):
