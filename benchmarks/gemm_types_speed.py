@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from compare import Contender, announce_device, median_seconds
 from cublas_gemm import cublas_call
 from gemm_types_table import Cell, as_markdown
 from pyopencl.array import Array, to_device
+from side_by_side import Contender, announce_device, median_seconds
 
 from clgemm_tuner import Database, blas
 from clgemm_tuner.model.element import GEMM_ELEMENTS, Element

@@ -47,7 +47,7 @@ class Timer:
         restore: Callable[[], None] | None = None,
         queue_ahead: bool = True,
     ) -> Burst:
-        """Time some calls. `enqueue` makes one, and reloops the events of its `launches`.
+        """Time some calls. `enqueue` makes one, and returns the events of its `launches`.
 
         `restore` is called before each, and is not timed. If there are no events, or their times
         are impossible, each call is timed alone by the host's clock instead. Turn `queue_ahead`
