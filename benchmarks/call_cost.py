@@ -49,6 +49,7 @@ def main() -> None:
     }
     timed, kept = {name: call for name, (call, _) in calls.items()}, []
     for name, (call, reference) in calls.items():
+        call()  # the first call also tests the driver and probes the device's features
         before = [one.get() for one in (x, y, a, b)]
         with mock.patch.object(cl, "enqueue_nd_range_kernel", wraps=enqueue) as launch:
             kept.append(call())

@@ -27,9 +27,9 @@ def energy_counter(handle: Any) -> Counter:
         raise DeviceError("NVML's module is missing; pip install 'clgemm_tuner[energy]'") from None
     try:
         pynvml.nvmlInit()
-        slot = handle.pci_slot_id_nv  # the PCI device, and the function in the low three bits
-        bus = f"{handle.pci_domain_id_nv:08X}:{handle.pci_bus_id_nv:02X}"
-        gpu = pynvml.nvmlDeviceGetHandleByPciBusId(f"{bus}:{slot >> 3:02X}.{slot & 7}")
+        # The slot is the PCI device's number, and NVML names every GPU as function 0.
+        address = handle.pci_domain_id_nv, handle.pci_bus_id_nv, handle.pci_slot_id_nv
+        gpu = pynvml.nvmlDeviceGetHandleByPciBusId("{:08X}:{:02X}:{:02X}.0".format(*address))
         counter = functools.partial(pynvml.nvmlDeviceGetTotalEnergyConsumption, gpu)
         counter()
     except pynvml.NVMLError as error:

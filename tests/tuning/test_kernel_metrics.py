@@ -91,9 +91,9 @@ def test_a_device_without_a_counter_is_refused_before_the_search(cpu):
 def test_the_counter_is_found_by_the_devices_pci_address(monkeypatch):
     pynvml = pytest.importorskip("pynvml")
     monkeypatch.setattr(pynvml, "nvmlInit", lambda: None)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByPciBusId", {"00000001:9B:04.1": 7}.get)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByPciBusId", {"00000001:9B:0C.0": 7}.get)
     monkeypatch.setattr(pynvml, "nvmlDeviceGetTotalEnergyConsumption", {7: 1234}.get)
-    address = {"pci_domain_id_nv": 1, "pci_bus_id_nv": 0x9B, "pci_slot_id_nv": 33}
+    address = {"pci_domain_id_nv": 1, "pci_bus_id_nv": 0x9B, "pci_slot_id_nv": 12}
     handle = type("Handle", (), {"extensions": "cl_nv_device_attribute_query", **address})
     assert power.energy_counter(handle())() == 1234
     monkeypatch.setitem(sys.modules, "pynvml", None)
