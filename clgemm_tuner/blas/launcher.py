@@ -62,9 +62,6 @@ class PreparedCall:
             missing, outputs = outputs, ()
             for _ in missing:
                 outputs += (empty_like(self._output_template, queue, inputs[0].allocator),)
-        earlier_events = []
-        for output in outputs:
-            earlier_events.append((output.events, output.events.copy()))
         buffers, location_list = [], []
         for array in inputs + outputs:
             buffers.append(buffer := array.base_data)
@@ -88,11 +85,12 @@ class PreparedCall:
                 except LaunchRefused as refused:
                     bound = self._dispatch.after_refusal(queue, bound, refused.error)
             # `Array.add_event` would block the host once a dozen calls were queued.
-            for events, earlier in earlier_events:
-                if events == earlier:
+            for output in outputs:
+                events = output.events
+                if not events or (len(events) == 1 and events[0] in waits):
                     events[:] = (event,)
-                elif event not in events:  # another thread has added one, which must stay
-                    events.append(event)
+                else:  # another thread may have added one, which must stay
+                    events[:] = [one for one in events if one not in (event, *waits)] + [event]
         return outputs if len(outputs) > 1 else outputs[0]
 
     def _require_no_overlap(

@@ -64,11 +64,10 @@ class CallQueue:
                 event = self._enqueue_with_scratch(bound, buffers, locations, scalars, waits)
             else:
                 try:
-                    event = bound.enqueue(self.queue, buffers, scalars, waits or None, locations)[
-                        -1
-                    ]
+                    launched = bound.enqueue(self.queue, buffers, scalars, waits or None, locations)
                 except cl.Error as error:
                     raise LaunchRefused(error) from None
+                event = launched[-1]
             if order.only_queue == address:
                 order.unindexed[id(event)] = event, accesses, locations
                 if len(order.unindexed) > order.prune_at:

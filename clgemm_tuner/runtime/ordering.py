@@ -17,7 +17,7 @@ import pyopencl as cl
 
 HOST = 0  # shared virtual memory is in the host's address space
 LOCATION_ATTRIBUTE = "_clgemm_tuner_location"
-_MIN_COUNT_TO_PRUNE = 128  # calls or uses
+_MIN_COUNT_TO_PRUNE = 512  # calls or uses
 
 
 class BufferLocation:
