@@ -62,8 +62,12 @@ def time_guided(trials: int, priors: int, prior_trials: int) -> None:
     print(f"guided, {done} trials of {search.space_size:,}, {priors} priors: {each:.1f} ms a trial")
 
 
-if __name__ == "__main__":
+def main() -> None:
     for kind in CONSTRAINTS:
         time_listing(kind)
     for length, prior_count in ((100, 0), (1000, 0), (100, 4), (1000, 4), (100, 20)):
         time_guided(length, prior_count, prior_trials=2000)
+
+
+if __name__ == "__main__":
+    main()

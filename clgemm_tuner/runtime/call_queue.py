@@ -50,14 +50,15 @@ class CallQueue:
         PyOpenCL arrays that the call only reads. Raise LaunchRefused if the driver refuses a
         launch.
         """
-        order, address = self._order, self._address
+        order, address, repeated = self._order, self._address, None
         with order.lock:
             if order.only_queue == address:
-                unindexed, waits = order.unindexed, []
-                for event in events:
-                    # Otherwise the in-order queue already runs it first.
-                    if id(event) not in unindexed:
+                waits = []
+                for event in events:  # the queue itself runs its earlier calls first
+                    if (earlier := order.unindexed.get(id(event))) is None:
                         waits += unfinished([event], inputs)
+                    elif earlier[1] is accesses and earlier[2] == locations:
+                        repeated = id(event)
             else:
                 waits = unfinished(events, inputs) + order.conflicts(address, accesses, locations)
             if bound.scratch_bytes:
@@ -70,7 +71,9 @@ class CallQueue:
                 event = launched[-1]
             if order.only_queue == address:
                 order.unindexed[id(event)] = event, accesses, locations
-                if len(order.unindexed) > order.prune_at:
+                if repeated:  # this call uses the same memory, and ends later
+                    del order.unindexed[repeated]
+                elif len(order.unindexed) > order.prune_at:
                     order.prune()
             else:
                 order.add(address, event, accesses, locations)

@@ -17,7 +17,7 @@ import pyopencl as cl
 
 HOST = 0  # shared virtual memory is in the host's address space
 LOCATION_ATTRIBUTE = "_clgemm_tuner_location"
-_MIN_COUNT_TO_PRUNE = 512  # calls or uses
+_MIN_COUNT_TO_PRUNE = 128  # calls or uses
 
 
 class BufferLocation:
@@ -134,13 +134,11 @@ class CallOrder:
             self._use_count += 1
 
     def prune(self) -> None:
-        """Drop the calls that have finished, and each unindexed call that a later one repeats."""
+        """Drop the calls that have finished."""
         # Reading an event's status is slow on a GPU. These calls finish in order, so bisect them.
-        calls = list(self.unindexed.values())
-        first_pending = bisect.bisect(calls, False, key=lambda call: is_pending(call[0]))
-        latest = {(id(call[1]), call[2]): id(call[0]) for call in calls[first_pending:]}
-        kept = set(latest.values())
-        self.unindexed = {key: call for key, call in self.unindexed.items() if key in kept}
+        calls = list(self.unindexed.items())
+        first_pending = bisect.bisect(calls, False, key=lambda call: is_pending(call[1][0]))
+        self.unindexed = dict(calls[first_pending:])
         self._uses = {
             key: pending
             for key, uses in self._uses.items()

@@ -13,7 +13,7 @@ from pyopencl.array import Array, to_device
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from clgemm_tuner import blas
-from clgemm_tuner.runtime import scratch
+from clgemm_tuner.runtime import call_queue, scratch
 from clgemm_tuner.runtime.devices import open_queue
 from clgemm_tuner.runtime.ordering import is_pending
 
@@ -52,7 +52,7 @@ def test_a_write_waits_for_an_earlier_read(queues):
     warm_up(first)
     with held_back(first) as gate:
         total = blas.dot(x, x, wait_for=gate)
-        for _ in range(300):  # so that the record of calls is pruned
+        for _ in range(20):  # so that the record of calls is pruned
             blas.nrm2(x[:4])
         blas.scal(x, alpha=2, queue=second)
     assert (total.get(), x.get()[0]) == (N, 2)
@@ -149,3 +149,16 @@ def test_calls_that_must_share_scratch_avoid_that_of_a_stalled_call(cpu, monkeyp
         while any(is_pending(one.events[0]) for one in results):
             assert time.monotonic() < deadline
     assert {float(one.get()) for one in (late, *results)} == {N}
+
+
+def test_a_repeated_call_keeps_one_event_and_is_still_waited_for(queue):
+    x, y, other = ones(queue), ones(queue), cl.CommandQueue(queue.context)
+    warm_up(queue)
+    blas.axpy(x, y).finish()
+    blas.clear_cache()
+    with held_back(queue) as gate:
+        for _ in range(20):
+            blas.axpy(x, y, wait_for=gate)
+        assert len(call_queue._ORDERS[queue.context.int_ptr].unindexed) == 1
+        blas.scal(x, alpha=0, queue=other)
+    assert (y.get() == 22).all()

@@ -20,8 +20,9 @@ from clgemm_tuner.runtime import power
 from clgemm_tuner.tuning.user.metrics import Metrics
 
 SPIN = """__kernel void spin(__global int* y) {
-  for (volatile int turn = 0; turn < TURNS; turn++);
-  *y += 1;
+  uint state = *y;  // NVIDIA's compiler removes an empty loop, even with a volatile counter
+  for (uint turn = 0; turn < TURNS; turn++) state = (state * 1664525 + turn) ^ (state >> 7);
+  *y += state != 0;
 }"""
 FEW, MANY = 100_000, 1_000_000
 
