@@ -24,6 +24,7 @@ T = TypeVar("T", bound=Task)
 # Shares of the time that is left.
 _FOR_RETRIES, _FOR_CANDIDATES, _FOR_SEARCHES = 0.25, 0.5, 0.7
 _TURNS_IN_A_BUDGET, _SHORTEST_TURN_S, _LONGEST_TURN_S = 40, 4.0, 30.0
+_SHORTEST_SEARCH_S = 1.0  # at the end of the budget, where a whole turn no longer fits
 _MOST_WASTED = 0.05  # of the budget, after which a routine that keeps failing goes last
 _GAIN, _WEIGHT_OF_A_GOOD_TURN = 0.03, 0.25
 
@@ -144,7 +145,7 @@ class Scheduler(Generic[T]):
     def _search_turns(self) -> Iterator[_Turn[T]]:
         """Yield turns of guided search, each for the task with the highest priority."""
         until = self._clock.now() + self._left * _FOR_SEARCHES
-        while (seconds := min(self._turn_s, until - self._clock.now())) >= _SHORTEST_TURN_S / 2:
+        while (seconds := min(self._turn_s, until - self._clock.now())) >= _SHORTEST_SEARCH_S:
             tuned = [task for task in self._tasks if task.winner and task not in self.failures]
             ranks = {
                 task: priority * 0.5 ** self._halvings[task]

@@ -19,7 +19,7 @@ from process_support import begin, finish, report, run
 from clgemm_tuner import Database
 
 pytestmark = pytest.mark.alone
-BUDGET_S = 24
+BUDGET_S = 30  # of which about 4 s are kept for the final check and the files
 AXPY, AXPY_SPACE = ("--routine", "xaxpy", "--precision", 32), 48
 
 

@@ -120,6 +120,13 @@ def test_a_budget_is_kept_once_anything_has_won(costs, budget, slots):
     assert world.time <= budget + 1e-9 and tasks[0].winner and not world.busy
 
 
+@given(st.floats(5, 600))
+def test_searches_use_nearly_all_of_a_budget(budget):
+    world = World()
+    run(world, [Task(world, "a", least=0, most=0)], budget)
+    assert budget - 1.5 < world.time <= budget
+
+
 def test_the_first_winner_is_found_even_after_the_budget():
     world = World()
     tasks = [Task(world, name, least=9) for name in "ab"]
