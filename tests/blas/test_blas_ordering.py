@@ -52,7 +52,7 @@ def test_a_write_waits_for_an_earlier_read(queues):
     warm_up(first)
     with held_back(first) as gate:
         total = blas.dot(x, x, wait_for=gate)
-        for _ in range(20):  # so that the record of calls is pruned
+        for _ in range(300):  # so that the record of calls is pruned
             blas.nrm2(x[:4])
         blas.scal(x, alpha=2, queue=second)
     assert (total.get(), x.get()[0]) == (N, 2)
