@@ -9,6 +9,7 @@ and views that the kernels cannot address are checked at every call, and copied 
 microseconds in all. They use plain loops, since each comprehension or helper would add to that.
 """
 
+import contextlib
 import functools
 import weakref
 from collections.abc import Sequence
@@ -89,8 +90,8 @@ class PreparedCall:
                 events = output.events
                 if not events or (len(events) == 1 and events[0] in waits):
                     events[:] = (event,)
-                else:  # another thread may have added one, which must stay
-                    events[:] = [one for one in events if one not in (event, *waits)] + [event]
+                else:
+                    _replace_events(events, waits, event)
         return outputs if len(outputs) > 1 else outputs[0]
 
     def _require_no_overlap(
@@ -255,3 +256,12 @@ def _copy(source: Any, target: Any, queue: Any, wait_for: Sequence[Any] | None) 
     if source.ndim > 3 or all(source.dtype != element.dtype for element in ELEMENTS.values()):
         return restride(source, target, queue, wait_for)
     return launcher(OMATCOPY).launch((source,), (target,), (1,), ("N",), queue, wait_for)
+
+
+def _replace_events(events: list[Any], waited_for: list[Any], event: Any) -> None:
+    """Edit an array's events in place, so that one that another thread adds meanwhile stays."""
+    if event not in events:
+        events.append(event)
+    for earlier in waited_for:
+        with contextlib.suppress(ValueError):
+            events.remove(earlier)
