@@ -1,12 +1,12 @@
-"""Compares `blas.gemm` with other libraries on each shape of a workload that has been tuned."""
+"""Compares `blas.gemm` with other libraries on each shape of a workload."""
 
 import argparse
 import functools
+import itertools
 import json
 import statistics
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 import pyopencl as cl
 from device_clock import CudaClock, DeviceClock, OpenClClock
 from side_by_side import Contender, announce_device, median_seconds
-from workload_operands import GEMM, Operands, read_problems, sizes_of, transposes_of
+from workload_operands import GEMM, Operands, by_type, read_problems, sizes_of, transposes_of
 
 from clgemm_tuner import blas
 from clgemm_tuner.model.problem import Problem
@@ -26,54 +26,68 @@ _WORST = 5
 Times = dict[str, dict[str, float]]  # seconds, by clock and library
 
 
-@dataclass(frozen=True)
 class Library:
-    """One library's GEMM for one shape, with its flat output `c`."""
+    """One library's GEMM for one shape, with its flat output `c`. It makes its `calls` in turn."""
 
-    enqueue: Callable[[], object]
-    wait: Callable[[], object]
-    c: Any
-    clock: DeviceClock | None = None
+    def __init__(
+        self,
+        calls: Sequence[Callable[[], object]],
+        wait: Callable[[], object],
+        c: Any,
+        clock: DeviceClock | None = None,
+    ) -> None:
+        self._turns, self._wait, self.c, self.clock = itertools.cycle(calls), wait, c, clock
+        self.count = len(calls)
+
+    def enqueue(self) -> None:
+        next(self._turns)()
 
     def call(self) -> None:
         self.enqueue()
-        self.wait()
+        self._wait()
 
 
 class Libraries:
     """Sets up each library's GEMM on the shared operands."""
 
-    def __init__(self, operands: Operands, is_cpu: bool) -> None:
-        self._operands, self._is_cpu, queue = operands, is_cpu, operands.queue
-        self._clocks = (None, None) if is_cpu else (OpenClClock(queue), CudaClock())
-        if not is_cpu:
+    def __init__(self, operands: Operands, with_clblast: bool) -> None:
+        self._operands, queue = operands, operands.queue
+        self.is_cpu, self._temporary = bool(queue.device.type & cl.device_type.CPU), None
+        self._clocks = (None, None) if self.is_cpu else (OpenClClock(queue), CudaClock())
+        if with_clblast and not self.is_cpu and operands.element.precision == 32:
             self._temporary = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, _TEMPORARY_BYTES)
 
     def of(self, problem: Problem) -> dict[str, Library]:
         operands, queue = self._operands, self._operands.queue
-        own_clock, cuda_clock = self._clocks
-        a, b, c = operands.arrays(problem)
+        (own_clock, cuda_clock), starts = self._clocks, operands.starts_of_a(problem)
         letters, sizes = transposes_of(problem), sizes_of(problem)
-        keywords = {"trans_a": letters[0], "trans_b": letters[1]}
-        if (match := blas.explain("gemm", a, b, c, **keywords).match) != "exact":
-            print(f"{GEMM.describe(problem)} has no exact entry; its match is {match}")
-        ours = functools.partial(blas.gemm, a, b, c, **keywords)
-        found = {"ours": Library(ours, queue.finish, operands.flat[2], own_clock)}
-        if self._is_cpu:
-            left, right, result = (one[0] for one in operands.native_matrices(problem))
-            matmul = functools.partial(np.matmul, right.T, left.T, out=result.T)
-            return found | {"OpenBLAS": Library(matmul, lambda: None, operands.native[2])}
+        gemm = functools.partial(blas.gemm, trans_a=letters[0], trans_b=letters[1])
+        arrays = [operands.arrays(problem, start) for start in starts]
+        a, b, c = arrays[0]
+        ours = [functools.partial(gemm, one[0], b, c) for one in arrays]
+        found = {"ours": Library(ours, queue.finish, operands.buffers[2], own_clock)}
+        native_a, native_b, native_c = operands.native
+        if self.is_cpu:
+            matmuls = [_matmul(*operands.native_matrices(problem, start)) for start in starts]
+            return found | {"OpenBLAS": Library(matmuls, lambda: None, native_c)}
 
-        import cublas_gemm
+        from cublas_gemm import cublas_enqueue, wait
 
-        cublas = cublas_gemm.cublas_enqueue(operands.element, *operands.native, letters, sizes)
-        found["cuBLAS"] = Library(cublas, cublas_gemm.wait, operands.native[2], cuda_clock)
-        if operands.element.precision == 32 and sizes[3] == 1:
+        others = native_b, native_c, letters, sizes
+        cublas = [cublas_enqueue(operands.element, native_a[x:], *others) for x in starts]
+        found["cuBLAS"] = Library(cublas, wait, native_c, cuda_clock)
+        if self._temporary and sizes[3] == 1:
             layout = (c_libraries.COLUMN_MAJOR, *(c_libraries.TRANSPOSE[x] for x in letters))
             given = (*layout, *sizes[:3], 1.0, a, len(a), b, len(b), 0.0, c, len(c))
             clblast = c_libraries.clblast(queue, "gemm", a.dtype, *given, temporary=self._temporary)
-            found["CLBlast"] = Library(clblast, queue.finish, operands.flat[2], own_clock)
+            found["CLBlast"] = Library([clblast], queue.finish, operands.buffers[2], own_clock)
         return found
+
+
+def _matmul(a: Any, b: Any, c: Any) -> Callable[[], object]:
+    """Return NumPy's product, with the C-ordered result for which it calls OpenBLAS."""
+    left, right, result = (one.swapaxes(1, 2) for one in (b, a, c))
+    return functools.partial(np.matmul, left, right, out=result)
 
 
 def on_a_gpu(libraries: dict[str, Library], rounds: int) -> Times:
@@ -98,6 +112,29 @@ def on_a_gpu(libraries: dict[str, Library], rounds: int) -> Times:
 def on_a_cpu(libraries: dict[str, Library], rounds: int) -> Times:
     contenders = {name: Contender(one.call, lambda: None) for name, one in libraries.items()}
     return {"host": median_seconds(contenders, rounds, is_cpu=True)}
+
+
+def measure(
+    queue: Any,
+    problems: Sequence[Problem],
+    rounds: int,
+    rotated: Sequence[Problem] = (),
+    with_clblast: bool = False,
+) -> dict[str, Times]:
+    """Return the times of each shape, by its description."""
+    times = {}
+    for alike in by_type(problems):
+        operands = Operands(queue, alike, rotated)
+        all_libraries = Libraries(operands, with_clblast)
+        for problem in alike:
+            libraries, check = all_libraries.of(problem), operands.checker(problem)
+            for library in libraries.values():
+                check(library.c, library.call)
+                for _ in range(library.count):
+                    library.call()
+            timed = on_a_cpu if all_libraries.is_cpu else on_a_gpu
+            times[GEMM.describe(problem)] = timed(libraries, rounds)
+    return times
 
 
 def summarise(times: dict[str, Times]) -> None:
@@ -125,16 +162,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path, help="write every shape's seconds here")
     arguments = parser.parse_args()
-    problems, (queue, is_cpu) = read_problems(arguments.workload), announce_device()
-    operands, times = Operands(queue, is_cpu, problems), {}
-    all_libraries = Libraries(operands, is_cpu)
-    for problem in problems:
-        libraries, check = all_libraries.of(problem), operands.checker(problem)
-        for library in libraries.values():
-            check(library.c, library.call)
-        times[GEMM.describe(problem)] = (on_a_cpu if is_cpu else on_a_gpu)(
-            libraries, arguments.rounds
-        )
+    problems, (queue, _) = read_problems(arguments.workload), announce_device()
+    times = measure(queue, problems, arguments.rounds, with_clblast=True)
     if arguments.json:
         arguments.json.write_text(json.dumps(times, indent=1))
     summarise(times)

@@ -95,6 +95,10 @@ def run(parsed: argparse.Namespace) -> None:
                 "entry": answer.entry and _record(answer.entry),
                 "from_another_driver": is_from_another_driver(answer, device),
                 "steps": [{"step": one.name, "outcome": one.outcome} for one in steps(answer)],
+                "predictions": [
+                    {"variant": one.variant, "parameters": one.parameters, "time_ms": time_ms}
+                    for one, time_ms in answer.predictions
+                ],
                 "skipped": [
                     _record(entry) | {"step": step, "reason": reason}
                     for entry, reason, step in answer.skipped

@@ -73,7 +73,9 @@ class CallCandidates:
     def _listed(self, all_variants: bool) -> list[Candidate]:
         """Return the default first, since the others are checked against it."""
         likely = likely_candidates(self._lookup, self._sources, all_variants=all_variants)
-        return list(dict.fromkeys([self._lookup.default(), *filter(self._is_trusted, likely)]))
+        return list(
+            dict.fromkeys([self._lookup.default(self._sources), *filter(self._is_trusted, likely)])
+        )
 
     def _is_trusted(self, candidate: Candidate) -> bool:
         """Trust a plugin's kernel only if it has won before, since only one call is checked."""

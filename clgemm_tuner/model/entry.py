@@ -11,6 +11,7 @@ from clgemm_tuner.model.trial import Candidate, Trial, Value
 
 OWN_STEPS, OTHER_DEVICE_STEPS = ("exact", "nearest"), ("architecture", "vendor")
 STEPS = (*OWN_STEPS, *OTHER_DEVICE_STEPS, "default")
+PREDICTED_SLOWER = "another kernel is predicted to be faster here"  # a reason to skip an entry
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ class Attempt(NamedTuple):
     step: str
 
 
+class Prediction(NamedTuple):
+    """The time that the cost model expects of a candidate."""
+
+    candidate: Candidate
+    time_ms: float
+
+
 @dataclass(frozen=True, repr=False)
 class Answer:
     """The kernel that the runtime would launch, and why.
@@ -70,6 +78,7 @@ class Answer:
     match: str  # one of STEPS
     entry: Entry | None = None  # None for a default
     skipped: tuple[Attempt, ...] = ()
+    predictions: tuple[Prediction, ...] = ()  # the best few, if the cost model chose
 
     @property
     def variant(self) -> str:

@@ -7,25 +7,26 @@ are not negative, or else leave no remainder.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
 from clgemm_tuner.model.digest import record_text
 
-_OPERATORS: dict[str, tuple[Callable[..., int], str]] = {
-    "add": (operator.add, "({0} + {1})"),
-    "multiply": (operator.mul, "({0} * {1})"),
-    "divide": (operator.floordiv, "({0} / {1})"),
-    "ceil_divide": (lambda a, b: (a + b - 1) // b, "(({0} + {1} - 1) / {1})"),
-    "remainder": (operator.mod, "({0} % {1})"),
-    "minimum": (min, "({0} < {1} ? {0} : {1})"),
-    "maximum": (max, "({0} > {1} ? {0} : {1})"),
-    "equal": (operator.eq, "({0} == {1})"),
-    "at_most": (operator.le, "({0} <= {1})"),
-    "and": (lambda a, b: bool(a and b), "({0} && {1})"),
-    "or": (lambda a, b: bool(a or b), "({0} || {1})"),
-    "not": (operator.not_, "(!{0})"),
+# Each operation as a function, in C and in Python.
+_OPERATORS: dict[str, tuple[Callable[..., int], str, str]] = {
+    "add": (operator.add, "({0} + {1})", "{0} + {1}"),
+    "multiply": (operator.mul, "({0} * {1})", "{0} * {1}"),
+    "divide": (operator.floordiv, "({0} / {1})", "{0} // {1}"),
+    "ceil_divide": (lambda a, b: (a + b - 1) // b, "(({0} + {1} - 1) / {1})", "-(-{0} // {1})"),
+    "remainder": (operator.mod, "({0} % {1})", "{0} % {1}"),
+    "minimum": (min, "({0} < {1} ? {0} : {1})", "{0} if {0} < {1} else {1}"),
+    "maximum": (max, "({0} > {1} ? {0} : {1})", "{0} if {0} > {1} else {1}"),
+    "equal": (operator.eq, "({0} == {1})", "{0} == {1}"),
+    "at_most": (operator.le, "({0} <= {1})", "{0} <= {1}"),
+    "and": (lambda a, b: bool(a and b), "({0} && {1})", "not (not {0} or not {1})"),
+    "or": (lambda a, b: bool(a or b), "({0} || {1})", "not (not {0} and not {1})"),
+    "not": (operator.not_, "(!{0})", "not {0}"),
 }
 
 
@@ -160,6 +161,34 @@ def evaluator(values: Mapping[str, Any]) -> Callable[[Integer], Any]:
     return value
 
 
+def compiled(
+    terms: Sequence[Integer],
+) -> tuple[Callable[[Mapping[str, Any]], tuple[int, ...]], list[int]]:
+    """Return a function that evaluates all the terms, and each term's place in its result.
+
+    It computes equal subexpressions once, and is much quicker than `evaluator` but slow to make.
+    """
+    variables: dict[str, str] = {}  # by the code that computes them
+    known: dict[int, str] = {}
+
+    def variable(term: Integer) -> str:
+        if not isinstance(term, Expression):
+            return f"({int(term)})"
+        if id(term) not in known:
+            form = _OPERATORS[term.name][2] if term.operands else f"values[{term.name!r}]"
+            code = form.format(*map(variable, term.operands))
+            known[id(term)] = variables.setdefault(code, f"v{len(variables)}")
+        return known[id(term)]
+
+    results: dict[str, int] = {}
+    places = [results.setdefault(variable(term), len(results)) for term in terms]
+    lines = [f"{name} = {code}" for code, name in variables.items()]
+    lines.append(f"return ({''.join(f'{name}, ' for name in results)})")
+    names: dict[str, Any] = {}
+    exec("\n ".join(["def evaluate(values):", *lines]), names)
+    return names["evaluate"], places
+
+
 def operators_in_c(first: str, second: str) -> dict[str, str]:
     """Return the C code of each operation, on two `long long` variables with these names."""
-    return {name: form.format(first, second) for name, (_, form) in _OPERATORS.items()}
+    return {name: form.format(first, second) for name, (_, form, _) in _OPERATORS.items()}

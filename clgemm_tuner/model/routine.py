@@ -8,6 +8,7 @@ from typing import Any
 
 from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.cost import Cost
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.errors import DeviceError, TunerError
@@ -65,7 +66,7 @@ class Variant(ABC):
         return ()
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """Return the condition under which an untuned call runs this starting configuration."""
+        """Return the condition under which an untuned call may run this starting configuration."""
         return self.suits(device, problem)
 
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Config]]:
@@ -76,12 +77,12 @@ class Variant(ABC):
         for start in self.starting_configs(device, problem):
             yield self.is_default(device, problem, start), start
 
-    def rough_cost(self, device: Device, problem: Problem, config: Config) -> float:
-        """Return an estimate of the time, by which trials are ordered, or 0 if there is none.
+    def cost(self, device: Device, problem: Problem, config: Config) -> Cost | None:
+        """Return the terms from which its time is predicted, or None if it has no cost model.
 
-        All the variants of a routine must use the same unit.
+        Like `plan_for`, this must not read the problem's sizes.
         """
-        return 1.0
+        return None
 
     @abstractmethod
     def plan_for(self, device: Device, problem: Problem, config: Config) -> Plan:
@@ -134,6 +135,17 @@ class Routine(ABC):
     def plan(self, device: Device, problem: Problem, candidate: Candidate) -> Plan:
         return self.variants[candidate.variant].plan_for(device, problem, candidate.parameters)
 
+    def cost(self, device: Device, problem: Problem, candidate: Candidate) -> Cost | None:
+        return self.variants[candidate.variant].cost(device, problem, candidate.parameters)
+
+    def cost_kind(self, problem: Problem) -> str | None:
+        """Return the name of the problems that share a calibration, or None with no cost model."""
+        return None
+
+    def dense_values(self, problem: Problem) -> dict[str, int]:
+        """Return the sizes, strides and offsets of a call on densely packed operands."""
+        return problem.sizes
+
     @property
     def feature_names(self) -> set[str]:
         """The features that its variants need or can use."""
@@ -143,7 +155,8 @@ class Routine(ABC):
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
         """Yield the candidates for an untuned call, each with its condition.
 
-        A call runs the first one whose condition holds and that fits the device.
+        Of those whose condition holds and that fit the device, a call runs the one with the
+        shortest predicted time, or without a cost model the first.
         """
         for name, variant in self.variants.items():
             for condition, start in variant.defaults(device, problem):
@@ -228,12 +241,8 @@ class LibraryRoutine(Routine):
         return None
 
     @abstractmethod
-    def dense_values(self, problem: Problem) -> dict[str, int]:
-        """Return the sizes, strides and offsets of a call on densely packed operands."""
-
-    @abstractmethod
     def call_terms(self, problem: Problem) -> CallTerms:
-        """Return the same values for any call, in terms of what a caller in C gives."""
+        """Return `dense_values` for any call, in terms of what a caller in C gives."""
 
     @abstractmethod
     def usual_problems(self) -> list[Problem]:

@@ -123,9 +123,6 @@ class Formulation(Variant):
         """Yield nothing: a default runs unchecked, so a plugin's kernel is never one."""
         return iter(())
 
-    def rough_cost(self, device: Device, problem: Problem, config: Config) -> float:
-        return 0
-
     def plan_for(self, device: Device, problem: Problem, config: Config) -> Plan:
         call, view = self._call_view(device, problem.sizeless), DeviceView.of(device)
         assert call is not None

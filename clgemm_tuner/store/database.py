@@ -11,6 +11,7 @@ from typing import Any
 
 import platformdirs
 
+from clgemm_tuner.model.cost import Calibration
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.device_index import choice_in
 from clgemm_tuner.model.entry import Entry
@@ -109,6 +110,16 @@ class DatabaseFolder:
     def store(self, device: Device, *entries: Entry) -> None:
         """Store the entries. Each replaces any earlier entry for the same problem."""
         self.revise(device, lambda _: (device, entries))
+
+    def store_calibrations(self, device: Device, calibrations: Sequence[Calibration]) -> None:
+        """Store the calibrations. Each replaces any earlier one of its routine and kind."""
+        with self._writing(device) as (path, earlier):
+            present = _joined(device, earlier)
+            records = _first_per_problem(present.records)
+            contents = DeviceFile(present.device, records, calibrations=tuple(calibrations))
+            device_file.write(path, contents, earlier)
+            folder.forget(path)
+        DatabaseFolder.writes += 1
 
     def withdraw(
         self, device: Device, problems: Container[Problem], from_every_file: bool = False

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Self
 
 import msgspec
 
+from clgemm_tuner.model.cost import Calibration
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry, KernelFacts
 from clgemm_tuner.model.errors import DatabaseError
@@ -88,6 +89,7 @@ class _Document(msgspec.Struct):
     entries: list[Record]
     shipped: bool = False  # only an export has this key
     supersedes: tuple[str, ...] = ()
+    cost_calibrations: tuple[Calibration, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -99,6 +101,7 @@ class DeviceFile:
     shipped: bool = False
     path: Path = Path()
     supersedes: tuple[str, ...] = ()  # the digests of files whose entries this one has taken over
+    calibrations: tuple[Calibration, ...] = ()  # of the cost model
 
     @classmethod
     def of(cls, device: Device, entries: Iterable[Entry]) -> Self:
@@ -122,7 +125,9 @@ class DeviceFile:
 
     def to_json(self) -> dict[str, Any]:
         device, entries = dataclasses.asdict(self.device), msgspec.to_builtins(self.records)
-        return {"format_version": FORMAT_VERSION, "device": device, "entries": entries}
+        document = {"format_version": FORMAT_VERSION, "device": device, "entries": entries}
+        calibrations = {"cost_calibrations": msgspec.to_builtins(self.calibrations)}
+        return document | calibrations if self.calibrations else document
 
 
 def entry_record(entry: Entry) -> dict[str, Any]:
@@ -149,9 +154,12 @@ def write(path: Path, contents: DeviceFile, earlier: Sequence[DeviceFile] = ()) 
     """Replace the file atomically. The caller must hold its lock.
 
     The new file takes the place of the `earlier` files. It keeps their keys that are outside the
-    schema, and it supersedes those that are at other paths.
+    schema and the calibrations that it has no other for, and it supersedes those at other paths.
     """
-    document = contents.to_json()
+    offered = [one for file in (contents, *earlier) for one in file.calibrations]
+    kept = {(one.routine, one.kind): one for one in reversed(offered)}
+    calibrations = tuple(kept[key] for key in sorted(kept))
+    document = dataclasses.replace(contents, calibrations=calibrations).to_json()
     superseded = {digest for file in earlier for digest in file.supersedes}
     if superseded := superseded | {file.digest for file in earlier if file.path != path}:
         document["supersedes"] = sorted(superseded)
@@ -229,9 +237,8 @@ def _parsed(contents: bytes, path: Path, shipped: bool | None) -> DeviceFile:
         document = msgspec.json.decode(contents, type=_Document)
         _refuse_newer(document.format_version, path)
         is_shipped = document.shipped if shipped is None else shipped
-        return DeviceFile(
-            _device(document.device), document.entries, is_shipped, path, document.supersedes
-        )
+        others = is_shipped, path, document.supersedes, document.cost_calibrations
+        return DeviceFile(_device(document.device), document.entries, *others)
     except (ValueError, RecursionError) as error:
         if contents.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise DatabaseError(f"{path} is not UTF-8 text; save it again as UTF-8") from None

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import OTHER_DEVICE_STEPS, OWN_STEPS, STEPS, Answer, Attempt, Entry
+from clgemm_tuner.model.entry import (
+    OTHER_DEVICE_STEPS,
+    OWN_STEPS,
+    PREDICTED_SLOWER,
+    STEPS,
+    Answer,
+    Attempt,
+    Entry,
+)
 from clgemm_tuner.model.printable import printable
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine, Routine
@@ -29,13 +37,14 @@ class Step(NamedTuple):
 def steps(answer: Answer) -> list[Step]:
     """Return the steps that were tried, up to and including the one that answered."""
     tried = []
-    for name in STEPS[: STEPS.index(answer.match) + 1]:
+    for name in STEPS[: STEPS.index(answer.match)]:
         skipped = [attempt for attempt in answer.skipped if attempt.step == name]
-        if name == answer.match:
-            tried.append(Step(name, "answered", skipped))
-        else:
-            tried.append(Step(name, "no entry fits" if skipped else _NOTHING_FOUND[name], skipped))
-    return tried
+        if skipped and skipped[-1].skip_reason == PREDICTED_SLOWER:
+            tried.append(Step(name, "its entry is predicted to be slower", skipped))
+            break
+        tried.append(Step(name, "no entry fits" if skipped else _NOTHING_FOUND[name], skipped))
+    skipped = [attempt for attempt in answer.skipped if attempt.step == answer.match]
+    return [*tried, Step(answer.match, "answered", skipped)]
 
 
 def is_from_another_driver(answer: Answer, device: Device) -> bool:
@@ -64,6 +73,7 @@ def explain_answer(routine: Routine, device: Device, answer: Answer, command: st
         lines.append(f"match:   {answer.match}, {entry_text(chosen, answer.match)} ({measured})")
     else:
         lines.append("match:   default, a starting configuration for this device and size")
+    lines += [f"predict: {one.time_ms:.4g} ms for {one.candidate}" for one in answer.predictions]
     if routine.tunes_at_first_call and answer.match != "exact":
         lines.append(
             "note:    by default, the first call from Python times the candidate list and stores "

@@ -5,6 +5,7 @@ options that differ. Its logarithm is the distance in doublings. The logarithm i
 because the C export might round it differently from Python.
 """
 
+import math
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,13 @@ def options_factor(routine: Routine, problem: Problem, other: Problem) -> float 
     """Return how much differing options add to the distance, or None if they rule `other` out."""
     options_distance = routine.options_distance(problem.sizeless, other.sizeless)
     return None if options_distance is None else 2**options_distance
+
+
+def distance_as_ratio(routine: Routine, problem: Problem, other: Problem) -> float:
+    """Return the distance to a problem whose options do not rule it out."""
+    pairs = zip(problem.size_items, other.size_items, strict=True)
+    ratios = math.prod(max(x, y) / min(x, y) for (_, x), (_, y) in pairs)
+    return ratios * (options_factor(routine, problem, other) or 1)
 
 
 def ratio_bound(routine: Routine) -> float:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from clgemm_tuner.model.cost import Calibration
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.naming import CPU_WORDS, model_key, vendor_key, words
@@ -27,6 +28,11 @@ class Sources:
     def entries(self) -> list[Entry]:
         """Return the device's own entries."""
         return [entry for file in self.own for entry in file.entries]
+
+    def calibration(self, routine: str, kind: str | None) -> Calibration | None:
+        """Return the device's calibration, or else that of a device with its architecture."""
+        offered = (one for file in (*self.own, *self.architecture) for one in file.calibrations)
+        return next((one for one in offered if (one.routine, one.kind) == (routine, kind)), None)
 
 
 def sources_for(device: Device, files: Sequence[DeviceFile]) -> Sources:

@@ -9,7 +9,6 @@ from clgemm_tuner import catalog
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.digest import digest
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.expression import evaluate
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
@@ -101,14 +100,12 @@ class ShapeTarget(Target):
 
     @functools.cached_property
     def _cases_with_reference(self) -> Sequence[Case]:
-        """The cases, with the first default kernel in plain OpenCL as their reference."""
-        for condition, candidate in self.routine.defaults(self.device, self.problem):
-            is_plain = not self.routine.variants[candidate.variant].needs
-            if is_plain and evaluate(condition, self.values) and self.fits(candidate):
-                plan = self._plan(self.problem, candidate).for_call(self.values)
-                case = self.routine.repeating_case(self.shape, True, plan)
-                return [case] if case else self.cases
-        return self.cases
+        """The cases, with the best default kernel in plain OpenCL as their reference."""
+        with_features = {name for name, one in self.routine.variants.items() if one.needs}
+        lookup = EntryLookup(self.routine, self.device, self.problem, self.values, with_features)
+        plan = self._plan(self.problem, lookup.default()).for_call(self.values)
+        case = self.routine.repeating_case(self.shape, True, plan)
+        return [case] if case else self.cases
 
     def _new_request(self, candidate: Candidate) -> Request:
         try:

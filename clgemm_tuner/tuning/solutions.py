@@ -16,7 +16,7 @@ from clgemm_tuner.store.fallback import EntryLookup
 from clgemm_tuner.store.sources import Sources
 
 KINDS = ("algo", "tensor_algo")  # without and with tensor cores
-_LIKELY_COST_RATIO = 1.6
+_LIKELY_COST_RATIO = 1.8
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def selected_solutions(
 ) -> list[Candidate]:
     """Return the candidates that a shape's selection asks for, once for each of its splits.
 
-    With `only_likely`, "all" leaves out those whose estimated cost is high. Raise UsageError for
+    With `only_likely`, "all" leaves out those whose predicted time is long. Raise UsageError for
     an index that cannot run.
     """
     if selection.method == "index":

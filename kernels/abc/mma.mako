@@ -10,8 +10,6 @@
 ## of A.
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
-<%namespace name="ptx" file="/common/ptx.mako"/>\
-<%namespace name="copies" file="/common/ptx_cp_async.mako"/>\
 <%namespace name="mma" file="/common/ptx_mma.mako"/>\
 <%namespace name="staging" file="/abc/stages.mako"/>\
 <%
@@ -20,6 +18,7 @@
   lines_n = 16 // element.parts  # of an instruction
   tiles_m, tiles_n = warp_m // 8, warp_n // lines_n
   fours = range(step_k // 4)
+  sum_type, sum_lanes = "int" if element.a_type == "int8" else element.c_name, 4 if is_narrow else 2
 
   # The names of an item's registers for one step, each with its line and step.
   if is_narrow:
@@ -42,8 +41,7 @@
       return [f"c{i}_{j}_{index}" for index in range(4)]
 %>\
 ${gemm.define(2, aligned=True)}
-${ptx.define()}
-${copies.define()}
+${staging.define()}
 % if is_narrow:
 ${mma.define_loads()}
 % elif element.is_complex:
@@ -53,15 +51,14 @@ static inline double negated_if(const double x, const int wanted) {
 % endif
 
 ${shared.kernel(items)}
-void gemm_mma(${gemm.arguments()}) {
-${staging.declare_ring()}\
-${shared.tile_corner(block_m, block_n, band)}\
-  const int item = get_local_id(0), lane = item % 32;
+void gemm_mma(${staging.arguments()}) {
+<%call expr="staging.each_tile()">\
+  const int lane = item % 32;
   const int own_m = item / 32 % ${block_m // warp_m} * ${warp_m}, own_n = item / ${32 * block_m // warp_m} * ${warp_n};
   const uint a_from = ${own(a, False)};
   const uint b_from = ${a.bytes} + ${own(b, True)};
 % for j in range(tiles_n):
-  ${"int" if element.a_type == "int8" else "real"} ${", ".join(f"{sum} = 0" for i in range(tiles_m) for sum in sums(i, j))};
+  ${sum_type} ${", ".join(f"{sum} = 0" for i in range(tiles_m) for sum in sums(i, j))};
 % endfor
   ${"uint4" if is_narrow else "number"} ${", ".join(f"{name}{set}_{x}" for name in "ab" for set in (0, 1) for x in registers[name])};
 
@@ -97,6 +94,10 @@ ${mma.multiply(shape, element.a_type, sums(i, j), left, right) if is_narrow else
 % endfor
 </%def>\
 </%call>\
+${staging.join_pieces(
+    f"{sum_type}{sum_lanes}",
+    [sums(i, j)[x : x + sum_lanes] for j in range(tiles_n) for i in range(tiles_m) for x in range(0, 4, sum_lanes)],
+)}\
 
   const int row = first_m + own_m + lane % 4 * 2, column = first_n + own_n + lane / 4;
   const int rows = m - row, columns = n - column;
@@ -109,4 +110,5 @@ ${gemm.finish(pair, 2, 8 * i, lines_n * j + 8 * half, aligned, "row", "column")}
 %     endfor
 %   endfor
 % endfor
+</%call>\
 }

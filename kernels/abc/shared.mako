@@ -2,10 +2,11 @@
 ## matrix of a batch. m and n are positive, and k may be 0.
 ##
 ## With `in_parts`, k is split into `parts` parts of `share` steps. Each part writes its own C, and
-## these are `c_part` elements apart.
+## these are `c_part` elements apart. With `streamed`, the kernel uses `stream_k.mako` instead.
 <%namespace name="arithmetic" file="/common/arithmetic.mako"/>
 <%namespace name="shared" file="/common/shared.mako"/>
 <%namespace name="ending" file="/abc/epilogue.mako"/>
+<%namespace name="stream_k" file="/abc/stream_k.mako"/>
 
 <%def name="define(*widths, aligned=False)">\
 ${arithmetic.define(*widths, aligned=aligned)}\
@@ -27,6 +28,10 @@ ${shared.output("c", "ld", "stride")}\
 ,
     const ${shared.operand("bias", "inc", "ld", "stride", qualifier="restrict", type="addend")}\
 % endif
+% if streamed:
+,
+    ${stream_k.arguments()}\
+% endif
 </%def>
 
 ## Restricts the call to this work-group's part of k, which the launch's third dimension selects.
@@ -41,21 +46,23 @@ ${shared.output("c", "ld", "stride")}\
 % endif
 </%def>
 
-## The start of an operand's matrix in the batch. By default the launch's second dimension selects
-## it.
-<%def name="start(name, matrix='(long)get_group_id(1)')">${name}_offset + ${matrix} * ${name}_stride</%def>
+## The matrix of the batch that the definitions below use by default.
+<%def name="own_matrix()" buffered="True">(long)${"matrix" if streamed else "get_group_id(1)"}</%def>
+
+## The start of an operand's matrix.
+<%def name="start(name, matrix=None)" buffered="True">${name}_offset + ${matrix or own_matrix()} * ${name}_stride</%def>
 
 ## Applies the epilogue to `w` numbers that start at this row and column of C.
-<%def name="ended(w, value, row, column, matrix='(long)get_group_id(1)')" buffered="True">\
+<%def name="ended(w, value, row, column, matrix=None)" buffered="True">\
 <%
   if epilogue.bias:
-      value = f"{value} + bias{w}(bias + bias_offset + {matrix} * bias_stride + ({row}) * bias_inc + ({column}) * bias_ld, bias_inc)"
+      value = f"{value} + bias{w}(bias + bias_offset + {matrix or own_matrix()} * bias_stride + ({row}) * bias_inc + ({column}) * bias_ld, bias_inc)"
 %>\
 ${f"activated{w}({value})" if epilogue.activation else value}\
 </%def>
 
 ## Stores the results of `w` accumulators at `place`, which points to this row and column of C.
-<%def name="update(w, place, sums, row, column, matrix='(long)get_group_id(1)')" buffered="True">\
+<%def name="update(w, place, sums, row, column, matrix=None)" buffered="True">\
 % if epilogue:
 store${w}(${ended(w, f"blended{w}({place}, {sums}, alpha, beta)", row, column, matrix)}, ${place})\
 % else:

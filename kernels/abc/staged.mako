@@ -1,10 +1,8 @@
 ## GEMM in single precision with ordinary multiply-adds, as in `tiled.mako`, but loaded through
-## `cp.async` stages. A is made contiguous along m and B along n, so one binary handles all
-## transposes.
+## `cp.async` stages. In local memory, A is contiguous along m and B along n. An operand that is not
+## is transposed by its copies, or beforehand if the product is large.
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
-<%namespace name="ptx" file="/common/ptx.mako"/>\
-<%namespace name="copies" file="/common/ptx_cp_async.mako"/>\
 <%namespace name="staging" file="/abc/stages.mako"/>\
 <%
   width = 16 // element.size
@@ -23,13 +21,10 @@
       return f"{vector.format(index // width)}.s{index % width * element.parts + which}"
 %>\
 ${gemm.define(width, aligned=True)}
-${ptx.define()}
-${copies.define()}
+${staging.define()}
 ${shared.kernel(items)}
-void gemm_staged(${gemm.arguments()}) {
-${staging.declare_ring()}\
-${shared.tile_corner(block_m, block_n, band)}\
-  const int item = get_local_id(0);
+void gemm_staged(${staging.arguments()}) {
+<%call expr="staging.each_tile()">\
 ${gemm.seat("item", items_n, lanes_m, width)}\
 % for j in range(item_n):
   number${width} ${", ".join(f"c{i}_{j} = 0" for i in range(chunks["a"]))};
@@ -51,6 +46,7 @@ ${gemm.seat("item", items_n, lanes_m, width)}\
 % endfor
 </%def>\
 </%call>\
+${staging.join_pieces(f"number{width}", [[f"c{i}_{j}"] for i, j in tile])}\
 
 % if element.is_complex:
   // With one operand conjugated the sums are of A times conj(B), and conj(A) B is their conjugate.
@@ -59,4 +55,5 @@ ${gemm.seat("item", items_n, lanes_m, width)}\
 %   endfor
 % endif
 ${gemm.finish_seat(tile, items_m, items_n, width, aligned)}\
+</%call>\
 }

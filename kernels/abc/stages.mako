@@ -1,31 +1,112 @@
 ## The main loop of the GEMMs that load through `cp.async`. Slabs of A and B pass through a ring of
-## `stages` buffers in local memory, laid out as `slabs` describes. The operands must consist of
-## whole, aligned vectors, and k must be positive.
+## `stages` buffers in local memory, laid out as `slabs` describes. k must be positive.
+##
+## A slab is copied in units of 16 bytes if its operand consists of whole, aligned vectors, and
+## otherwise element by element. No asynchronous copy is as narrow as a half, so such a slab is
+## `gathered` through registers, unless an argument says that it has whole vectors after all.
 ##
 ## The last slab, which may be short, is processed first, so that the loop needs no bounds check
 ## along k. Lines past the edge are not copied. Whatever is in their place affects only results that
 ## are never stored.
-<%namespace name="gemm" file="/abc/shared.mako"/>
+<%namespace name="shared" file="/common/shared.mako"/>
+<%namespace name="storage" file="/common/storage.mako"/>
+<%namespace name="ptx" file="/common/ptx.mako"/>
 <%namespace name="copies" file="/common/ptx_cp_async.mako"/>
+<%namespace name="gemm" file="/abc/shared.mako"/>
+<%namespace name="stream_k" file="/abc/stream_k.mako"/>
 
-<%def name="declare_ring()">\
+<%def name="define()">\
+${ptx.define()}
+% for unit in sorted({slab.unit for slab in slabs}):
+${copies.define(unit)}\
+% endfor
+% if slabs[0].gathered:
+<% bits, lanes = storage.bits(element.size), 16 // element.size %>\
+// A vector of the first `count` elements, followed by zeros.
+static inline uint4 gathered(__global const stored* p, const int count) {
+  return as_uint4((${bits}${lanes})(${", ".join(f"{i} < count ? ((__global const {bits}*)p)[{i}] : ({bits})0" for i in range(lanes))}));
+}
+% endif
+% if streamed:
+${stream_k.define()}\
+% endif
+</%def>
+
+<%def name="arguments()">\
+${gemm.arguments()}${", const int a_has_vectors, const int b_has_vectors" * slabs[0].gathered}\
+</%def>
+
+## Declares the ring, and runs the body for this work-group's tile, or for each of its pieces. The
+## body sees a call that has only the piece's part of k.
+<%def name="each_tile()">\
   __local uchar ring[${stages * sum(slab.bytes for slab in slabs)}] __attribute__((aligned(128)));
+  const int item = get_local_id(0);
+% if streamed:
+  __global const stored *const whole_a = a, *const whole_b = b;
+  __global written* const whole_c = c;
+  const int whole_k = k;
+<% inner = capture(caller.body) %>\
+<%call expr="stream_k.each_piece(block_k, 'whole_k')">\
+  const int tiles = ((m + ${block_m - 1}) / ${block_m}) * ((n + ${block_n - 1}) / ${block_n}), matrix = tile / tiles, k = depth;
+%   for slab in slabs:
+  __global const stored* ${slab.name} = whole_${slab.name} + ${slab.source(0, "first_k")};
+%   endfor
+  __global written* c = whole_c;
+${shared.tile_corner(block_m, block_n, band, "tile - matrix * tiles")}\
+  barrier(CLK_LOCAL_MEM_FENCE);  // the ring is free
+${inner}\
+</%call>\
+% else:
+${gemm.take_part(slabs[0].source_along_k, slabs[1].source_along_k)}\
+${shared.tile_corner(block_m, block_n, band)}\
+${caller.body()}\
+% endif
+</%def>
+
+## Follows `run`. The arguments are those of stream-K's `join`.
+<%def name="join_pieces(type, vectors)">\
+% if streamed:
+${stream_k.join(type, vectors, "item", items, "whole_k")}\
+% endif
 </%def>
 
 <%def name="cursor(slab, start)">\
 <% name, (line, step) = slab.name, slab.own("item", items) %>\
   const int ${name}_line = ${line}, ${name}_step = ${step};
-  const uint ${name}_to = local_address(ring) + ${start} + ${slab.place(f"{name}_line", f"{name}_step")};
+  const uint ${name}_to = ${start} + ${slab.place(f"{name}_line", f"{name}_step")};
   int ${name}_lines = ${slab.extent} - first_${slab.extent} - ${name}_line;
   ${name} += ${gemm.start(name)} + ${slab.source(f"(first_{slab.extent} + {name}_line)", f"{name}_step")};
 </%def>
 
 <%def name="copy(slab, to, last=False)">\
-<% name = slab.name %>\
-% for line, step in slab.shifts(items):
-<% present = f"whole_steps + {name}_step + {step} < k" if last else 1 %>\
-    copy_async(${name}_to + ${to} + ${slab.place(line, step)}, ${name} + ${slab.source(line, f"(whole_steps + {step})" if last else step)}, ${line} < ${name}_lines, ${present});
+<%
+  name = slab.name
+  units = [
+      (
+          f"{name}_to + {to} + {slab.place(line, step)}",
+          f"{name} + {slab.source(line, f'(whole_steps + {step})' if last else step)}",
+          f"{name}_lines - {line}",
+          f"k - whole_steps - {name}_step - {step}" if last else block_k,
+      )
+      for line, step in slab.shifts(items)
+  ]
+%>\
+% if slab.gathered:
+    if (!${name}_has_vectors) {
+%   for index, (_, source, lines, steps) in enumerate(units):
+<% across, along = (lines, steps) if slab.along_k else (steps, lines) %>\
+      const uint4 vector${index} = gathered(${source}, ${across} > 0 ? ${along} : 0);
+%   endfor
+%   for index, (place, _, lines, _) in enumerate(units):
+      if (${lines} > 0) *(__local uint4*)(ring + ${place}) = vector${index};
+%   endfor
+    } else
+% endif
+    {
+% for place, source, lines, steps in units:
+      copy_async${slab.unit}(local_address(ring) + ${place}, ${source}, ${lines} > 0, ${steps} > 0);
 % endfor
+    }
 % if not last:
     if (uncopied <= 1) ${name}_lines = 0;
     ${name} += ${slab.source(0, block_k)};
@@ -37,7 +118,6 @@
 ## therefore overlap.
 <%def name="run(steps)">\
 <% stage_bytes = sum(slab.bytes for slab in slabs) %>\
-${gemm.take_part(slabs[0].along_k, slabs[1].along_k)}\
 ${cursor(slabs[0], 0)}\
 ${cursor(slabs[1], slabs[0].bytes)}\
   const int whole_steps = (k - 1) / ${block_k} * ${block_k};

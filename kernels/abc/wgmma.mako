@@ -4,6 +4,9 @@
 ## columns of the tile, as Cᵀ = Bᵀ Aᵀ (see `mma.mako`). The producer starts on the next tile while
 ## the consumers finish the current one.
 ##
+## The producer's warps must first write the engine's tensor maps. Meanwhile the consumers copy the
+## first `preloaded` slabs themselves, with `cp.async`.
+##
 ## Split floats come as three planes, and six of their nine products matter. Tensor cores truncate
 ## their sums instead of rounding them. So each slab is summed from 0, with the small products
 ## first, and is then added to ordinary floats (Ootomo and Yokota, arXiv:2203.03341). Those floats
@@ -14,7 +17,9 @@
 <%namespace name="barriers" file="/common/ptx_mbarrier.mako"/>\
 <%namespace name="engine" file="/common/ptx_tensor_copy.mako"/>\
 <%namespace name="wgmma" file="/common/ptx_wgmma.mako"/>\
+<%namespace name="copies" file="/common/ptx_cp_async.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
+<%namespace name="stream_k" file="/abc/stream_k.mako"/>\
 <%namespace name="leaving" file="/abc/wgmma_epilogue.mako"/>\
 <%
   a, b = slabs
@@ -23,25 +28,62 @@
   sums = strips * block_m // 2
   pairs = [(p, total - p) for total in reversed(range(planes)) for p in range(total + 1)]
 %>\
-${gemm.define(2, aligned=True)}
+${gemm.define(2, 4, aligned=True)}
 ${ptx.define()}
 ${barriers.define()}
 ${engine.define()}
 ${leaving.define()}
+% if preloaded:
+${copies.define(16)}
+% endif
+% if streamed:
+${stream_k.define()}
+% endif
 ##
 <%def name="each_tile()">\
-    int stage = 0, phase = 0;
-    const uint tiles = ((m + ${block_m - 1}) / ${block_m}) * ((n + ${block_n - 1}) / ${block_n});
-    for (uint tile = get_group_id(0); tile < tiles * outputs; tile += get_num_groups(0)) {
+<% inner = capture(caller.body) %>\
+<%def name="placed()">\
       const int output = tile / tiles;
 % if in_parts:
       const int matrix = output % batch, first_k = output / batch * share, depth = min(share, k - first_k);
 % else:
-      const int matrix = output, first_k = 0, depth = k;
+      const int matrix = output${"" if streamed else ", first_k = 0, depth = k"};
 % endif
 ${shared.tile_corner(block_m, block_n, band, "tile - output * tiles", to_and_fro=True)}\
-${caller.body()}\
+</%def>\
+    int stage = 0, phase = 0, preloaded = ${preloaded * block_k};  // steps, of the first tile only
+    const uint tiles = ((m + ${block_m - 1}) / ${block_m}) * ((n + ${block_n - 1}) / ${block_n});
+% if streamed:
+<%call expr="stream_k.each_piece(block_k, 'k')">${placed()}${inner}</%call>\
+% else:
+    for (uint tile = get_group_id(0); tile < tiles * outputs; tile += get_num_groups(0)) {
+${placed()}${inner}\
     }
+% endif
+</%def>\
+## Puts each vector where the engine would: the swizzle mixes an address's column into its row.
+<%def name="preload()">\
+      if (preloaded) {
+        const int steps = min(preloaded, depth);
+        #pragma unroll 1
+        for (int step = 0; step < steps; step += ${block_k}) {
+% for index, x in enumerate(slabs):
+<% line, within = x.vector_at("vector") %>\
+          #pragma unroll 4
+          for (uint vector = item; vector < ${x.bytes // 16}; vector += ${128 * consumers}) {
+            const int line = first_${x.extent} + ${line}, p = first_k + step + ${within};
+            copy_async16(ring + step * ${stage_bytes // block_k} + ${index * a.bytes} + (vector ^ vector / 8 % ${x.swizzle // 16}) * 16,
+                ${x.name} + ${gemm.start(x.name, "matrix")} + ${f"line * {x.name}_ld + p" if x.along_k else f"p * {x.name}_ld + line"}, line < ${x.extent}, p < k);
+          }
+% endfor
+        }
+        ${copies.commit()}
+        ${copies.wait(0)}
+        release_to_engine();
+        ${ptx.ordered(f"bar.sync 1, {128 * consumers};")}
+        if (item * ${block_k} < steps) arrive(filled + 8 * item);
+        preloaded = 0;
+      }
 </%def>\
 <%def name="advance()">if (++stage == ${stages}) stage = 0, phase ^= 1;</%def>\
 ## The first slab has its own code, so that the assembler knows that no accumulator outlives its
@@ -88,49 +130,56 @@ ${shared.kernel(128 * (1 + consumers))}
 void gemm_wgmma(${gemm.arguments()},
     const int batch, __global uchar* maps) {
   // The swizzles repeat every 1024 bytes, counted from address 0.
-  __local uchar room[${stages * (stage_bytes + 16) + outbox_bytes}] __attribute__((aligned(1024)));
+  __local uchar room[${stages * (stage_bytes + 16) + outbox_bytes + 8}] __attribute__((aligned(1024)));
   __local uchar* outbox = room + ${stages * stage_bytes};
   const uint ring = local_address(room), filled = ring + ${stages * stage_bytes + outbox_bytes}, emptied = filled + ${8 * stages};
+  const uint mapped = emptied + ${8 * stages};
   const int warp = warp_index(), outputs = batch${" * parts" * in_parts};
 
-  // Each group makes maps of its own, which spares a launch.
   maps += get_group_id(0) * 3 * 128;
-  __local uint* draft = (__local uint*)outbox + warp * 32;
-% for index, x in enumerate(slabs):
-<%
-  extents = ("k", x.extent) if x.along_k else (x.extent, "k")
-  between = f"{x.name}_ld * {extents[1]}" if planes > 1 else f"{x.name}_stride"
-%>\
-  if (warp == ${index}) {
-${engine.make_map(
-    f"maps + {128 * index}", "draft", f"{x.name} + {x.name}_offset", multiplied,
-    (*extents, f"({x.name}_stride ? batch : 1) * {planes}"),
-    (f"{x.name}_ld * {x.size}", f"{between} * {x.size}"), x.box, x.swizzle,
-)}\
-  }
-% endfor
-  if (warp == 2) {
-${leaving.make_map("maps + 256", "draft")}\
-  }
   if (warp == 3 && is_elected()) {
     for (int stage = 0; stage < ${stages}; stage++) {
       start_barrier(filled + 8 * stage, 1);
       start_barrier(emptied + 8 * stage, ${4 * consumers});
     }
+    start_barrier(mapped, 3);
     release_to_engine();
   }
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  barrier(CLK_LOCAL_MEM_FENCE);
 
   if (warp < 4) {
 % if registers:
     ${wgmma.set_registers("dec", registers[0])}
 % endif
-    if (warp > 0 || !is_elected()) return;
-    acquire_map(maps);
-    acquire_map(maps + 128);
+    // Each work-group makes maps of its own, which spares a launch.
+    __local uint* draft = (__local uint*)outbox + warp * 32;
+% for index, x in enumerate(slabs):
+<%
+  extents = ("k", x.extent) if x.along_k else (x.extent, "k")
+  between = f"{x.name}_ld * {extents[1]}" if planes > 1 else f"{x.name}_stride"
+%>\
+    if (warp == ${index}) {
+${engine.make_map(
+    f"maps + {128 * index}", "draft", f"{x.name} + {x.name}_offset", multiplied,
+    (*extents, f"({x.name}_stride ? batch : 1) * {planes}"),
+    (f"{x.name}_ld * {x.size}", f"{between} * {x.size}"), x.box, x.swizzle,
+)}\
+    }
+% endfor
+    if (warp == 2) {
+${leaving.make_map("maps + 256", "draft")}\
+    }
+    if (warp == 3 || !is_elected()) return;
+    if (warp < ${3 if aligned else 2}) acquire_map(maps + 128 * warp);
+    arrive(mapped);
+    if (warp > 0) return;
+    await(mapped, 0);
 <%call expr="each_tile()">\
+      int step = 0;
+      for (; step < min(preloaded, depth); step += ${block_k}) ${advance()}
+      preloaded = 0;
       #pragma unroll 1
-      for (int step = 0; step < depth; step += ${block_k}) {
+      for (; step < depth; step += ${block_k}) {
         const uint to = ring + stage * ${stage_bytes}, arrived = filled + 8 * stage;
         await(emptied + 8 * stage, phase ^ 1);
         arrive_expecting(arrived, ${stage_bytes});
@@ -147,13 +196,16 @@ ${leaving.make_map("maps + 256", "draft")}\
 % if registers:
     ${wgmma.set_registers("inc", registers[1])}
 % endif
-    const int consumer = warp / 4 - 1, lane = get_local_id(0) % 32;
+    const int consumer = warp / 4 - 1, item = get_local_id(0) - 128, lane = item % 32;
     const bool leads = is_elected();
-${leaving.prepare("maps + 256")}\
+${leaving.prepare()}\
 ${wgmma.declare_sums(sums)}\
 <%call expr="each_tile()">\
       number ${", ".join(f"sum{i}" for i in range(sums))};
       uint bits, in_use;
+% if preloaded:
+${preload()}\
+% endif
 ${multiply_slab(is_first=True)}\
 % if planes == 1:
       #pragma unroll 1
@@ -176,6 +228,13 @@ ${multiply_slab(is_first=False)}\
       sum${i} += earlier${i};
 %   endfor
 % endif
+% if streamed:
+${stream_k.join(
+    "number4", [[f"sum{first + i}" for i in range(4)] for first in range(0, sums, 4)], "item", 128 * consumers, "k",
+    is_needed=f"first_n + consumer * {64 * strips} + warp % 4 * 16 < n",
+)}\
+% endif
+      await(mapped, 0);  // the maps were drafted in the outboxes
 ${leaving.finish_tile("maps + 256")}\
 </%call>\
 ${leaving.drain()}\

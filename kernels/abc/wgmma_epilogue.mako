@@ -30,12 +30,9 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "output
 % endif
 </%def>
 
-<%def name="prepare(map)">\
+<%def name="prepare()">\
     outbox += (warp - 4) * ${outboxes * 2048};
     uint turn = 0;
-% if aligned:
-    if (leads) acquire_map(${map});
-% endif
 </%def>
 
 ## The local memory must stay valid until the copy engine has read it.

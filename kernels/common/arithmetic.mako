@@ -47,6 +47,10 @@ ${derived(width)}\
   lanes = w * element.parts
   whole = aligned or w == 1
 %>\
+% if aligned and w > 1 and "half" in (element.a_type, element.c_type):
+// The vector goes through registers, because NVIDIA's vloada_half reads a wide one in pieces.
+static inline number${w} widened_halves${w}(const ushort${w} bits) { return vloada_half${w}(0, (const half*)&bits); }
+% endif
 static inline number${w} get${w}(__global const number* p) {
   return ${f"*(__global const number{w}*)p" if whole else f"LOAD_VECTOR(__global, {element.c_name}, {lanes}, p)"};
 }

@@ -2,9 +2,9 @@
 ## needs sm_80.
 <%namespace name="ptx" file="/common/ptx.mako"/>
 
-<%def name="define()">\
-static inline void copy_async(const uint to, __global const void* from, const int wanted, const int present) {
-  ${copy("to", 16)}
+<%def name="define(size)">\
+static inline void copy_async${size}(const uint to, __global const void* from, const int wanted, const int present) {
+  ${copy("to", size)}
 }
 </%def>
 

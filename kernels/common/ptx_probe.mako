@@ -6,7 +6,7 @@
 <%namespace name="wgmma" file="/common/ptx_wgmma.mako"/>\
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 ${ptx.define()}
-${copies.define()}
+${copies.define(16)}
 __kernel void probe(__global double* x) {
   __local double room[${local_bytes // 8}];
   room[get_local_id(0)] = x[0];

@@ -2,10 +2,10 @@
 <%namespace name="ptx" file="/common/ptx.mako"/>\
 <%namespace name="copies" file="/common/ptx_cp_async.mako"/>\
 ${ptx.define()}
-${copies.define()}
+${copies.define(16)}
 __kernel void probe(__global uint* x) {
   __local uint copied[4] __attribute__((aligned(16)));
-  copy_async(local_address(copied), x, 1, 1);
+  copy_async16(local_address(copied), x, 1, 1);
   ${copies.commit()}
   ${copies.wait(0)}
   barrier(CLK_LOCAL_MEM_FENCE);

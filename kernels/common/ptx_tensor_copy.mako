@@ -12,7 +12,7 @@ static inline bool is_elected(void) {
 }
 // Lets the engine see what this item has written to local memory.
 static inline void release_to_engine(void) { ${ptx.ordered("fence.proxy.async.shared::cta;")} }
-// Before an item uses a map. The assembler's fence does not wait for the map's cache, so this does.
+// Before a work-group uses a map. The assembler's fence does not wait for the map's cache; this does.
 static inline void acquire_map(__global const void* map) {
   ${ptx.ordered(
       "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;",

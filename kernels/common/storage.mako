@@ -16,7 +16,7 @@ ${{"half": "half", "bfloat16": "ushort", "int8": "char", "complex_int8": "char2"
       return f"CONVERT_VECTOR({to}, {lanes}, {raw})"
 %>\
 % if type == "half":
-${"LOAD_HALF(p)" if w == 1 else f"vloada_half{w}(0, p)" if whole else f"LOAD_HALVES({w}, p)"}\
+${"LOAD_HALF(p)" if w == 1 else f"widened_halves{w}(*(__global const ushort{w}*)p)" if whole else f"LOAD_HALVES({w}, p)"}\
 % elif type == "bfloat16":
 as_float${lanes}(${widened("ushort", "uint")} << 16)\
 % elif type.endswith("int8"):

@@ -1,13 +1,22 @@
 """Conditions on a call's sizes and strides, which several GEMM variants use."""
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Expression, ceil_div, evaluate, is_multiple, minimum
+from clgemm_tuner.model.expression import (
+    Condition,
+    Expression,
+    Integer,
+    ceil_div,
+    evaluate,
+    is_multiple,
+    minimum,
+)
 from clgemm_tuner.model.problem import Problem
 
-from ..common.arguments import BATCH, Arguments, M, N, ints, layout_value
+from ..common.arguments import BATCH, Arguments, K, M, N, element_of, ints, layout_value
 
 VECTOR_BYTES = 16
 _RESULTS_THAT_FILL_A_UNIT = 7680
+_MAX_INT8_TERMS = (1 << 31) // 128**2 - 1
 
 
 def along_k(problem: Problem) -> tuple[bool, bool]:
@@ -39,7 +48,7 @@ def suits_async_copy(name: str, rows: Expression, size: int) -> Expression:
 
 def is_small(device: Device) -> Expression:
     """Return whether C is too small to give each compute unit a large tile."""
-    results = minimum(M * N, 1 << 30) * BATCH
+    results = capped(M * N) * BATCH
     return ~(results >= device.compute_units * _RESULTS_THAT_FILL_A_UNIT)
 
 
@@ -47,17 +56,17 @@ def leaves_units_idle(device: Device, problem: Problem) -> bool:
     return bool(evaluate(is_small(device), problem.sizes))
 
 
-def tile_count(block_m: int, block_n: int) -> Expression:
+def tile_count(block_m: Integer, block_n: Integer) -> Expression:
     """Return the number of tiles in one matrix of the batch."""
     return ceil_div(M, block_m) * ceil_div(N, block_n)
 
 
-def fills_device(device: Device, block_m: int, block_n: int) -> Expression:
-    """Return whether such tiles leave few compute units idle, and are not mostly padding."""
-    groups = tile_count(block_m, block_n) * BATCH
-    return (groups * 8 >= device.compute_units * 7) & is_half_inside(block_m, block_n)
+def capped(count: Expression) -> Expression:
+    """Return at most 2³⁰, so that a product with another size cannot overflow."""
+    return minimum(count, 1 << 30)
 
 
-def is_half_inside(block_m: int, block_n: int) -> Expression:
-    """Return whether C has at least half the rows and half the columns of such a tile."""
-    return (block_m <= M * 2) & (block_n <= N * 2)
+def fits_int32_sums(problem: Problem) -> Condition:
+    """Return whether tensor cores, which sum int8 in int32, cannot overflow before a float does."""
+    element = element_of(problem)
+    return element.a_type != "int8" or element.is_integer or K <= _MAX_INT8_TERMS

@@ -1,8 +1,9 @@
 """GEMM in one launch with no scratch buffer, for small problems and small devices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, ceil_div
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
@@ -11,10 +12,12 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, M, N
+from ..common.arguments import BATCH, K, M, N, element_of
 from .conditions import layout_arguments
+from .costs import COMPUTE, product_ns, tile_terms, waves_of
 from .output import Output
-from .variant import GemmVariant, TileShape
+from .tile import TileShape
+from .variant import GemmVariant
 
 # group_m, group_n, item_m, item_n
 _GOOD_CPU_SHAPES = ((1, 1, 4, 2), (1, 1, 1, 1))
@@ -58,7 +61,25 @@ class Direct(GemmVariant):
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         block_m, block_n = (int(config[f"group_{x}"]) * int(config[f"item_{x}"]) for x in "mn")
         items = int(config["group_m"]) * int(config["group_n"])
-        return TileShape(block_m, block_n, 16, 1 if device.is_cpu else 1024 // items)
+        fitting = 1 if device.is_cpu else 1024 // items
+        return TileShape(block_m, block_n, 16, fitting, 1, items, min(fitting, 32))
+
+    def kernel_terms(
+        self, device: Device, problem: Problem, config: Config, output: Output
+    ) -> Iterator[Term]:
+        tile, product = (
+            self.tile_shape(device, problem, config),
+            product_ns(device, element_of(problem)),
+        )
+        if device.is_cpu:
+            tiles, results = waves_of(device, tile, output).tiles, tile.block_m * tile.block_n
+            yield Term("steps", COMPUTE, tiles * K, max(results, 6) * product * 1.5)
+            yield Term("tiles", COMPUTE, tiles, 10 + results)
+            return
+        # Each product waits for its loads, and a small work-group leaves most lanes idle.
+        loads = 1 / int(config["item_m"]) + 1 / int(config["item_n"])
+        product *= (1 + 4 * loads) * max(32 / tile.items, 1)
+        yield from tile_terms(device, problem, tile, output, product, by_elements=False)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         chosen: dict[str, Any] = dict(config)

@@ -29,7 +29,10 @@ from .packed import Packed
 from .skinny import Skinny
 from .sliced import Sliced
 from .staged import Staged
+from .thin import Thin
 from .tiled import Tiled
+from .tiny import Tiny
+from .unpacked import Unpacked
 from .wgmma import Wgmma
 
 _OUTPUT_DISTANCE, _EPILOGUE_DISTANCE = 0.5, 0.125
@@ -114,6 +117,12 @@ class Gemm(BlasRoutine):
         words = [super().describe(problem), epilogue.bias and "bias", epilogue.activation]
         return ", ".join(filter(None, words))
 
+    def cost_kind(self, problem: Problem) -> str | None:
+        element = element_of(problem)
+        if element.compute_type in ("tf32", "split"):
+            return element.compute_type
+        return "half" if element.a_type == "bfloat16" else element.a_type
+
     def has_short_sums(self, problem: Problem) -> Condition:
         return is_short(element_of(problem), K)
 
@@ -168,6 +177,8 @@ class Gemm(BlasRoutine):
                 (272, 144, 304, 3, 3, 16, 32, "b"),  # not whole tiles, but whole vectors
                 (7, 2063, 5, 1, -1, 1, 0, ""),
                 (1, 1, 1, 5, 0, 0, 0, ""),
+                (31, 29, 32, 3, 3, 1, 2, "a"),  # for the variants that take only small matrices
+                (7, 5, 9, 300, 0, 0, 0, "b"),
                 (5, 3, 0, 1, 3, 0, 1, ""),
             )
         ]
@@ -185,4 +196,9 @@ def _with_types(problem: Problem, element: Element) -> Problem:
     return Problem.of(problem.routine, problem.sizes, others | element.options)
 
 
-ROUTINES = (Gemm(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),)
+ROUTINES = (
+    Gemm(
+        *(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),
+        *(Thin(), Tiny(), Unpacked()),
+    ),
+)

@@ -1,17 +1,19 @@
 """Prepares A and B for asynchronous copies, which read whole, aligned vectors of 16 bytes.
 
 An operand that is not in that form is first padded, transposed or split into a scratch buffer.
+Unless the product is large, a kernel that can read single elements does that instead.
 """
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import (
     Condition,
     Expression,
     Integer,
+    all_of,
     ceil_div,
     equal,
     maximum,
@@ -23,14 +25,18 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import render
 
 from ..common.arguments import BATCH, Arguments, K, M, N, element_of, ints, layout_value, operand
-from .conditions import VECTOR_BYTES, along_k, suits_async_copy
+from .conditions import VECTOR_BYTES, along_k, capped, fits_int32_sums, suits_async_copy
 from .output import Output
 
 _LINE_VECTORS = 8  # in one cache line
 _PAD_ITEMS = 256
 _TRANSPOSE_DOWN, _TRANSPOSE_ACROSS = 32, 8  # the shape of a work-group
 _SHARE_OF_MEMORY = 8  # the copy of an operand may take one part in this many
-_MAX_INT8_TERMS = (1 << 31) // 128**2 - 1
+# A copy pays if each element is then used this often. Narrow elements are slow to read singly.
+import os
+
+_USES_WORTH_A_COPY, _USES_WORTH_A_NARROW_COPY = int(os.environ.get("USES", 2048)), 256
+_PRODUCTS_WORTH_A_LAUNCH = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,11 @@ class _Operand:
     size: int
     transposed: bool
     planes: int
+    may_copy: Condition = True
+
+    @property
+    def is_copied(self) -> Expression:
+        return ~self.in_place & self.may_copy
 
     @property
     def in_place(self) -> Expression:
@@ -49,7 +60,7 @@ class _Operand:
 
     @property
     def copy_bytes(self) -> Expression:
-        return self._vectors * (VECTOR_BYTES * self.planes) * self._matrices * ~self.in_place
+        return self._vectors * (VECTOR_BYTES * self.planes) * self._matrices * self.is_copied
 
     def sources(self) -> Iterator[tuple[Expression, Arguments]]:
         """Yield each condition with the main kernel's arguments. Empty ones mean the original."""
@@ -79,9 +90,8 @@ class _Operand:
             kernel, groups = Kernel("gemm_pad", source), ceil_div(self._vectors, items)
         source_and_copy = (*operand(self.name, "ld", "stride"), Buffer(f"{self.name}_copy"))
         arguments = (*ints(self.rows, self.columns, self._column_vectors), *source_and_copy)
-        return Launch(
-            kernel, (groups * items, self._matrices), (items, 1), arguments, ~self.in_place
-        )
+        extents = groups * items, self._matrices
+        return Launch(kernel, extents, (items, 1), arguments, self.is_copied)
 
     @property
     def _lanes(self) -> int:
@@ -108,34 +118,68 @@ class _Operand:
 
 
 class VectorInputs:
-    def __init__(self, problem: Problem, only_along_k: bool | None = None, planes: int = 1) -> None:
-        """If not None, `only_along_k` says whether both must be contiguous along k or across."""
+    def __init__(
+        self,
+        problem: Problem,
+        only_along_k: bool | None = None,
+        planes: int = 1,
+        reads_elements: bool = False,
+    ) -> None:
+        """If not None, `only_along_k` says whether both must be contiguous along k or across.
+
+        `reads_elements` says whether the kernel has a form that can do without the copies.
+        """
         self._problem, given = problem, along_k(problem)
         self.along_k = given if only_along_k is None else (only_along_k, only_along_k)
         size = element_of(problem).size
-        self._operands = [
+        a, b = (
             _Operand(name, K if its else lines, lines if its else K, size, its != wanted, planes)
             for name, lines, its, wanted in zip("ab", (M, N), given, self.along_k, strict=True)
-        ]
+        )
+        self.in_place, self.turned = (a.in_place, b.in_place), (a.transposed, b.transposed)
+        self.by_elements: Condition = False  # whether a call runs that form
+        self._by_vectors: Condition = True
+        if reads_elements:
+            uses = _USES_WORTH_A_COPY if size >= 4 else _USES_WORTH_A_NARROW_COPY
+            products = capped(capped(M * N) * BATCH) * K
+            copy_pays = (minimum(M, N) >= uses) & (products >= _PRODUCTS_WORTH_A_LAUNCH)
+            self._by_vectors = (a.in_place & b.in_place) | copy_pays
+            self.by_elements = ~self._by_vectors
+        self._operands = [replace(one, may_copy=self._by_vectors) for one in (a, b)]
+
+    @property
+    def copies(self) -> Expression:
+        """The number of launches that copy an operand."""
+        return self._operands[0].is_copied + self._operands[1].is_copied
+
+    @property
+    def copy_bytes(self) -> Expression:
+        return self._operands[0].copy_bytes + self._operands[1].copy_bytes
 
     def applies(self, device: Device) -> Condition:
         room = minimum(device.max_buffer_bytes, device.global_bytes // _SHARE_OF_MEMORY)
         a, b = self._operands
-        holds = (K >= 1) & (a.copy_bytes <= room) & (b.copy_bytes <= room)
-        element = element_of(self._problem)
-        if element.a_type == "int8" and not element.is_integer:  # tensor cores sum in int32
-            holds &= K <= _MAX_INT8_TERMS
-        return holds
+        fits = (K >= 1) & (a.copy_bytes <= room) & (b.copy_bytes <= room)
+        return fits & fits_int32_sums(self._problem)
 
     def plan(
-        self, output: Output, forms: Sequence[Launch], scratch: Sequence[Scratch] = ()
+        self,
+        output: Output,
+        forms: Sequence[Launch],
+        element_forms: Sequence[Launch] = (),
+        scratch: Sequence[Scratch] = (),
     ) -> Plan:
-        """Return the copies and the main launches. `forms` have only their additional arguments."""
+        """Return the copies and the main launches. The forms have only their own arguments."""
         launches = [one.copy() for one in self._operands]
         a_sources, b_sources = (one.sources() for one in self._operands)
         for form, (a_when, a), (b_when, b) in itertools.product(forms, a_sources, b_sources):
             arguments = (*output.arguments(a, b), *form.arguments)
-            when = a_when & b_when & form.when
-            launches.append(Launch(form.kernel, form.global_size, form.local_size, arguments, when))
+            when = a_when & b_when & self._by_vectors & form.when
+            launches.append(replace(form, arguments=arguments, when=when))
+        for form in element_forms:
+            arguments = (*output.arguments(), *form.arguments)
+            launches.append(
+                replace(form, arguments=arguments, when=all_of([self.by_elements, form.when]))
+            )
         copies = (Scratch(f"{one.name}_copy", one.copy_bytes) for one in self._operands)
         return Plan(tuple(launches), (*copies, *scratch))

@@ -1,8 +1,10 @@
 """GEMM on NVIDIA's tensor cores since Ampere, with `mma.sync` and `cp.async` stages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import Condition, either
@@ -12,22 +14,32 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, element_of
+from ..common.arguments import Arguments, element_of, ints
 from ..common.ptx import LARGE_LOCAL_MEMORY, local_limit, local_room
-from .conditions import VECTOR_BYTES, tile_count
+from .conditions import VECTOR_BYTES, along_k, tile_count
+from .costs import copy_terms, tile_terms
 from .inputs import VectorInputs
 from .output import Output
 from .slabs import PaddedSlab
-from .variant import TensorCoreVariant, TileShape
+from .tile import TileShape
+from .variant import GemmVariant
 
 _MAX_SUM_BYTES = 512  # for one work-item, which is half of its registers
+_PRODUCTS_A_NS = {1: 8000, 2: 4000, 8: 210, 16: 52}  # by the size of an element
 _SHAPE = ("block_m", "block_n", "block_k", "warp_m", "warp_n", "stages")
 _NARROW_SHAPES = (  # for 2-byte types, with the largest tiles first
     (256, 128, 64, 64, 64, 3),
     (128, 128, 64, 64, 64, 3),
     (128, 128, 32, 64, 64, 4),
     (128, 64, 64, 64, 32, 3),
+    (64, 128, 32, 32, 64, 3),
+    (128, 64, 32, 64, 32, 3),
     (64, 64, 64, 32, 32, 4),
+    (64, 64, 32, 32, 32, 3),
+    (64, 32, 128, 16, 16, 4),
+    (64, 32, 64, 32, 16, 4),
+    (32, 64, 128, 16, 16, 4),
+    (32, 32, 128, 16, 16, 4),
     (32, 32, 64, 16, 16, 5),
 )
 _GOOD_SHAPES = {
@@ -37,7 +49,15 @@ _GOOD_SHAPES = {
     "double": (
         (128, 128, 16, 64, 32, 4),
         (128, 64, 16, 64, 32, 3),
+        (64, 128, 16, 32, 64, 3),
+        (128, 64, 16, 32, 32, 3),
         (64, 64, 16, 32, 32, 3),
+        (64, 64, 32, 32, 16, 3),
+        (128, 32, 16, 32, 32, 3),
+        (32, 128, 16, 32, 32, 3),
+        (64, 32, 16, 32, 16, 4),
+        (32, 64, 16, 16, 32, 4),
+        (32, 32, 32, 16, 16, 3),
         (32, 32, 16, 16, 16, 4),
     ),
     "complex_double": (
@@ -48,10 +68,11 @@ _GOOD_SHAPES = {
 }
 
 
-class Mma(TensorCoreVariant):
+class Mma(GemmVariant):
     name = "mma"
     needs = "mma"
     optional_features = ("mma_f64_wide", *LARGE_LOCAL_MEMORY)
+    uses_tensor_cores = can_stream = True
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
         return element_of(problem).a_type in _GOOD_SHAPES and _inputs(problem).applies(device)
@@ -103,30 +124,56 @@ class Mma(TensorCoreVariant):
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         block_m, block_n, _, warp_m, warp_n = (int(config[name]) for name in _SHAPE[:5])
-        return TileShape.of_blocks(config, _items(block_m, block_n, warp_m, warp_n))
+        element, items = element_of(problem), _items(block_m, block_n, warp_m, warp_n)
+        return TileShape.of_blocks(
+            device, element, config, items, warp_m * warp_n // 32, element.size
+        )
+
+    def kernel_terms(
+        self, device: Device, problem: Problem, config: Config, output: Output
+    ) -> Iterator[Term]:
+        tile, inputs = self.tile_shape(device, problem, config), _inputs(problem)
+        size, reads = (
+            element_of(problem).size,
+            1 / int(config["warp_m"]) + 1 / int(config["warp_n"]),
+        )
+        product = (1 + reads * (12 if size < 8 else 2)) / _PRODUCTS_A_NS[size]
+        yield from tile_terms(device, problem, tile, output, product, inputs.by_elements)
+        yield from copy_terms(device, inputs)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
-        names: dict[str, Any] = dict(config)
+        names: dict[str, Any] = {**config, **output.names}
         element, inputs = element_of(problem), _inputs(problem)
         blocks = names["block_m"], names["block_n"]
-        items = _items(*blocks, names["warp_m"], names["warp_n"])
+        items = names["items"] = _items(*blocks, names["warp_m"], names["warp_n"])
+        names["step_k"] = _step(element, names["shape"])
         slabs = [
             _slab(element, name, block, names["block_k"], along_k)
             for name, block, along_k in zip("ab", blocks, inputs.along_k, strict=True)
         ]
-        names |= {**output.names, "items": items, "slabs": slabs}
-        names["step_k"] = _step(element, names["shape"])
-        extents, forms = (tile_count(*blocks) * items, BATCH, output.parts), []
-        for form, when in either(output.has_whole_vectors(2)):
-            source = render("abc/mma.mako", aligned=form, **names)
-            kernel = Kernel("gemm_mma", source, local_limit=local_limit(device))
-            forms.append(Launch(kernel, extents, (items, 1, 1), (), when))
-        return inputs.plan(output, forms)
+
+        def forms(slabs: Sequence[PaddedSlab], arguments: Arguments = ()) -> list[Launch]:
+            launches, extents = [], output.global_size(tile_count(*blocks), items)
+            for aligned, when in either(output.has_whole_vectors(2)):
+                source = render("abc/mma.mako", slabs=slabs, aligned=aligned, **names)
+                kernel = Kernel("gemm_mma", source, local_limit=local_limit(device))
+                launches.append(Launch(kernel, extents, (items, 1, 1), arguments, when))
+            return launches
+
+        if inputs.by_elements is False:
+            by_elements = []
+        elif element.size < 8:
+            by_elements = forms([replace(x, gathered=True) for x in slabs], ints(*inputs.in_place))
+        else:
+            by_elements = forms([replace(x, unit=element.size) for x in slabs])
+        return inputs.plan(output, forms(slabs), by_elements)
 
 
 def _inputs(problem: Problem) -> VectorInputs:
     """Return the inputs. `ldmatrix` transposes only 2-byte units, so int8 must run along k."""
-    return VectorInputs(problem, True if element_of(problem).size == 1 else None)
+    if element_of(problem).size == 1:
+        return VectorInputs(problem, True, reads_elements=all(along_k(problem)))
+    return VectorInputs(problem, reads_elements=True)
 
 
 def _shapes(device: Device, element: Element) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """The output of a GEMM's main kernel, and the arguments that `abc/shared.mako` declares.
 
 With split-K, the kernel writes each part's sums to a scratch buffer, and a second launch adds them
-in order.
+in order. With stream-K, the kernel's own work-groups add them.
 """
 
 from dataclasses import dataclass
@@ -38,7 +38,8 @@ from ..common.arguments import (
     scalars,
 )
 from ..common.device_limits import group_size
-from .conditions import VECTOR_BYTES, has_whole_vectors, suits_async_copy
+from .conditions import VECTOR_BYTES, capped, has_whole_vectors, suits_async_copy, tile_count
+from .tile import TileShape
 
 _LIKE_C = "like_c"
 _ACTIVATIONS = ("none", "relu", "gelu")
@@ -116,6 +117,7 @@ def _activations(element: Element) -> list[str]:
 _MAX_PARTIAL_BYTES, _MAX_REQUIRED_BYTES = 64 << 20, 1 << 30
 _PADDED_ROWS = 4  # the widest vector in which a kernel stores
 _FINISH_ITEMS = 128
+_LONGEST_STREAMED, _MOST_PIECES, _SHORTEST_PIECE = 1 << 18, 24, 3  # steps, pieces and slabs
 
 
 class Output:
@@ -130,7 +132,16 @@ class Output:
     @property
     def names(self) -> dict[str, Any]:
         """The names that the template needs."""
-        return {"element": self.element, "epilogue": self._epilogue, "in_parts": False}
+        modes = {"in_parts": False, "streamed": False}
+        return {"element": self.element, "epilogue": self._epilogue, **modes}
+
+    def jobs(self, tiles: Expression) -> tuple[Integer, Integer, Integer]:
+        """Return the work-groups in each dimension, for so many tiles in a matrix."""
+        return tiles, BATCH, self.parts
+
+    def global_size(self, tiles: Expression, items: int) -> tuple[Integer, ...]:
+        first, *others = self.jobs(tiles)
+        return first * items, *others
 
     def has_whole_vectors(self, width: int) -> Condition:
         return has_whole_vectors("c", M, width)
@@ -179,7 +190,7 @@ class Partials(Output):
 
     @property
     def names(self) -> dict[str, Any]:
-        return {"element": self.element, "epilogue": Epilogue(), "in_parts": True}
+        return super().names | {"epilogue": Epilogue(), "in_parts": True}
 
     def has_whole_vectors(self, width: int) -> Condition:
         return True
@@ -208,3 +219,38 @@ class Partials(Output):
         arguments = (*sizes, *whole.scalars, Buffer("partials"), *whole.destination)
         extents = (round_up(ceil_div(M, width) * N, items), BATCH)
         return Launch(Kernel("gemm_join", source), extents, (items, 1), arguments)
+
+
+class Streams(Output):
+    """Writes C itself, with the last wave of tiles spread evenly. See `abc/stream_k.mako`."""
+
+    def __init__(self, device: Device, problem: Problem, tile: TileShape) -> None:
+        super().__init__(problem)
+        tiles = capped(tile_count(tile.block_m, tile.block_n)) * BATCH
+        slabs = ceil_div(minimum(K, _LONGEST_STREAMED), tile.block_k)
+        wave = device.compute_units * tile.occupancy
+        self.whole_tiles, self._slabs = tiles // wave * wave, tiles % wave * slabs
+        # One work-group adds all the pieces of a tile, so they must not be many.
+        shortest = slabs // _MOST_PIECES + _SHORTEST_PIECE
+        self.share = maximum(ceil_div(self._slabs, wave), shortest)
+        self.streams = ceil_div(self._slabs, self.share)
+        self.pieces = ceil_div(slabs, self.share)  # of a tile, or one more
+        self.is_of_use = (self.streams >= 1) & (self.pieces >= 2)
+        self.is_of_use &= (tiles <= 1 << 29) & (K <= _LONGEST_STREAMED)
+        tile_bytes = tile.block_m * tile.block_n * self.element.computed_size
+        self.scratch = (
+            Scratch("handed", self.streams * tile_bytes * self.is_of_use),
+            Scratch("ready", self.streams * (tile.items // 32 * 8) * self.is_of_use),
+        )
+
+    @property
+    def names(self) -> dict[str, Any]:
+        return super().names | {"streamed": True}
+
+    def jobs(self, tiles: Expression) -> tuple[Integer, Integer, Integer]:
+        return self.whole_tiles + self.streams, 1, 1
+
+    @property
+    def destination(self) -> Arguments:
+        counts = ints(self.whole_tiles, self._slabs, self.share)
+        return (*super().destination, *counts, *(Buffer(one.name) for one in self.scratch))

@@ -1,10 +1,19 @@
 """GEMM for CPUs: packed panels and a register-blocked vector micro-kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, ceil_div, maximum, minimum, round_up
+from clgemm_tuner.model.expression import (
+    Condition,
+    Expression,
+    Integer,
+    ceil_div,
+    maximum,
+    minimum,
+    round_up,
+)
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -13,9 +22,11 @@ from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import BATCH, K, M, N, element_of, ints
 from ..common.device_limits import native_width, widths, with_working_prefetch
-from .conditions import layout_arguments
+from .conditions import along_k, capped, layout_arguments, tile_count
+from .costs import COMPUTE, per_core, product_ns
 from .output import Output
-from .variant import GemmVariant, TileShape
+from .tile import TileShape
+from .variant import GemmVariant
 
 _COMPILED = ("width", "vectors_m", "nr", "unroll", "prefetch_steps", "prefetch_c")
 _PRODUCTS_WORTH_A_CORE = 1 << 18
@@ -25,6 +36,7 @@ _BLOCKS_IN_A_BAND = 4  # a narrow C is summed in scratch for this many blocks of
 
 class Packed(GemmVariant):
     name = "packed"
+    is_for_cpus = True
 
     def suits(self, device: Device, problem: Problem) -> bool:
         return device.is_cpu
@@ -83,12 +95,48 @@ class Packed(GemmVariant):
         ]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        worth_packing = (M * N >= 32) & (minimum(M * N, 32**3) * K >= 32**3)
-        return device.is_cpu and worth_packing
+        """Leave the cache blocks to tuning, since drivers do not report the caches' sizes."""
+        blocks = [
+            (one["mc"], one["nc"], one["kc"])
+            for one in (start, *self.kernel_starting_configs(device, problem))
+        ]
+        return device.is_cpu and blocks[0] in (blocks[1], blocks[-1])
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         rows = int(config["vectors_m"]) * int(config["width"])
         return TileShape(rows, 64, 16, int(config["split"]), presummed_terms=int(config["kc"]))
+
+    def kernel_terms(
+        self, device: Device, problem: Problem, config: Config, output: Output
+    ) -> Iterator[Term]:
+        element, width, vectors = (
+            element_of(problem),
+            int(config["width"]),
+            int(config["vectors_m"]),
+        )
+        nr, nc, kc = (int(config[name]) for name in ("nr", "nc", "kc"))
+        mr, cores = vectors * width, _cores(device, config, 1)
+        cores = maximum(minimum(cores, device.compute_units), 1)
+        rows, columns, passes = round_up(M, mr), round_up(N, nr), ceil_div(K, kc)
+        blocks = capped(ceil_div(M, mr) * ceil_div(N, nr))
+        step_ns = mr * nr * product_ns(device, element, width) * (1 + 0.3 / vectors + 0.3 / nr)
+        yield Term("steps", COMPUTE, per_core(blocks * K, cores), step_ns)
+        yield Term("blocks", COMPUTE, per_core(blocks * passes, cores), 10 + vectors * nr * 1.5)
+        edges = ceil_div(N, nr) * (M % mr >= 1) * (M % width + vectors) * nr
+        yield Term("edges", COMPUTE, per_core(capped(edges) * passes, cores), 0.6)
+        yield Term("matrices", COMPUTE, ceil_div(BATCH, cores), 100)
+        # Cores that share a matrix each pack all of its smaller operand.
+        sharing = ceil_div(cores, maximum(BATCH, 1))
+        a_copies = maximum(ceil_div(N, nc), sharing * ~(N <= M))
+        b_copies = maximum(sharing * (N <= M), 1)
+        packed = capped(rows * a_copies) * K, capped(columns * b_copies) * K
+        for name, way, elements in zip("ab", along_k(problem), packed, strict=True):
+            ns = element.computed_size * (0.05 if way else 0.035)
+            yield Term(
+                f"{name}_{'along' if way else 'across'}_k", COMPUTE, per_core(elements, cores), ns
+            )
+        ragged = minimum(K, 16) * (M + N) + K * (M % mr >= 1) * mr
+        yield Term("ragged_panels", COMPUTE, per_core(ragged, cores), 0.3)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         chosen: dict[str, Any] = dict(config)
@@ -98,13 +146,8 @@ class Packed(GemmVariant):
         )
         mr, nr, kc = chosen["vectors_m"] * chosen["width"], chosen["nr"], chosen["kc"]
         mc, nc = chosen["mc"] // mr * mr, chosen["nc"] // nr * nr
-        # Small problems get few work-groups and little scratch. Each part of the scratch buffer is
-        # whole cache lines.
-        tiles = minimum(ceil_div(M, mr) * ceil_div(N, nr), 1 << 30) * BATCH
-        products = minimum(minimum(M * N, 1 << 30) * BATCH, 1 << 30) * (K + 1)
-        worthwhile = ceil_div(products, _PRODUCTS_WORTH_A_CORE)
-        cores = ceil_div(device.compute_units * chosen["split"], maximum(output.parts, 1))
-        groups = minimum(minimum(tiles, worthwhile), cores)
+        # Small problems get little scratch. Each part of the scratch buffer is whole cache lines.
+        groups = _cores(device, config, output.parts)
         band = _BLOCKS_IN_A_BAND * mc if element.is_narrowed else 1 << 30
         depth, rows = minimum(round_up(K + 1, 16), kc), round_up(M, mr)
         columns = minimum(round_up(N, nr), nc)
@@ -126,3 +169,11 @@ class Packed(GemmVariant):
             ),
             (Scratch("panels", groups * output.parts * room),),
         )
+
+
+def _cores(device: Device, config: Config, parts: Integer) -> Expression:
+    """Return the work-groups for each of the `parts` of k. Small problems get few."""
+    blocks = tile_count(int(config["vectors_m"]) * int(config["width"]), int(config["nr"]))
+    worthwhile = ceil_div(capped(capped(M * N) * BATCH) * (K + 1), _PRODUCTS_WORTH_A_CORE)
+    cores = ceil_div(device.compute_units * int(config["split"]), maximum(parts, 1))
+    return minimum(minimum(capped(blocks) * BATCH, worthwhile), cores)

@@ -1,10 +1,11 @@
 """GEMM for CPUs when m or n is very small. Nothing is packed, and the long operand is read once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, ceil_div, minimum, round_up
+from clgemm_tuner.model.expression import ceil_div, maximum, minimum, round_up
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -13,9 +14,11 @@ from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import BATCH, K, M, N, element_of, ints
 from ..common.device_limits import native_width, widths
-from .conditions import along_k
+from .conditions import along_k, capped
+from .costs import CACHE, COMPUTE, per_core, product_ns
 from .output import Output
-from .variant import GemmVariant, TileShape
+from .tile import TileShape
+from .variant import GemmVariant
 
 _THIN = 16
 _PRODUCTS_WORTH_A_CORE = 1 << 17
@@ -23,6 +26,7 @@ _PRODUCTS_WORTH_A_CORE = 1 << 17
 
 class Skinny(GemmVariant):
     name = "skinny"
+    is_for_cpus = True
 
     def suits(self, device: Device, problem: Problem) -> bool:
         return device.is_cpu and min(problem.sizes["m"], problem.sizes["n"]) <= _THIN
@@ -45,12 +49,34 @@ class Skinny(GemmVariant):
         shapes = ((1, 8), (2, 4), (4, 4), (8, 2))[: None if device.is_cpu else 1]
         return [shared | {"few": few, "lines": lines} for few, lines in shapes]
 
-    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        few = int(start["few"])
-        return device.is_cpu and few <= 4 and (minimum(M, N) <= few) & (M + N >= 32)
-
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         return TileShape(256, 256, 64)
+
+    def kernel_terms(
+        self, device: Device, problem: Problem, config: Config, output: Output
+    ) -> Iterator[Term]:
+        element, width, few = element_of(problem), int(config["width"]), int(config["few"])
+        short, long, (a_way, b_way) = minimum(M, N), maximum(M, N), along_k(problem)
+        by_dots = (N <= M) * a_way + ~(N <= M) * b_way
+        gathers = by_dots * (a_way != b_way)  # the short operand's vectors
+        cores = minimum(
+            long * (K + 1) // _PRODUCTS_WORTH_A_CORE * BATCH + BATCH, device.compute_units
+        )
+        passes = capped(long * ceil_div(short, few))
+        read, results = per_core(passes * K, cores), per_core(passes * few, cores)
+        step_ns = max(few * 1.2, 2) * product_ns(device, element, width)
+        yield Term("dot_steps", COMPUTE, read * by_dots, step_ns)
+        yield Term("column_steps", COMPUTE, read * ~by_dots, step_ns * 1.5)
+        yield Term("gathered", COMPUTE, read * gathers, 0.4 * few / int(config["lines"]))
+        yield Term("results", COMPUTE, results, 2)
+        # What does not fill a vector is computed element by element.
+        tails = (
+            results * (K % width) * by_dots
+            + per_core(capped(long % width * short) * K, cores) * ~by_dots
+        )
+        yield Term("tails", COMPUTE, tails, 0.8)
+        yield Term("groups", COMPUTE, per_core(ceil_div(short, few), cores), 30)
+        yield Term("reads", CACHE, read, element.size / 25)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)

@@ -7,10 +7,12 @@ expressions, and return the same kind.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from .conditions import VECTOR_BYTES
 
 Index = int | str
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,24 @@ class _Slab:
 
 @dataclass(frozen=True)
 class PaddedSlab(_Slab):
-    """For `cp.async`: the layout of global memory, with `pad` bytes after each column."""
+    """For `cp.async`: columns with `pad` bytes after each."""
 
     pad: int
+    unit: int = VECTOR_BYTES  # the bytes in one copy
+    turned: bool = False  # its columns are the operand's rows, which needs copies of one element
+    gathered: bool = False  # the operand's vectors may have to be read element by element
+
+    @property
+    def source_along_k(self) -> bool:
+        return self.along_k != self.turned
 
     @property
     def pitch(self) -> int:
-        return self._oriented(self.block, self.block_k)[0] * self.size + self.pad
+        return (self.block_k if self.along_k else self.block) * self.size + self.pad
 
     @property
     def bytes(self) -> int:
-        return self.pitch * self._oriented(self.block, self.block_k)[1]
+        return self.pitch * (self.block if self.along_k else self.block_k)
 
     def place(self, line: Index, step: Index) -> Index:
         row, column = (step, line) if self.along_k else (line, step)
@@ -48,30 +57,36 @@ class PaddedSlab(_Slab):
 
     def source(self, line: Index, step: Index) -> str:
         """Return the position in the operand, in elements."""
-        row, column = (step, line) if self.along_k else (line, step)
+        row, column = self._in_source(line, step)
         return f"{row} + {column} * {self.name}_ld"
 
     def own(self, item: str, items: int) -> tuple[str, str]:
-        """Return the line and step of a work-item's first vector. Adjacent ones are adjacent."""
-        down = min(self._vectors_down, items)
-        row, column = f"{item} % {down} * {VECTOR_BYTES // self.size}", f"{item} / {down}"
-        return (column, row) if self.along_k else (row, column)
+        """Return the line and step of a work-item's first copy. Adjacent ones are adjacent."""
+        down = self._items_down(items)
+        return self._in_source(f"{item} % {down} * {self.unit // self.size}", f"{item} / {down}")
 
     def shifts(self, items: int) -> list[tuple[int, int]]:
-        """Return the lines and steps from a work-item's first vector to each of its vectors."""
-        down, vectors = self._vectors_down, self.block * self.block_k * self.size // VECTOR_BYTES
+        """Return the lines and steps from a work-item's first copy to each of its copies."""
+        (rows, columns), down = self._in_source(self.block, self.block_k), self._items_down(items)
         return [
-            self._oriented(first % down * VECTOR_BYTES // self.size, first // down)
-            for first in range(0, vectors, items)
+            self._in_source(row, column)
+            for column in range(0, columns, items // down)
+            for row in range(0, rows, down * self.unit // self.size)
         ]
 
-    @property
-    def _vectors_down(self) -> int:
-        return (self.pitch - self.pad) // VECTOR_BYTES
+    def _items_down(self, items: int) -> int:
+        """Return the work-items that share a column of the operand.
 
-    def _oriented(self, first: int, second: int) -> tuple[int, int]:
-        """Convert a line and a step to a row and a column, or the other way round."""
-        return (second, first) if self.along_k else (first, second)
+        With narrow copies they are few, so that each has few columns to address. Those of a turned
+        slab then also write to different banks.
+        """
+        rows, columns = self._in_source(self.block, self.block_k)
+        wanted = items if self.unit == VECTOR_BYTES else 8 if self.turned else 32
+        return min(rows * self.size // self.unit, max(wanted, items // columns))
+
+    def _in_source(self, first: _T, second: _T) -> tuple[_T, _T]:
+        """Convert a line and a step to the operand's row and column, or the other way round."""
+        return (second, first) if self.source_along_k else (first, second)
 
 
 @dataclass(frozen=True)
@@ -102,6 +117,14 @@ class BoxedSlab(_Slab):
     @property
     def bytes(self) -> int:
         return self.block * self.block_k * self.planes * self.size
+
+    def vector_at(self, vector: str) -> tuple[str, str]:
+        """Return the line and step of a plane's vector with this number, before the swizzle."""
+        down = self.swizzle // VECTOR_BYTES
+        row, column = f"{vector} % {down} * {VECTOR_BYTES // self.size}", f"{vector} / {down}"
+        if self.along_k:
+            return column, row
+        return f"{column} / {self.block_k} * {self.box_lines} + {row}", f"{column} % {self.block_k}"
 
     def place(self, line: int, step: int, plane: int) -> int:
         """Return the byte position before the swizzle. Along k, all lines are in one box."""

@@ -1,11 +1,12 @@
 """GEMM for GPUs when C is small or thin. Each work-group divides k between slices of work-items."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, either, maximum, minimum, round_up
+from clgemm_tuner.model.expression import either
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -18,16 +19,17 @@ from .conditions import (
     VECTOR_BYTES,
     along_k,
     has_whole_vectors,
-    is_small,
     leaves_units_idle,
     tile_count,
 )
+from .costs import product_ns, tile_terms, with_reads
 from .output import Output
 from .slabs import SlicedSlab
-from .variant import GemmVariant, TileShape
+from .tile import TileShape
+from .variant import GemmVariant
 
 _BLOCKS = (4, 8, 16, 32, 48, 64, 128, 256)
-_THIN, _THIN_BY_DEFAULT = 64, 48
+_THIN = 64
 _MAX_SUM_BYTES = 384
 _MAX_COPIED_BYTES = 256  # for one work-item and one slab
 _READING_TOGETHER = 8  # work-items, whose vectors must be in different banks
@@ -48,7 +50,6 @@ _GOOD_SHAPES = (  # for floats and a short n; the largest tiles first
     (8, 4, 256, 4, 4, 128, 3),
     (8, 4, 128, 4, 4, 64, 2),  # for little local memory
 )
-_STEPS_THAT_FILL_A_UNIT = 1800
 
 
 class Sliced(GemmVariant):
@@ -120,25 +121,19 @@ class Sliced(GemmVariant):
                 both_ways.append((n, m, block_k, item_n, item_m, *rest))
         return [dict(zip(_SHAPE, shape, strict=True)) for shape in both_ways]
 
-    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """Choose the largest tile that is mostly inside C and keeps each compute unit busy."""
-        if device.is_cpu:
-            return False
-        block_m, block_n, units = int(start["block_m"]), int(start["block_n"]), device.compute_units
-        suits = (minimum(M, N) <= _THIN_BY_DEFAULT) | is_small(device)
-        if block_m * block_n <= 32:
-            return suits & ((N <= M) if block_n < block_m else (M <= N))
-        is_inside = (round_up(M, block_m) * 5 <= maximum(M, 4) * 7) & (
-            round_up(N, block_n) * 5 <= maximum(N, 4) * 7
-        )
-        tiles = minimum(tile_count(block_m, block_n), units) * BATCH
-        fills = (tiles * 5 >= units * 3) | (tiles * K >= units * _STEPS_THAT_FILL_A_UNIT)
-        if block_m * block_n > 64 * 32:  # so large a tile is good only if it covers the short side
-            suits &= minimum(M, N) <= _THIN_BY_DEFAULT
-        return suits & is_inside & fills
-
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
-        return TileShape.of_blocks(config, int(config["items"]))
+        element, items = element_of(problem), int(config["items"])
+        results = int(config["item_m"]) * int(config["item_n"])
+        return TileShape.of_blocks(device, element, config, items, results, element.computed_size)
+
+    def kernel_terms(
+        self, device: Device, problem: Problem, config: Config, output: Output
+    ) -> Iterator[Term]:
+        tile, product = (
+            self.tile_shape(device, problem, config),
+            product_ns(device, element_of(problem)),
+        )
+        yield from tile_terms(device, problem, tile, output, 1.1 * product * with_reads(config))
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)

@@ -1,25 +1,28 @@
 """GEMM in single and complex single precision for NVIDIA's GPUs, with `cp.async` stages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, either, equal, minimum
+from clgemm_tuner.model.expression import Condition, all_of, either, equal
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, M, N, element_of, layout_value
+from ..common.arguments import element_of, layout_value
 from ..common.ptx import LARGE_LOCAL_MEMORY, local_limit, local_room
-from .conditions import VECTOR_BYTES, fills_device, tile_count
+from .conditions import VECTOR_BYTES, tile_count
+from .costs import copy_terms, product_ns, tile_terms, with_reads
 from .inputs import VectorInputs
 from .output import Output
 from .slabs import PaddedSlab
-from .variant import GemmVariant, TileShape
+from .tile import TileShape
+from .variant import GemmVariant
 
-_LINES_WORTH_A_COPY = 2048
+_TURNED_PAD = 16  # bytes, which put the steps of a line in different banks
 _SHAPE = ("block_m", "block_n", "block_k", "item_m", "item_n", "lanes_m", "stages", "sweep")
 _GOOD_SHAPES = {
     "float": (
@@ -27,6 +30,13 @@ _GOOD_SHAPES = {
         (128, 128, 16, 8, 8, 8, 3, "to_and_fro"),
         (128, 64, 32, 8, 8, 8, 3, "to_and_fro"),
         (128, 64, 16, 8, 8, 8, 3, "to_and_fro"),
+        (256, 128, 8, 16, 8, 8, 4, "to_and_fro"),
+        (128, 128, 16, 16, 8, 4, 3, "to_and_fro"),
+        (64, 128, 16, 8, 8, 8, 3, "to_and_fro"),
+        (128, 64, 16, 8, 4, 8, 3, "to_and_fro"),
+        (64, 64, 16, 8, 8, 8, 3, "to_and_fro"),
+        (64, 64, 16, 8, 4, 8, 3, "to_and_fro"),
+        (64, 64, 32, 8, 4, 8, 3, "to_and_fro"),
     ),
     "complex_float": (
         (128, 64, 16, 4, 8, 8, 3, "forwards"),
@@ -40,11 +50,10 @@ class Staged(GemmVariant):
     name = "staged"
     needs = "cp_async"
     optional_features = LARGE_LOCAL_MEMORY
+    can_stream = True
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
-        return element_of(problem).a_type in _GOOD_SHAPES and VectorInputs(problem, False).applies(
-            device
-        )
+        return element_of(problem).a_type in _GOOD_SHAPES and _inputs(problem).applies(device)
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
         size = element_of(problem).size
@@ -88,32 +97,70 @@ class Staged(GemmVariant):
         shapes = _GOOD_SHAPES.get(element_of(problem).a_type, ())
         return [dict(zip(_SHAPE, shape, strict=True), band=8) for shape in shapes]
 
-    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        is_large = minimum(M, N) >= _LINES_WORTH_A_COPY
-        return is_large & fills_device(device, int(start["block_m"]), int(start["block_n"]))
-
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         block_m, block_n, _, item_m, item_n = (int(config[name]) for name in _SHAPE[:5])
-        return TileShape.of_blocks(config, _items(block_m, block_n, item_m, item_n))
+        element, items = element_of(problem), _items(block_m, block_n, item_m, item_n)
+        return TileShape.of_blocks(device, element, config, items, item_m * item_n, element.size)
+
+    def kernel_terms(
+        self, device: Device, problem: Problem, config: Config, output: Output
+    ) -> Iterator[Term]:
+        tile, inputs = self.tile_shape(device, problem, config), _inputs(problem)
+        product = 0.92 * product_ns(device, element_of(problem)) * with_reads(config)
+        yield from tile_terms(device, problem, tile, output, product, inputs.by_elements)
+        yield from copy_terms(device, inputs)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
-        names: dict[str, Any] = dict(config)
-        element, block_m, block_n = element_of(problem), names["block_m"], names["block_n"]
-        items = _items(block_m, block_n, names["item_m"], names["item_n"])
-        slabs = [
-            PaddedSlab(name, block, names["block_k"], False, element.size, pad=0)
-            for name, block in (("a", block_m), ("b", block_n))
-        ]
-        names |= {**output.names, "items": items, "slabs": slabs}
-        aligned = output.has_whole_vectors(VECTOR_BYTES // element.size)
+        names: dict[str, Any] = {**config, **output.names}
+        element, inputs, block_k = element_of(problem), _inputs(problem), names["block_k"]
+        blocks, size = (names["block_m"], names["block_n"]), element.size
+        items = names["items"] = _items(*blocks, names["item_m"], names["item_n"])
+        has_room = names["stages"] * block_k * (sum(blocks) * size + 2 * _TURNED_PAD) <= local_room(
+            device
+        )
         alike = equal(layout_value("a", "conjugate"), layout_value("b", "conjugate"))
-        extents, forms = (tile_count(block_m, block_n) * items, BATCH, output.parts), []
-        for form, when in either(aligned):
+
+        def forms(
+            turned: Sequence[bool], by_elements: Sequence[bool], aligned: bool, when: Condition
+        ) -> Iterator[Launch]:
+            slabs = [
+                PaddedSlab(
+                    *(name, block, block_k, False, size),
+                    pad=_TURNED_PAD * (is_turned and has_room),
+                    unit=size if is_narrow else VECTOR_BYTES,
+                    turned=is_turned,
+                )
+                for name, block, is_turned, is_narrow in zip(
+                    "ab", blocks, turned, by_elements, strict=True
+                )
+            ]
             for opposed, also in either(~alike if element.is_complex else False):
-                source = render("abc/staged.mako", aligned=form, opposed=opposed, **names)
+                source = render(
+                    "abc/staged.mako", slabs=slabs, aligned=aligned, opposed=opposed, **names
+                )
                 kernel = Kernel("gemm_staged", source, local_limit=local_limit(device))
-                forms.append(Launch(kernel, extents, (items, 1, 1), (), also & when))
-        return VectorInputs(problem, False).plan(output, forms)
+                extents = output.global_size(tile_count(*blocks), items)
+                yield Launch(kernel, extents, (items, 1, 1), (), all_of([also, when]))
+
+        aligned, turned, neither = (
+            output.has_whole_vectors(VECTOR_BYTES // size),
+            inputs.turned,
+            (False, False),
+        )
+        by_vectors = [one for form in either(aligned) for one in forms(neither, neither, *form)]
+        # Without copies, a call whose other operands have whole vectors reads only the turned
+        # ones element by element.
+        others = (x or in_place for x, in_place in zip(turned, inputs.in_place, strict=True))
+        by_elements = [
+            one
+            for has_vectors, when in either(all_of([any(turned), aligned, *others]))
+            for one in forms(turned, turned if has_vectors else (True, True), has_vectors, when)
+        ]
+        return inputs.plan(output, by_vectors, by_elements)
+
+
+def _inputs(problem: Problem) -> VectorInputs:
+    return VectorInputs(problem, False, reads_elements=True)
 
 
 def _items(block_m: int, block_n: int, item_m: int, item_n: int) -> int:

@@ -1,8 +1,9 @@
 """GEMM for GPUs: local-memory tiles, register tiles, vector loads and double buffering."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, either
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
@@ -13,9 +14,11 @@ from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import BATCH, K, M, N, element_of
 from ..common.device_limits import powers_of_two
-from .conditions import along_k, fills_device, has_whole_vectors, tile_count
+from .conditions import along_k, has_whole_vectors, tile_count
+from .costs import product_ns, tile_terms, with_reads
 from .output import Output
-from .variant import GemmVariant, TileShape
+from .tile import TileShape
+from .variant import GemmVariant
 
 _MAX_ITEMS = 256
 _MAX_ACCUMULATOR_BYTES = 512  # half of a work-item's registers, on the GPUs with the most
@@ -126,17 +129,24 @@ class Tiled(GemmVariant):
         ]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """Choose the largest tile that fills the device."""
-        block_m, block_n, _, item_m, item_n, _ = (int(start[name]) for name in _SHAPE)
         # A work-item has 255 registers on NVIDIA's GPUs. Elsewhere only tuning can find out.
         safe_bytes = 512 if "cl_nv_device_attribute_query" in device.extensions else 256
-        if device.is_cpu or item_m * item_n * element_of(problem).computed_size > safe_bytes:
-            return False
-        return fills_device(device, block_m, block_n)
+        sum_bytes = int(start["item_m"]) * int(start["item_n"]) * element_of(problem).computed_size
+        return not device.is_cpu and sum_bytes <= safe_bytes
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         items = _items(*(int(config[name]) for name in _SHAPE if name != "block_k"))
-        return TileShape.of_blocks(config, items)
+        element, results = element_of(problem), int(config["item_m"]) * int(config["item_n"])
+        return TileShape.of_blocks(device, element, config, items, results, element.computed_size)
+
+    def kernel_terms(
+        self, device: Device, problem: Problem, config: Config, output: Output
+    ) -> Iterator[Term]:
+        tile, product = (
+            self.tile_shape(device, problem, config),
+            product_ns(device, element_of(problem)),
+        )
+        yield from tile_terms(device, problem, tile, output, product * with_reads(config))
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)

@@ -1,11 +1,12 @@
 """GEMM on Hopper's tensor cores, with `wgmma` and the tensor copy engine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from clgemm_tuner.model import ptx_retarget
+from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, ceil_div, either, maximum
+from clgemm_tuner.model.expression import Condition, ceil_div, either, maximum, minimum
 from clgemm_tuner.model.number_type import NUMBER_TYPES
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
@@ -16,10 +17,12 @@ from clgemm_tuner.model.trial import Config
 from ..common.arguments import BATCH, K, element_of, ints
 from ..common.ptx import LARGE_LOCAL_MEMORY, local_limit, local_room
 from .conditions import tile_count
+from .costs import copy_terms, tile_terms
 from .inputs import VectorInputs
 from .output import Output
 from .slabs import BoxedSlab
-from .variant import TensorCoreVariant, TileShape
+from .tile import TileShape
+from .variant import GemmVariant
 
 # The types that the instruction multiplies, with their sizes.
 _SIZES = {name: NUMBER_TYPES[name].size for name in ("half", "bfloat16", "int8", "tf32")}
@@ -30,6 +33,10 @@ _REGISTERS = {1: None, 2: (40, 232), 3: (32, 160)}
 _MAX_SUMS = {1: 192, 2: 192, 3: 96}
 _OUTBOX_BYTES = 4 * 2048  # a consumer's staging buffer for C
 _MAP_BYTES = 3 * 128  # a work-group's tensor maps
+import os
+
+_PRELOADED_BYTES = int(os.environ.get("PRE", 96)) << 10
+_PRODUCT_BYTES_A_NS = 13_000
 _PRESUMMED_SPLIT_TERMS = 512  # as in the template
 _MIN_SPLIT_TERMS = 256  # with fewer, ordinary floats are more accurate
 
@@ -37,6 +44,14 @@ _SHAPE = ("block_m", "block_n", "consumers", "line_bytes", "stages", "outboxes")
 _GOOD_SHAPES = (  # the largest tiles first
     (256, 128, 2, 128, 4, 2),
     (256, 128, 2, 64, 8, 2),
+    (128, 256, 2, 128, 4, 2),
+    (192, 256, 2, 128, 3, 2),
+    (192, 192, 3, 128, 4, 1),
+    (128, 192, 3, 128, 5, 1),
+    (64, 256, 2, 128, 5, 1),
+    (64, 192, 3, 128, 6, 1),
+    (64, 128, 2, 128, 8, 2),
+    (64, 128, 1, 128, 8, 2),
     (192, 128, 2, 128, 4, 2),
     (128, 128, 2, 128, 6, 2),
     (128, 128, 2, 64, 8, 2),
@@ -52,10 +67,11 @@ _GOOD_SPLIT_SHAPES = (
 )
 
 
-class Wgmma(TensorCoreVariant):
+class Wgmma(GemmVariant):
     name = "wgmma"
     needs = "wgmma"
     optional_features = LARGE_LOCAL_MEMORY
+    uses_tensor_cores = can_stream = True
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
         if _multiplied(problem) not in _SIZES:
@@ -104,9 +120,16 @@ class Wgmma(TensorCoreVariant):
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         block_k = int(config["line_bytes"]) // _SIZES[_multiplied(problem)]
         apart = _PRESUMMED_SPLIT_TERMS if _planes(problem) > 1 else 1
-        return TileShape(
-            int(config["block_m"]), int(config["block_n"]), block_k, presummed_terms=apart
-        )
+        blocks = int(config["block_m"]), int(config["block_n"]), block_k
+        return TileShape(*blocks, presummed_terms=apart, items=128 * int(config["consumers"]))
+
+    def kernel_terms(
+        self, device: Device, problem: Problem, config: Config, output: Output
+    ) -> Iterator[Term]:
+        tile, planes = self.tile_shape(device, problem, config), _planes(problem)
+        product = _SIZES[_multiplied(problem)] * planes * (planes + 1) / 2 / _PRODUCT_BYTES_A_NS
+        yield from tile_terms(device, problem, tile, output, product, by_elements=False)
+        yield from copy_terms(device, _inputs(problem))
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)
@@ -118,18 +141,25 @@ class Wgmma(TensorCoreVariant):
             for name, block, along_k in zip("ab", blocks, inputs.along_k, strict=True)
         ]
         names |= {**output.names, "multiplied": multiplied, "block_k": block_k}
+        # The engine rounds floats to TF32, and reads the planes of a split as one box.
+        can_preload = multiplied != "tf32" and _planes(problem) == 1
+        fitting = _PRELOADED_BYTES // sum(slab.bytes for slab in names["slabs"])
+        names["preloaded"] = min(fitting, names["stages"]) * can_preload
         names |= {"strips": blocks[1] // (64 * consumers), "registers": _REGISTERS[consumers]}
         # Use the fewest work-groups that finish as early, since work-groups that run in step share
         # more of what they read.
-        tiles = tile_count(*blocks) * BATCH * output.parts
-        groups = ceil_div(tiles, maximum(ceil_div(tiles, device.compute_units), 1))
+        tiles, batch, parts = output.jobs(tile_count(*blocks))
+        jobs = maximum(tiles, 1) * batch * parts
+        groups = ceil_div(jobs, maximum(ceil_div(jobs, device.compute_units), 1))
+        if names["streamed"]:  # a stream must have the work-group of its own number
+            groups = minimum(jobs, device.compute_units)
         items, arguments = 128 * (1 + consumers), (*ints(BATCH), Buffer("maps"))
         forms = []
         for form, when in either(output.suits_tensor_copy()):
             source = render("abc/wgmma.mako", aligned=form, **names)
             kernel = Kernel("gemm_wgmma", source, (), ptx_retarget.STEP, local_limit(device))
             forms.append(Launch(kernel, (groups * items,), (items,), arguments, when))
-        return inputs.plan(output, forms, [Scratch("maps", groups * _MAP_BYTES)])
+        return inputs.plan(output, forms, scratch=[Scratch("maps", groups * _MAP_BYTES)])
 
 
 def _multiplied(problem: Problem) -> str:

@@ -1,10 +1,11 @@
 """The formulations in PTX, on a GPU that has them."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
-from blas_support import GEMM, drawn_for, problem, require_feature, store, typed_problem
+from blas_support import GEMM, drawn_for, problem, require_feature, store, typed_problem, with_split
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kernel_check import check
@@ -15,6 +16,7 @@ from clgemm_tuner.model.trial import Candidate
 
 pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("attached", ["gpu"], indirect=True)]
 TYPES = {"wgmma": (1, 2, 3, 4, 10, 11, 12, 13), "mma": (1, 2, 3, 4, 6, 9, 10, 11), "staged": (5, 8)}
+TYPES["thin"] = (1, 2, 3, 4, 10, 11)
 
 
 @pytest.mark.parametrize("transposes", ["NN", "NT", "TN", "TT"])
@@ -44,6 +46,54 @@ def test_random_configuration(queue, attached, variant, number, transposes):
     is_right()
     many_tiles = GEMM.spot_check(shape, (48, 32, 400, 420), {}, beta=2)
     check(queue, device, candidate, dataclasses.replace(many_tiles, exact=False))
+
+
+@pytest.mark.parametrize("transposes", ["NN", "NT", "TN"])
+@pytest.mark.parametrize(
+    ("variant", "number"),
+    [("wgmma", x) for x in (1, 2, 13)] + [("mma", x) for x in (2, 6, 9)] + [("staged", 5), ("staged", 8)],
+)
+def test_stream_k(queue, attached, variant, number, transposes):
+    """With few units, a small product has whole waves too."""
+    whole = require_feature(attached, GEMM.variants[variant].needs)
+    bias = {"bias": True} if transposes == "NT" else {}
+    shape = typed_problem(number, trans_a=transposes[0], trans_b=transposes[1], **bias)
+    candidate = with_split(drawn_for(whole, shape, variant, seed=f"{number}{transposes}"), -1)
+    streamed = 0
+    for units, sizes in itertools.product(
+        (whole.compute_units, 5), [(272, 144, 2000, 1), (397, 531, 1263, 1), (40, 24, 5000, 7)]
+    ):
+        device = dataclasses.replace(whole, compute_units=units)
+        case = GEMM.spot_check(shape, sizes, {}, beta=3)
+        check(queue, device, candidate, case)
+        launches = GEMM.plan(device, shape, candidate).launches_for(case.values)
+        streamed += "take_flag" in launches[-1].kernel.source
+    assert streamed >= 3
+
+
+@pytest.mark.parametrize(("variant", "dtype"), [("wgmma", "f2"), ("mma", "f8"), ("staged", "f4")])
+def test_stream_k_gives_the_same_bits_every_time(attached, variant, dtype):
+    device = require_feature(attached, GEMM.variants[variant].needs)
+    a, b = normal(700, 3000, seed=0).astype(dtype), normal(3000, 700, seed=1).astype(dtype)
+    shape = problem(700, 700, 3000, a_type=a.dtype)
+    config = GEMM.variants[variant].starting_configs(device, shape)[0] | {"split_k": -1}
+    store(device, shape, Candidate.of(variant, config))
+    assert blas.explain("gemm", a, b).parameters == config
+    first = blas.gemm(a, b)
+    assert np.abs(first - a.astype("f8") @ b.astype("f8")).max() < 0.2
+    for _ in range(20):
+        blas.gemm(-a, b)  # leaves other sums in the scratch
+        assert_array_equal(blas.gemm(a, b), first)
+
+
+@pytest.mark.parametrize(("variant", "number"), [("mma", 2), ("mma", 6), ("staged", 5)])
+def test_only_a_large_product_is_padded(queue, attached, variant, number):
+    device = require_feature(attached, GEMM.variants[variant].needs)
+    shape = typed_problem(number, trans_a="T")
+    candidate = with_split(drawn_for(device, shape, variant, seed=number), 1)
+    small, large = (GEMM.spot_check(shape, (x, x, 277, 1), {}) for x in (77, 2051))
+    assert check(queue, device, candidate, small) == [f"gemm_{variant}"]
+    assert len(check(queue, device, candidate, large)) == 3
 
 
 @pytest.mark.parametrize(("dtype", "variant"), [("f2", "wgmma"), ("i1", "wgmma"), ("f8", "mma")])

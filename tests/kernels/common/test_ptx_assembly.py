@@ -53,6 +53,7 @@ def assemble(tmp_path):
     [("wgmma", "sm_90", number) for number in (1, 2, 3, 4, 10, 12, 13)]
     + [("mma", "sm_80", number) for number in (1, 2, 6, 9, 11)]
     + [("mma", "sm_90", number) for number in (6, 9)]
+    + [("thin", "sm_80", number) for number in (1, 2, 11)]
     + [(name, "sm_80", number) for name in ("staged", "sliced") for number in (5, 8)],
 )
 def test_a_formulation_assembles(assemble, variant, chip, number):
@@ -68,15 +69,16 @@ def test_a_formulation_assembles(assemble, variant, chip, number):
         assert finished.returncode == 0, finished.stderr
 
 
+@pytest.mark.parametrize(("split_k", "word"), [(2, "c_part"), (-1, "take_flag")])
 @pytest.mark.parametrize(("variant", "number"), [("wgmma", 2), ("mma", 10), ("staged", 5)])
-def test_the_split_and_the_epilogue_assemble(assemble, variant, number):
+def test_the_split_and_the_epilogue_assemble(assemble, variant, number, split_k, word):
     shape = typed_problem(number, bias=True, activation="gelu")
     device = LARGE_HOPPER if variant == "wgmma" else CHIPS["sm_90"]
-    config = GEMM.variants[variant].starting_configs(device, shape)[-1] | {"split_k": 2}
+    config = GEMM.variants[variant].starting_configs(device, shape)[-1] | {"split_k": split_k}
     launches = GEMM.plan(device, shape, Candidate.of(variant, config)).launches
     own = [one.kernel for one in launches if one.kernel.name == f"gemm_{variant}"]
-    assert "activated" in own[0].source and "c_part" in own[-1].source
-    for kernel in (own[0], own[-1]):
+    assert "activated" in own[0].source
+    for kernel in (own[0], next(one for one in own if word in one.source)):
         finished = assemble(kernel, "sm_90")
         assert finished.returncode == 0, finished.stderr
 

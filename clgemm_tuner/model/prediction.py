@@ -1,0 +1,96 @@
+"""Predicts the times of a routine's candidates for one call, from the variants' costs."""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from clgemm_tuner.model.cost import Calibration, CostTable
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.entry import Prediction
+from clgemm_tuner.model.expression import all_of
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Routine
+from clgemm_tuner.model.trial import Candidate
+
+# A later candidate must be faster than this share of an earlier one's time. Rounding, which may
+# differ in C, then never decides between equals.
+CLEARLY_FASTER = 1 - 1e-6
+# A winner's predicted time on its own problem, as a share of the best default's. It grows by the
+# second share for each 1 by which the product of size ratios exceeds 1.
+WINNER_SHARE, DOUBT_FOR_DISTANCE = 0.95, 0.02
+
+
+class CostModel:
+    """The predictions for all the problems of one routine that have the same options."""
+
+    def __init__(self, routine: Routine, device: Device, sizeless: Problem) -> None:
+        self._routine, self._device, self._sizeless = routine, device, sizeless
+        costs, conditions, self._defaults = [], [], list[Candidate]()
+        for condition, candidate in routine.defaults(device, sizeless):
+            fits = all_of([condition, routine.usable_when(device, sizeless, candidate)])
+            if fits is not False and (cost := routine.cost(device, sizeless, candidate)):
+                costs.append(cost)
+                conditions.append(fits)
+                self._defaults.append(candidate)
+        self._table = CostTable(costs, conditions)
+        self.table_of = functools.lru_cache(maxsize=1024)(self._table_of)
+        self._winner_scale = functools.lru_cache(maxsize=1024)(self._new_winner_scale)
+
+    def defaults(
+        self, values: Mapping[str, Any], calibration: Calibration | None
+    ) -> list[Prediction]:
+        """Return the defaults that can run the call, the fastest first."""
+        times = (self._table.times_ns(values, calibration) / 1e6).tolist()
+        best, to_beat = -1, math.inf
+        for index, time_ms in enumerate(times):
+            if time_ms < to_beat:
+                best, to_beat = index, time_ms * CLEARLY_FASTER
+        rest = (x for x in np.argsort(times, kind="stable").tolist() if x != best)
+        order = [best, *(x for x in rest if times[x] < math.inf)] if best >= 0 else []
+        return [Prediction(self._defaults[index], times[index]) for index in order]
+
+    def time_ms(
+        self, candidate: Candidate, values: Mapping[str, Any], calibration: Calibration | None
+    ) -> float | None:
+        """Return the time of any valid candidate, or None if its variant has no cost model."""
+        table = self.table_of(candidate)
+        return table and float(table.times_ns(values, calibration)[0]) / 1e6
+
+    def winner_ms(
+        self,
+        candidate: Candidate,
+        won_at: Problem,
+        distance: float,
+        values: Mapping[str, Any],
+        calibration: Calibration | None,
+    ) -> float | None:
+        """Return the time of another problem's winner, at a `distance` that is a product of ratios.
+
+        It has beaten the defaults there, whatever the model says. So the model is asked only how
+        its time changes from that problem to this one.
+        """
+        if (time_ms := self.time_ms(candidate, values, calibration)) is None:
+            return None
+        there = self._sizeless.with_sizes(won_at.sizes)
+        doubt = 1 + DOUBT_FOR_DISTANCE * (distance - 1)
+        return time_ms * self._winner_scale(candidate, there, calibration) * doubt
+
+    def _new_winner_scale(
+        self, candidate: Candidate, there: Problem, calibration: Calibration | None
+    ) -> float:
+        values = self._routine.dense_values(there)
+        best_ms = self._table.times_ns(values, calibration).min(initial=math.inf) / 1e6
+        own_ms = self.time_ms(candidate, values, calibration)
+        return WINNER_SHARE * (float(best_ms) / own_ms if own_ms and best_ms < math.inf else 1)
+
+    def _table_of(self, candidate: Candidate) -> CostTable | None:
+        cost = self._routine.cost(self._device, self._sizeless, candidate)
+        return cost and CostTable([cost], [True])
+
+
+@functools.lru_cache(maxsize=128)
+def cost_model(routine: Routine, device: Device, sizeless: Problem) -> CostModel:
+    return CostModel(routine, device, sizeless)
