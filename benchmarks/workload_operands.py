@@ -92,9 +92,14 @@ class Operands:
         return range(0, _ROTATED_BYTES // size if problem in self._rotated else 1, step // size)
 
     def buffers_of(self, problem: Problem, start_of_a: int) -> list[Any]:
+        """Return A, B and C. Each further A is a buffer of its own, as a layer's weights are."""
         (a, b, c), size = self.buffers, self.element.size
-        length = math.prod(stored_shapes(problem)[0])
-        return [a.get_sub_region(start_of_a * size, length * size), b, c]
+        if not start_of_a:
+            return [a, b, c]
+        count = math.prod(stored_shapes(problem)[0]) * size
+        own = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, count)
+        cl.enqueue_copy(self.queue, own, a, byte_count=count, src_offset=start_of_a * size)
+        return [own, b, c]
 
     def arrays(self, problem: Problem, start_of_a: int) -> list[Any]:
         """Return A, B and C as column-major PyOpenCL arrays."""

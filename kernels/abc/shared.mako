@@ -5,12 +5,27 @@
 ## these are `c_part` elements apart. With `streamed`, the kernel uses `stream_k.mako` instead.
 <%namespace name="arithmetic" file="/common/arithmetic.mako"/>
 <%namespace name="shared" file="/common/shared.mako"/>
+<%namespace name="copies" file="/common/ptx_cp_async.mako"/>
 <%namespace name="ending" file="/abc/epilogue.mako"/>
 <%namespace name="stream_k" file="/abc/stream_k.mako"/>
 
 <%def name="define(*widths, aligned=False)">\
 ${arithmetic.define(*widths, aligned=aligned)}\
 ${ending.define(widths, aligned)}\
+</%def>
+
+## Functions that copy so many elements to local memory if they are `wanted`, or zeros if they are not
+## `present`.
+<%def name="define_copies(widths, is_async)">\
+% for w in widths:
+static inline void copy${w}(__local number* to, __global const stored* from, const int wanted, const int present) {
+%   if is_async:
+  ${copies.copy("local_address(to)", w * element.size)}
+%   else:
+  if (wanted) *(__local number${w}*)to = present ? load${w}(from) : (number${w})(0);
+%   endif
+}
+% endfor
 </%def>
 
 <%def name="arguments()">\

@@ -27,15 +27,7 @@ ${gemm.define(width, aligned=True)}
 % if is_async:
 ${ptx.define()}
 % endif
-% for w in sorted({a.copy_width, b.copy_width}):
-static inline void copy${w}(__local number* to, __global const stored* from, const int wanted, const int present) {
-%   if is_async:
-  ${copies.copy("local_address(to)", w * element.size)}
-%   else:
-  if (wanted) *(__local number${w}*)to = present ? load${w}(from) : (number${w})(0);
-%   endif
-}
-% endfor
+${gemm.define_copies(sorted({a.copy_width, b.copy_width}), is_async)}\
 ##
 <%def name="copy_slabs()">\
 % for x in slabs:

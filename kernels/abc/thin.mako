@@ -11,6 +11,7 @@
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="storage" file="/common/storage.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
+<%namespace name="ptx" file="/common/ptx.mako"/>\
 <%namespace name="mma" file="/common/ptx_mma.mako"/>\
 <%
   x, s = "ba" if short == "m" else "ab"
@@ -19,6 +20,7 @@
   bits, steps = storage.bits(element.size), 16 // element.size  # of a lane
   own_lines, run = lines // 8, 4 * steps * unroll
   is_turned = aligned and not along_k[x]
+  word = storage.bits(own_lines * element.size) if is_turned else "uint4"  # that a lane reads of x
   sum_type = "int" if element.a_type == "int8" else "float"
 
   def own_line(index):
@@ -30,7 +32,7 @@
   def vector(name, start, first):
       """This lane's steps of one line, from step `first` on."""
       if aligned and along_k[name]:
-          return f"p + {first} < k ? *(__global const uint4*)({start} + p + {first}) : (uint4)(0)"
+          return f"{'read_once_uint4' if name == x else 'read_cached'}({start} + p + {first}, p + {first} < k)"
       stride = 1 if along_k[name] else f"{name}_ld"
       each = (f"p + {j} < k ? {start}[(p + {j}) * {stride}] : ({bits})0" for j in range(first, first + steps))
       return f"as_uint4(({bits}{steps})({', '.join(each)}))"
@@ -39,6 +41,9 @@
       return [f"c{i}_{j}_{index}" for index in range(4)]
 %>\
 ${gemm.define()}
+${ptx.define()}
+${ptx.define_load("read_cached", "uint4", "")}\
+${ptx.define_load(f"read_once_{word}", word, ".L1::no_allocate.L2::128B")}\
 ${shared.kernel(32 * warps)}
 void gemm_thin(${gemm.arguments()}) {
   __local ${sum_type} room[${warps}][${few}][${lines + 4}];
@@ -63,9 +68,8 @@ ${gemm.take_part(a_along_k, b_along_k)}\
     const int p = start + lane % 4 * ${steps};
 % for u in range(unroll):
 %   if is_turned:
-<% word = storage.bits(own_lines * element.size) %>\
 %     for step in range(4 * steps * u, 4 * steps * u + steps):
-    const ${bits}${own_lines} step${step} = as_${bits}${own_lines}((${word})(p + ${step} < k ? *(__global const ${word}*)(from_x + (p + ${step}) * ${x}_ld) : (${word})(0)));
+    const ${bits}${own_lines} step${step} = as_${bits}${own_lines}(read_once_${word}(from_x + (p + ${step}) * ${x}_ld, p + ${step} < k));
 %     endfor
 %   else:
 %     for i in range(own_lines):
@@ -78,6 +82,7 @@ ${gemm.take_part(a_along_k, b_along_k)}\
     const uint4 s${u}_${j} = ${vector(s, f"from_s{j}", 4 * steps * u)};
 %   endfor
 % endfor
+    sync_warp();  // or the assembler would delay some loads until the first products
 % for u in range(unroll):
 %   for i in range(own_lines) if is_turned else ():
     const uint4 x${u}_${i} = as_uint4((${bits}${steps})(${", ".join(f"step{4 * steps * u + step}.s{i:x}" for step in range(steps))}));

@@ -1,19 +1,20 @@
-## GEMM for a batch of matrices with at most 32 rows and columns, `count` of them to a work-group.
-## The work-group copies their A and B into local memory, with adjacent work-items on adjacent
-## elements. Each work-item then computes item_m by item_n results of one matrix at a time, which are
-## spread evenly over it. Rows and columns past the edge repeat the last one, and are never stored.
+## GEMM for a batch of tiny matrices, `count` of them to a work-group. The work-group copies their A
+## and B into local memory, with adjacent work-items on adjacent elements. Each work-item then
+## computes item_m by item_n results of one matrix at a time, which are spread evenly over it. Rows
+## and columns past the edge repeat the last one, and are never stored.
 ##
-## In local memory a matrix keeps its layout. Its size, and the pitch of a matrix that is contiguous
-## along k, are odd, so that work-items read different banks.
+## Matrices that follow each other with no gap are copied as one run of aligned vectors, whatever
+## their size. In local memory a matrix keeps its layout, with padding where work-items would
+## otherwise read the same bank: a vector after a round size, or without vectors up to an odd size.
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
 <%namespace name="ptx" file="/common/ptx.mako"/>\
 <%namespace name="copies" file="/common/ptx_cp_async.mako"/>\
-${gemm.define()}
+${gemm.define(width, aligned=True)}
 % if is_async:
 ${ptx.define()}
-${copies.define(element.size)}
 % endif
+${gemm.define_copies(sorted({1, width}), is_async)}\
 // A division by a small number, as one multiplication.
 static inline uint reciprocal(const int divisor) { return 0x80000000u / MAX(divisor, 1) + 1; }
 static inline int quotient(const int dividend, const uint inverse) { return mul_hi(2 * (uint)dividend, inverse); }
@@ -21,25 +22,38 @@ static inline int quotient(const int dividend, const uint inverse) { return mul_
 ${shared.kernel(items)}
 void gemm_tiny(${gemm.arguments()},
     const int a_along_k, const int b_along_k, const int batch, const int count) {
-  __local number room[${room}];
+  __local number room[${room}] __attribute__((aligned(16)));
 ${gemm.take_part("a_along_k", "b_along_k")}\
   const long first = (long)get_group_id(0) * count;
   const int item = get_local_id(0), matrices = MIN(count, batch - first);
-% for x, lines, start in (("a", "m", 0), ("b", "n", "count * a_size")):
-  const int ${x}_rows = ${x}_along_k ? k : ${lines}, ${x}_columns = ${x}_along_k ? ${lines} : k;
-  const int ${x}_pitch = ${x}_rows | ${x}_along_k, ${x}_size = ${x}_pitch * ${x}_columns | 1;
+% for x, lines, start in (("a", "m", 0), ("b", "n", f"(count * a_size / {width} + 2) * {width}")):
+  const long ${x}_start = ${gemm.start(x, "first")};
+  const int ${x}_rows = ${x}_along_k ? k : ${lines}, ${x}_all = ${lines} * k, ${x}_skew = ${x}_start % ${width};
+  const int ${x}_pad = ${x}_along_k && k % 8 == 0 ? ${width} : 0, ${x}_gap = ${x}_all % 16 == 0 ? ${width} : 0;
+  const bool ${x}_is_dense = ${x}_ld == ${x}_rows && ${x}_stride == ${x}_all && !(${x}_skew && (${x}_pad || ${x}_gap));
+  const int ${x}_pitch = ${x}_is_dense ? ${x}_rows + ${x}_pad : ${x}_rows | ${x}_along_k;
+  const int ${x}_columns = ${x}_along_k ? ${lines} : k;
+  const int ${x}_size = ${x}_is_dense ? ${x}_pitch * ${x}_columns + ${x}_gap : ${x}_pitch * ${x}_columns | 1;
   const int ${x}_line = ${x}_along_k ? ${x}_pitch : 1, ${x}_step = ${x}_along_k ? 1 : ${x}_pitch;
-  __local number* const ${x}_room = room + ${start};
+  __local number* const ${x}_room = room + ${start} + ${x}_skew;
   {
-    const uint by_rows = reciprocal(${x}_rows), by_columns = reciprocal(${x}_columns);
-    ${x} += ${gemm.start(x, "first")};
-    #pragma unroll 4
-    for (int index = item; index < matrices * ${lines} * k; index += ${items}) {
-      const int columns = quotient(index, by_rows), row = index - columns * ${x}_rows;
-      const int matrix = quotient(columns, by_columns), column = columns - matrix * ${x}_columns;
-      __local number* to = ${x}_room + matrix * ${x}_size + column * ${x}_pitch + row;
-      __global const stored* from = ${x} + matrix * ${x}_stride + column * ${x}_ld + row;
-      ${f"copy_async{element.size}(local_address(to), from, 1, 1)" if is_async else "*to = load1(from)"};
+    const uint by_rows = reciprocal(${x}_rows), by_all = reciprocal(${x}_all);
+    const int end = matrices * ${x}_all;
+    ${x} += ${x}_start;
+    if (${x}_is_dense) {
+      #pragma unroll 2
+      for (int index = item * ${width} - ${x}_skew; index < end; index += ${items * width}) {
+        __local number* to = ${x}_room + index + quotient(index, by_rows) * ${x}_pad + quotient(index, by_all) * ${x}_gap;
+        if (index >= 0 && index + ${width} <= end) copy${width}(to, ${x} + index, 1, 1);
+        else for (int lane = 0; lane < ${width}; lane++) copy1(to + lane, ${x} + index + lane, index + lane >= 0 && index + lane < end, 1);
+      }
+    } else {
+      #pragma unroll 4
+      for (int index = item; index < end; index += ${items}) {
+        const int matrix = quotient(index, by_all), within = index - matrix * ${x}_all;
+        const int column = quotient(within, by_rows), row = within - column * ${x}_rows;
+        copy1(${x}_room + matrix * ${x}_size + column * ${x}_pitch + row, ${x} + matrix * ${x}_stride + column * ${x}_ld + row, 1, 1);
+      }
     }
   }
 % endfor

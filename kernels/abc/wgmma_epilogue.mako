@@ -69,7 +69,8 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "output
           pair${p} = (number2)(${", ".join(gemm.ended(1, f"pair{p}.s{i}", f"min(row + {i}, m - 1)", "column", "matrix") for i in (0, 1))});
         }
 %   endfor
-%   for row in range(0, block_m, box_rows):
+## The last box may repeat rows of the one before.
+%   for row in (min(row, block_m - box_rows) for row in range(0, block_m, box_rows)):
         {
           __local uchar* box = outbox + turn++ % ${outboxes} * 2048;
 %     if aligned:

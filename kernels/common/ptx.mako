@@ -31,3 +31,20 @@ static inline void prefetch_doubles(__global const double* from, const int count
   ${ordered("cp.async.bulk.prefetch.L2.global [%0], %1;", inputs='"l"(start), "r"((uint)(end - start))')}
 }
 </%def>
+
+## A function that reads an aligned `type` from global memory, or gives 0 unless it is `present`.
+<%def name="define_load(name, type, hints)">\
+<%
+  kind, bits = {"ushort": ("h", 16), "ulong": ("l", 64)}.get(type, ("r", 32))
+  words = "xyzw" if type == "uint4" else "x"
+  to = f".v4.b32 {operands(0, 4)}" if type == "uint4" else f".b{bits} %0"
+%>\
+static inline ${type} ${name}(__global const void* from, const int present) {
+  ${type.rstrip("4")} ${", ".join(f"{word} = 0" for word in words)};
+  ${ordered(
+      f"{{ .reg .pred p; setp.ne.b32 p, %{len(words) + 1}, 0; @p ld.global{hints}{to}, [%{len(words)}]; }}",
+      outputs=", ".join(f'"+{kind}"({word})' for word in words), inputs='"l"(from), "r"(present)',
+  )}
+  return (${type})(${", ".join(words)});
+}
+</%def>

@@ -75,7 +75,7 @@ def call_terms(device: Device, problem: Problem, output: Output) -> Iterator[Ter
         partial_bytes = results * element.computed_size // units * parts
         yield Term("join_launch", SERIAL, output.parts >= 2, launch_ns * 1.2)
         yield Term("join_bytes", SERIAL, partial_bytes, byte_ns)
-        yield Term("join_parts", SERIAL, parts, 20)
+        yield Term("join_parts", SERIAL, parts, 50)
 
 
 def copy_terms(device: Device, inputs: VectorInputs) -> Iterator[Term]:
@@ -106,11 +106,12 @@ def tile_terms(
     output: Output,
     product: float,
     by_elements: Condition | None = None,
+    slab_ns: float = 120,
 ) -> Iterator[Term]:
     """Yield the terms of a GPU's kernel whose work-groups compute tiles.
 
     `product` is the time of one multiply-add. `by_elements` says when the kernel cannot read
-    vectors, which by default is when an operand is not aligned.
+    vectors, which by default is when an operand is not aligned. `slab_ns` is the latency of a slab.
     """
     element, waves = element_of(problem), waves_of(device, tile, output)
     step_ns, size = tile.block_m * tile.block_n * product, element.size
@@ -118,7 +119,7 @@ def tile_terms(
     yield Term("steps", COMPUTE, waves.steps, step_ns * 0.8)
     yield Term("mean_steps", COMPUTE, waves.mean_steps, step_ns * 0.1)
     yield Term("rounds", COMPUTE, waves.rounds, 800)
-    yield Term("round_steps", COMPUTE, waves.round_steps, 60 / tile.block_k)
+    yield Term("round_steps", COMPUTE, waves.round_steps, slab_ns / tile.block_k)
     rows, columns = minimum(M, tile.blocks[0]), minimum(N, tile.blocks[1])
     stored = waves.tiles * rows * columns
     result_ns = output.element.output.itemsize * _GPU_BYTE_NS / 2
@@ -143,8 +144,8 @@ def tile_terms(
         yield Term("element_round_steps", COMPUTE, waves.round_steps * is_slow, 30 / tile.block_k)
     if isinstance(output, Streams):
         handed = output.pieces * tile.block_m * columns
-        yield Term("stream_steps", COMPUTE, waves.steps, step_ns * 0.03)
-        yield Term("stream_start", SERIAL, 1, 2000)
+        yield Term("stream_steps", COMPUTE, waves.steps, step_ns * 0.08)
+        yield Term("stream_start", SERIAL, 1, 3000)
         yield Term("stream_bytes", SERIAL, handed, element.computed_size * _GPU_CACHED_BYTE_NS)
 
 

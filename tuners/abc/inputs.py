@@ -32,11 +32,10 @@ _LINE_VECTORS = 8  # in one cache line
 _PAD_ITEMS = 256
 _TRANSPOSE_DOWN, _TRANSPOSE_ACROSS = 32, 8  # the shape of a work-group
 _SHARE_OF_MEMORY = 8  # the copy of an operand may take one part in this many
-# A copy pays if each element is then used this often. Narrow elements are slow to read singly.
-import os
-
-_USES_WORTH_A_COPY, _USES_WORTH_A_NARROW_COPY = int(os.environ.get("USES", 2048)), 256
-_PRODUCTS_WORTH_A_LAUNCH = 1 << 30
+# By the size of an element: a copy pays if each element is then used this often, and the product
+# has this many terms. The narrower an element is, the slower it is to read singly.
+_WORTH_A_COPY = {1: (256, 1 << 30), 2: (256, 1 << 30), 4: (768, 1 << 31)}
+_WORTH_A_WIDE_COPY = 2048, 1 << 31
 
 
 @dataclass(frozen=True)
@@ -140,9 +139,8 @@ class VectorInputs:
         self.by_elements: Condition = False  # whether a call runs that form
         self._by_vectors: Condition = True
         if reads_elements:
-            uses = _USES_WORTH_A_COPY if size >= 4 else _USES_WORTH_A_NARROW_COPY
-            products = capped(capped(M * N) * BATCH) * K
-            copy_pays = (minimum(M, N) >= uses) & (products >= _PRODUCTS_WORTH_A_LAUNCH)
+            uses, products = _WORTH_A_COPY.get(size, _WORTH_A_WIDE_COPY)
+            copy_pays = (minimum(M, N) >= uses) & (capped(capped(M * N) * BATCH) * K >= products)
             self._by_vectors = (a.in_place & b.in_place) | copy_pays
             self.by_elements = ~self._by_vectors
         self._operands = [replace(one, may_copy=self._by_vectors) for one in (a, b)]

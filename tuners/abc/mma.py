@@ -25,7 +25,7 @@ from .tile import TileShape
 from .variant import GemmVariant
 
 _MAX_SUM_BYTES = 512  # for one work-item, which is half of its registers
-_PRODUCTS_A_NS = {1: 8000, 2: 4000, 8: 210, 16: 52}  # by the size of an element
+_PRODUCTS_A_NS = {1: 5600, 2: 2800, 8: 210, 16: 52}  # by the size of an element
 _SHAPE = ("block_m", "block_n", "block_k", "warp_m", "warp_n", "stages")
 _NARROW_SHAPES = (  # for 2-byte types, with the largest tiles first
     (256, 128, 64, 64, 64, 3),

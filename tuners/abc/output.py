@@ -117,7 +117,7 @@ def _activations(element: Element) -> list[str]:
 _MAX_PARTIAL_BYTES, _MAX_REQUIRED_BYTES = 64 << 20, 1 << 30
 _PADDED_ROWS = 4  # the widest vector in which a kernel stores
 _FINISH_ITEMS = 128
-_LONGEST_STREAMED, _MOST_PIECES, _SHORTEST_PIECE = 1 << 18, 24, 3  # steps, pieces and slabs
+_LONGEST_STREAMED, _MOST_PIECES, _SHORTEST_PIECE = 1 << 18, 12, 3  # steps, pieces and slabs
 
 
 class Output:

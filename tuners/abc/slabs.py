@@ -116,7 +116,7 @@ class BoxedSlab(_Slab):
 
     @property
     def bytes(self) -> int:
-        return self.block * self.block_k * self.planes * self.size
+        return -(-self.block // self.box_lines) * self.box_bytes
 
     def vector_at(self, vector: str) -> tuple[str, str]:
         """Return the line and step of a plane's vector with this number, before the swizzle."""

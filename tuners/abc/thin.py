@@ -34,7 +34,13 @@ _GOOD_SHAPES = (
     (32, 16, 8, 4),
     (32, 16, 4, 4),
     (16, 16, 8, 4),
+    (64, 16, 8, 1),
+    (32, 32, 8, 1),
+    (32, 16, 16, 1),
     (64, 8, 16, 1),
+    (32, 8, 8, 2),
+    (32, 8, 8, 1),
+    (16, 8, 16, 2),
     (64, 8, 8, 2),
     (64, 8, 2, 2),
     (32, 8, 16, 2),
@@ -103,7 +109,7 @@ class Thin(GemmVariant):
     ) -> Iterator[Term]:
         tile = self.tile_shape(device, problem, config)
         by_elements = (N <= M) & ~_is_aligned(problem, "n") | ~(N <= M) & ~_is_aligned(problem, "m")
-        yield from tile_terms(device, problem, tile, output, _PRODUCT_NS, by_elements)
+        yield from tile_terms(device, problem, tile, output, _PRODUCT_NS, by_elements, slab_ns=900)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = {**config, **output.names}

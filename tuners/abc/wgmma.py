@@ -33,10 +33,9 @@ _REGISTERS = {1: None, 2: (40, 232), 3: (32, 160)}
 _MAX_SUMS = {1: 192, 2: 192, 3: 96}
 _OUTBOX_BYTES = 4 * 2048  # a consumer's staging buffer for C
 _MAP_BYTES = 3 * 128  # a work-group's tensor maps
-import os
 
-_PRELOADED_BYTES = int(os.environ.get("PRE", 96)) << 10
-_PRODUCT_BYTES_A_NS = 13_000
+_PRELOADED_BYTES = 64 << 10  # they arrive in about the time that the tensor maps take
+_PRODUCT_BYTES_A_NS = 7400
 _PRESUMMED_SPLIT_TERMS = 512  # as in the template
 _MIN_SPLIT_TERMS = 256  # with fewer, ordinary floats are more accurate
 
@@ -59,6 +58,17 @@ _GOOD_SHAPES = (  # the largest tiles first
     (192, 64, 1, 128, 6, 2),
     (128, 64, 1, 128, 8, 2),
     (64, 64, 1, 128, 8, 2),
+    (224, 128, 2, 128, 4, 2),
+    (160, 256, 2, 128, 3, 2),
+    (160, 192, 3, 128, 4, 1),
+    (160, 128, 2, 128, 5, 2),
+    (96, 256, 2, 128, 4, 2),
+    (96, 192, 3, 128, 5, 1),
+    (96, 128, 2, 128, 6, 2),
+    (80, 128, 2, 128, 6, 2),
+    (160, 64, 1, 128, 6, 2),
+    (96, 64, 1, 128, 8, 2),
+    (80, 64, 1, 128, 8, 2),
 )
 _GOOD_SPLIT_SHAPES = (
     (128, 128, 2, 64, 4, 2),
@@ -87,12 +97,12 @@ class Wgmma(GemmVariant):
         def stages_fit(
             block_m: int, block_n: int, line_bytes: int, stages: int, consumers: int, outboxes: int
         ) -> bool:
-            stage = (block_m + block_n) * line_bytes * planes + 16
+            stage = (-(-block_m // 64) * 64 + block_n) * line_bytes * planes + 16
             return stages * stage + consumers * outboxes * _OUTBOX_BYTES <= local_room(device)
 
         return Space(
             {
-                "block_m": (64, 128, 192, 256),
+                "block_m": (64, 80, 96, 112, 128, 160, 192, 224, 256),
                 "block_n": (64, 128, 192, 256),
                 "consumers": (1, 2, 3),  # sets of four warps
                 "line_bytes": (64, 128),  # of a slab, along k

@@ -16,13 +16,20 @@ ON_A_CPU = [("cpu", "tiny", x) for x in (2, 5, 9)] + [("cpu", "unpacked", x) for
 ON_A_GPU = [pytest.param("gpu", "tiny", x, marks=pytest.mark.gpu) for x in range(12)]
 
 
-@pytest.mark.parametrize(("attached", "variant", "number"), ON_A_CPU + ON_A_GPU, indirect=["attached"])
+@pytest.mark.parametrize(
+    ("attached", "variant", "number"), ON_A_CPU + ON_A_GPU, indirect=["attached"]
+)
 def test_random_configuration(queue, attached, variant, number):
     features = ("cp_async",) * attached.device.architecture.startswith("sm_9")
     device = dataclasses.replace(attached.device, compute_units=3, features=features)
     epilogue = {"bias": True} if number % 3 == 2 else {}
-    shape = typed_problem(number, trans_a="NT"[number % 2], trans_b="NT"[number // 2 % 2], **epilogue)
-    candidate, most = drawn_for(device, shape, variant, seed=number), 32 if variant == "tiny" else 90
+    shape = typed_problem(
+        number, trans_a="NT"[number % 2], trans_b="NT"[number // 2 % 2], **epilogue
+    )
+    candidate, most = (
+        drawn_for(device, shape, variant, seed=number),
+        32 if variant == "tiny" else 90,
+    )
 
     @settings(max_examples=40)
     @given(

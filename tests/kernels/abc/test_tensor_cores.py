@@ -51,7 +51,9 @@ def test_random_configuration(queue, attached, variant, number, transposes):
 @pytest.mark.parametrize("transposes", ["NN", "NT", "TN"])
 @pytest.mark.parametrize(
     ("variant", "number"),
-    [("wgmma", x) for x in (1, 2, 13)] + [("mma", x) for x in (2, 6, 9)] + [("staged", 5), ("staged", 8)],
+    [("wgmma", x) for x in (1, 2, 13)]
+    + [("mma", x) for x in (2, 6, 9)]
+    + [("staged", 5), ("staged", 8)],
 )
 def test_stream_k(queue, attached, variant, number, transposes):
     """With few units, a small product has whole waves too."""
