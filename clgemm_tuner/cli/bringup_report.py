@@ -67,6 +67,9 @@ def _summary(result: BringUpResult) -> list[str]:
         f"Problems with an entry: {len(result.tuned):,} of {targets:,}. New trials: "
         f"{result.trials:,}. Entries that passed the final check: {len(result.checked):,}."
     ]
+    if result.calibrations:
+        fitted = ", ".join(f"{one.kind} ({one.trials:,} trials)" for one in result.calibrations)
+        said.append(f"Calibrated the cost model for {fitted}.")
     if result.withdrawn:
         said.append(f"Entries that failed, and were withdrawn: {len(result.withdrawn):,}.")
     if result.unchecked:

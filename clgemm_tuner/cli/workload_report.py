@@ -49,6 +49,10 @@ def show(tuned: WorkloadResult, path: Path, console: Console) -> None:
             "command again to go on; tuning all of those needs a budget of about "
             f"{math.ceil(tuned.seconds_for_the_rest * _MARGIN):,} s."
         )
+    if grouped := tuned.grouped:
+        console.print(
+            f"{len(grouped):,} of those are similar to a tuned shape, and can use its winner."
+        )
     for line in unrunnable_lines(tuned.unrunnable):
         console.print(line)
 
@@ -60,6 +64,7 @@ def document(tuned: WorkloadResult) -> dict[str, Any]:
         "shapes": [_record(one) for one in done],
         "total": {"before_ms": before, "after_ms": after},
         "untuned": [one.target.problem.to_json() for one in tuned.untuned],
+        "grouped": [one.target.problem.to_json() for one in tuned.grouped],
         "kept": [one.target.problem.to_json() for one in tuned.kept],
         "withdrawn": [one.problem.to_json() for one in tuned.withdrawn],
         "unrunnable": [asdict(one) for one in tuned.unrunnable],

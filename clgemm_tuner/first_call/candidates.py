@@ -1,5 +1,6 @@
 """The kernels that may serve a first call: its exact entry, and the candidates to time."""
 
+import itertools
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,10 +13,12 @@ from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.candidates import known_entries, likely_candidates
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.fallback import EntryLookup
+from clgemm_tuner.store.shape_groups import with_leaders
 from clgemm_tuner.store.sources import Sources, sources_for
 from clgemm_tuner.store.validation import why_unusable
 
 _ALMOST_THE_SAME_SIZE = 0.5  # doublings
+_LEADERS_TRIED = 16
 _REFUSED: set[tuple[Device, Problem, Pin | None]] = set()
 
 
@@ -46,6 +49,17 @@ class CallCandidates:
         nearest = lookup.winners(Sources(self._sources.own), 1)
         distances = (lookup.routine.distance(lookup.problem, one.problem) for one in nearest)
         return any(one is not None and one < _ALMOST_THE_SAME_SIZE for one in distances)
+
+    @property
+    def has_tuned_leader(self) -> bool:
+        """Whether the user has tuned a shape of the same group, whose winner serves this one."""
+        lookup, own = self._lookup, [file for file in self._sources.own if not file.shipped]
+        routine, problem, device = lookup.routine, lookup.problem, lookup.device
+        near = (x.entry.problem for x in lookup.attempts(Sources(own)) if not x.skip_reason)
+        pairs = (
+            [(routine, one), (routine, problem)] for one in itertools.islice(near, _LEADERS_TRIED)
+        )
+        return any(dict(with_leaders(x, device, self._sources))[problem] != problem for x in pairs)
 
     @property
     def to_try(self) -> list[Candidate]:

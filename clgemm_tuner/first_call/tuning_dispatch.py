@@ -120,7 +120,9 @@ class TuningDispatch(Dispatch):
             return False
         if candidates.pin:
             return candidates.exact not in candidates.pinned
-        return candidates.exact is None and self.tuned_equivalent(files) is None
+        if candidates.exact or self.tuned_equivalent(files):
+            return False
+        return self._routine.tunes_at_first_call or not candidates.has_tuned_leader
 
     def _stop_waiting(self, at_once: bool) -> None:
         """Give up tuning, so that the ranks of one job, each with its own size, do not queue up."""

@@ -69,12 +69,11 @@ class Calibration:
 
     def factors_of(self, kernel: Candidate) -> dict[str, float]:
         """Return the factor of each term, from the most specific row that has one."""
-        general, variant = Candidate("", ()), Candidate(kernel.variant, ())
-        rows = self.by_kernel
-        return {**rows.get(general, {}), **rows.get(variant, {}), **rows.get(kernel, {})}
+        rows = (self.by_scope.get(scope, {}) for scope in scopes_of(kernel))
+        return {name: factor for row in rows for name, factor in row.items()}
 
     @functools.cached_property
-    def by_kernel(self) -> dict[Candidate, dict[str, float]]:
+    def by_scope(self) -> dict[Candidate, dict[str, float]]:
         return {Candidate.of(row.variant, row.parameters): row.factors for row in self.rows}
 
 
@@ -104,6 +103,11 @@ class CostTable:
 
     def _rates(self, calibration: Calibration | None) -> Floats:
         return np.array([ns for cost in self.costs for ns in rates_of(cost, calibration)])
+
+
+def scopes_of(kernel: Candidate) -> list[Candidate]:
+    """Return the keys of a calibration's rows that apply to a kernel, the most general first."""
+    return list(dict.fromkeys([Candidate("", ()), Candidate(kernel.variant, ()), kernel]))
 
 
 def rates_of(cost: Cost, calibration: Calibration | None) -> list[float]:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.trial import Candidate
 
-# A later candidate must be faster than this share of an earlier one's time. Rounding, which may
-# differ in C, then never decides between equals.
+# The first candidate wins unless the shortest time is under this share of its own. So rounding,
+# which may differ in C, never decides between equals.
 CLEARLY_FASTER = 1 - 1e-6
 # A winner's predicted time on its own problem, as a share of the best default's. It grows by the
 # second share for each 1 by which the product of size ratios exceeds 1.
@@ -41,23 +41,20 @@ class CostModel:
 
     def defaults(
         self, values: Mapping[str, Any], calibration: Calibration | None
-    ) -> list[Prediction]:
-        """Return the defaults that can run the call, the fastest first."""
-        times = (self._table.times_ns(values, calibration) / 1e6).tolist()
-        best, to_beat = -1, math.inf
-        for index, time_ms in enumerate(times):
-            if time_ms < to_beat:
-                best, to_beat = index, time_ms * CLEARLY_FASTER
-        rest = (x for x in np.argsort(times, kind="stable").tolist() if x != best)
-        order = [best, *(x for x in rest if times[x] < math.inf)] if best >= 0 else []
-        return [Prediction(self._defaults[index], times[index]) for index in order]
+    ) -> Iterator[Prediction]:
+        """Yield the defaults that can run the call, the fastest first."""
+        times = self._table.times_ns(values, calibration) / 1e6
+        for _ in range(np.isfinite(times).sum()):
+            index = int(np.argmax(times * CLEARLY_FASTER <= times.min()))
+            yield Prediction(self._defaults[index], float(times[index]))
+            times[index] = math.inf
 
     def time_ms(
         self, candidate: Candidate, values: Mapping[str, Any], calibration: Calibration | None
     ) -> float | None:
         """Return the time of any valid candidate, or None if its variant has no cost model."""
         table = self.table_of(candidate)
-        return table and float(table.times_ns(values, calibration)[0]) / 1e6
+        return float(table.times_ns(values, calibration)[0]) / 1e6 if table else None
 
     def winner_ms(
         self,
@@ -88,7 +85,7 @@ class CostModel:
 
     def _table_of(self, candidate: Candidate) -> CostTable | None:
         cost = self._routine.cost(self._device, self._sizeless, candidate)
-        return cost and CostTable([cost], [True])
+        return CostTable([cost], [True]) if cost else None
 
 
 @functools.lru_cache(maxsize=128)

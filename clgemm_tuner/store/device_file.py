@@ -130,6 +130,12 @@ class DeviceFile:
         return document | calibrations if self.calibrations else document
 
 
+def first_calibrations(files: Sequence[DeviceFile]) -> tuple[Calibration, ...]:
+    """Return the first calibration that the files have for each routine and kind."""
+    found = {(x.routine, x.kind): x for file in reversed(files) for x in file.calibrations[::-1]}
+    return tuple(found[key] for key in sorted(found))
+
+
 def entry_record(entry: Entry) -> dict[str, Any]:
     """Return the entry as a JSON object, with the keys that a device file uses."""
     return dict(msgspec.to_builtins(Record.of(entry)), timing=entry.timing)
@@ -156,9 +162,7 @@ def write(path: Path, contents: DeviceFile, earlier: Sequence[DeviceFile] = ()) 
     The new file takes the place of the `earlier` files. It keeps their keys that are outside the
     schema and the calibrations that it has no other for, and it supersedes those at other paths.
     """
-    offered = [one for file in (contents, *earlier) for one in file.calibrations]
-    kept = {(one.routine, one.kind): one for one in reversed(offered)}
-    calibrations = tuple(kept[key] for key in sorted(kept))
+    calibrations = first_calibrations([contents, *earlier])
     document = dataclasses.replace(contents, calibrations=calibrations).to_json()
     superseded = {digest for file in earlier for digest in file.supersedes}
     if superseded := superseded | {file.digest for file in earlier if file.path != path}:

@@ -23,6 +23,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from clgemm_tuner.model.cost import Calibration
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DatabaseError
@@ -30,6 +31,7 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.store import device_file, folder
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
+from clgemm_tuner.store.sources import Sources
 from clgemm_tuner.store.validation import described, why_unusable
 
 
@@ -116,6 +118,10 @@ class Merge:
             return description, new.values()
 
         self._database.revise(file.device, change)
+        own = Sources([x for x in self._database.sources(file.device).own if not x.shipped])
+        pairs = ((one, own.calibration(one.routine, one.kind)) for one in file.calibrations)
+        if better := [one for one, old in pairs if not old or _merit(one) > _merit(old)]:
+            self._database.store_calibrations(file.device, better)
         return merged
 
     def _usable_entries(self, file: DeviceFile) -> Iterator[Entry]:
@@ -128,6 +134,10 @@ class Merge:
                 )
             else:
                 yield entry
+
+
+def _merit(calibration: Calibration) -> tuple[Any, ...]:
+    return _numbers(calibration.driver), calibration.trials, calibration.date, repr(calibration)
 
 
 def _numbers(text: str) -> list[int]:

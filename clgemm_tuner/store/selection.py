@@ -37,8 +37,9 @@ class Selection:
     ) -> list[DeviceFile]:
         """Return the selected files, each with only its selected entries.
 
-        `with_fallbacks` adds the devices whose entries an attached device may fall back on. Raise
-        UsageError for the name of a device or of a kernel that no file has.
+        `with_fallbacks` adds the devices whose entries an attached device may fall back on, and
+        gives each device the calibrations that it would take from others. Raise UsageError
+        for the name of a device or of a kernel that no file has.
         """
         if kernels := [name for name in self.routines if not catalog.has_routine(name)]:
             stored = {record.routine for file in files for record in file.records}
@@ -52,7 +53,10 @@ class Selection:
             }
             for sources in (sources_for(one, files) for one in self.attached if with_fallbacks):
                 wanted |= {x.device.identity for x in (*sources.architecture, *sources.vendor)}
-            files = [file for file in files if file.device.identity in wanted]
+            all_files, files = files, [file for file in files if file.device.identity in wanted]
+            if with_fallbacks:
+                inherited = (sources_for(file.device, all_files).calibrations for file in files)
+                files = [replace(x, calibrations=y) for x, y in zip(files, inherited, strict=True)]
         return [replace(file, records=list(filter(self.holds, file.records))) for file in files]
 
 

@@ -9,7 +9,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.naming import CPU_WORDS, model_key, vendor_key, words
 from clgemm_tuner.model.routine import Routine
-from clgemm_tuner.store.device_file import DeviceFile
+from clgemm_tuner.store.device_file import DeviceFile, first_calibrations
 
 # These stand in for a device that is known only by a name that no file has.
 GENERIC_GPU, GENERIC_CPU = Device(""), Device("", kind="cpu", vector_bytes=32)
@@ -29,10 +29,13 @@ class Sources:
         """Return the device's own entries."""
         return [entry for file in self.own for entry in file.entries]
 
+    @property
+    def calibrations(self) -> tuple[Calibration, ...]:
+        """For each routine and kind: the device's calibration, or else its architecture's."""
+        return first_calibrations([*self.own, *self.architecture])
+
     def calibration(self, routine: str, kind: str | None) -> Calibration | None:
-        """Return the device's calibration, or else that of a device with its architecture."""
-        offered = (one for file in (*self.own, *self.architecture) for one in file.calibrations)
-        return next((one for one in offered if (one.routine, one.kind) == (routine, kind)), None)
+        return next((x for x in self.calibrations if (x.routine, x.kind) == (routine, kind)), None)
 
 
 def sources_for(device: Device, files: Sequence[DeviceFile]) -> Sources:

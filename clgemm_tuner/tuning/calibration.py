@@ -7,10 +7,11 @@ a few trials correct the device's general speed, and many also tell its kernels 
 
 import datetime
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clgemm_tuner.model.cost import (
     LEAST_FACTOR,
@@ -21,6 +22,7 @@ from clgemm_tuner.model.cost import (
     Floats,
     Resource,
     overlapped,
+    scopes_of,
 )
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.prediction import cost_model
@@ -35,7 +37,6 @@ _FEWEST_TRIALS = 8
 _GENERAL_SPREAD, _VARIANT_SPREAD, _KERNEL_SPREAD, _NOISE = 1.0, 0.5, 0.2, 0.12
 _SAME_FOR_A_PROBLEM = 0.5  # of an error that all its candidates share, which misleads no choice
 _WORTH_STORING = 0.01
-_ALL_VARIANTS = Candidate("", ())
 
 
 class _Sample(NamedTuple):
@@ -92,7 +93,9 @@ class _Fit:
                     if ns > 0:
                         term_ns.append(ns)
                         slots.append(len(self.samples) * len(Resource) + term.resource)
-                        unknowns.append([self._unknown(x, term.name) for x in _levels(cost.kernel)])
+                        unknowns.append(
+                            [self._unknown(x, term.name) for x in scopes_of(cost.kernel)]
+                        )
                 # The choice is between the fastest, so those matter most.
                 self.samples.append(_Sample(number, time_ms * 1e6, max(best_ms / time_ms, 0.25)))
         self._term_ns, self._slots, self._places = map(np.array, (term_ns, slots, unknowns))
@@ -100,19 +103,19 @@ class _Fit:
     def rows(self) -> Iterator[Factors]:
         """Yield the factors, without those that a more general row already gives."""
         logarithms = dict(zip(self._unknowns, self._solve().tolist(), strict=True))
-        prior = self._prior.by_kernel if self._prior else {}
+        prior = self._prior.by_scope if self._prior else {}
         names = defaultdict[Candidate, set[str]](set)
         for kernel, name in (*logarithms, *((x, name) for x in prior for name in prior[x])):
             names[kernel].add(name)
 
-        def factor(levels: Sequence[Candidate], name: str) -> float:
-            earlier = [prior[x][name] for x in levels if name in prior.get(x, {})]
-            value = [1, *earlier][-1] * np.exp(sum(logarithms.get((x, name), 0) for x in levels))
+        def factor(scopes: Sequence[Candidate], name: str) -> float:
+            earlier = [prior[x][name] for x in scopes if name in prior.get(x, {})]
+            value = [1, *earlier][-1] * np.exp(sum(logarithms.get((x, name), 0) for x in scopes))
             return float(f"{np.clip(value, LEAST_FACTOR, MOST_FACTOR):.3g}")
 
         for kernel in sorted(names, key=str):
-            levels = _levels(kernel)
-            pairs = {x: (factor(levels, x), factor(levels[:-1], x)) for x in sorted(names[kernel])}
+            scopes = scopes_of(kernel)
+            pairs = {x: (factor(scopes, x), factor(scopes[:-1], x)) for x in sorted(names[kernel])}
             own = {x: new for x, (new, old) in pairs.items() if abs(new / old - 1) > _WORTH_STORING}
             if own:
                 yield Factors(own, kernel.variant, kernel.parameters)
@@ -125,7 +128,7 @@ class _Fit:
 
         problems, measured, weights = map(np.array, zip(*self.samples, strict=True))
         by_depth = (_GENERAL_SPREAD, _VARIANT_SPREAD, _KERNEL_SPREAD)
-        spreads = np.array([by_depth[len(_levels(kernel)) - 1] for kernel, _ in self._unknowns])
+        spreads = np.array([by_depth[len(scopes_of(kernel)) - 1] for kernel, _ in self._unknowns])
         totals = np.maximum(np.bincount(problems, weights), 1e-9)
 
         def without_shared(errors: Floats) -> Floats:
@@ -150,13 +153,7 @@ class _Fit:
         return np.asarray(found.x * spreads)
 
 
-def _levels(kernel: Candidate) -> list[Candidate]:
-    """Return the keys of the rows that apply to a kernel, the most general first."""
-    keys: Iterable[Candidate] = _ALL_VARIANTS, Candidate(kernel.variant, ()), kernel
-    return list(dict.fromkeys(keys))
-
-
-def _slopes(busy_ns: np.ndarray) -> Floats:
+def _slopes(busy_ns: NDArray[Any]) -> Floats:
     """Return the derivatives of `overlapped` by the time of each resource."""
     others = busy_ns[:, 1:]
     shares = others / others.max(axis=1, initial=1)[:, None]

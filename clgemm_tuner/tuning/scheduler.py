@@ -94,9 +94,13 @@ class Scheduler(Generic[T]):
         self._halvings = defaultdict[T, float](float)  # of each task's priority
         self._device_errors = Counter[T]()
 
-    def find_winners(self) -> None:
-        """Give each task that has no winner a turn, and more while its candidates keep failing."""
+    def find_winners(self, leaders: Sequence[T] = ()) -> None:
+        """Give each task that has no winner a turn, and more while its candidates keep failing.
+
+        The `leaders` share the time of a whole round before any other task starts.
+        """
         self._has_winner = any(task.winner for task in self._tasks)
+        self._run(self._candidate_turns(leaders, self._policy.first_share))
         self._run(self._candidate_turns(self._without_winner(), self._policy.first_share))
         until = self._clock.now() + self._left * _FOR_RETRIES
         while self._left > 0 and (self._clock.now() < until or not self._has_winner):

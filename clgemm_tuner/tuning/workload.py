@@ -1,8 +1,12 @@
-"""Tunes every shape of a workload. The shapes that take the most time get the most of it."""
+"""Tunes every shape of a workload. The shapes that take the most time get the most of it.
+
+With a budget, one shape of each group of similar ones is tuned first, and stands for the group.
+"""
 
 import itertools
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +21,8 @@ from clgemm_tuner.model.steps import Clock
 from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.model.workload import Shape, Unrunnable
 from clgemm_tuner.store.database import DatabaseFolder
+from clgemm_tuner.store.shape_groups import with_leaders
+from clgemm_tuner.store.sources import Sources
 from clgemm_tuner.tuning.device_groups import DeviceRun, with_features
 from clgemm_tuner.tuning.progress import Progress, clock_text
 from clgemm_tuner.tuning.scheduler import Policy, Scheduler
@@ -27,6 +33,7 @@ from clgemm_tuner.tuning.winner_store import WinnerStore
 
 USUAL_CANDIDATES = 60  # of a shape
 _SHORTEST_FIRM_BUDGET_S, _FOR_THE_FIRST_WINNER = 10, 0.08
+_FOR_GROUPING = 0.1  # of the budget
 # For the estimate of a shape's shortest turn.
 _FEWEST_CALLS = 5  # for its reference, its checks and one timing
 _GUESSED_WORK_A_SECOND = 50.0  # of one compute unit, until a kernel has been timed
@@ -54,6 +61,7 @@ class WorkloadPolicy(Policy[ShapeTask]):
 
     def __init__(self, ends_at: float, budget_s: float, device: Device, clock: Clock) -> None:
         super().__init__(ends_at)
+        self.group_loads: Mapping[ShapeTask, float] = {}  # of each leader's whole group
         self._budget_s, self._clock = budget_s, clock
         self._guessed_rate, self._best_rate = _GUESSED_WORK_A_SECOND * device.compute_units, 0.0
         self._bytes_a_second = _CPU_BYTES_A_SECOND if device.is_cpu else _GPU_BYTES_A_SECOND
@@ -69,16 +77,16 @@ class WorkloadPolicy(Policy[ShapeTask]):
 
     def weights(self, tasks: Sequence[ShapeTask]) -> Mapping[ShapeTask, float]:
         """Share half of the time evenly, and half by the shapes' loads."""
-        self._total_load = total = sum(map(_load, tasks))
+        self._total_load = total = sum(map(self._load, tasks))
         untuned = (x for x in tasks if not (x.winner or x.was_tuned))
         ranked = sorted(untuned, key=lambda task: self._seconds(_Cost().plus(task)))
         _, *costs = itertools.accumulate(ranked, _Cost.plus, initial=_Cost())
         self._cumulative_cost = dict(zip(ranked, costs, strict=True))
-        return {task: 1 / len(tasks) + _load(task) / total for task in tasks}
+        return {task: 1 / len(tasks) + self._load(task) / total for task in tasks}
 
     def priorities(self, tasks: Sequence[ShapeTask]) -> Mapping[ShapeTask, float]:
-        """Return the time of all each shape's calls."""
-        return {x: x.target.shape.count * x.winner.time_ms for x in tasks if x.winner}
+        """Return the time of all each shape's calls, and for a leader those of its group."""
+        return {x: self._load(x) / x.target.work * x.winner.time_ms for x in tasks if x.winner}
 
     def can_afford(self, task: ShapeTask, seconds: float) -> bool:
         """Let no shape take the time that much cheaper ones need, beyond its share of the load."""
@@ -86,7 +94,7 @@ class WorkloadPolicy(Policy[ShapeTask]):
         if not task.winner and (cost := self._cumulative_cost.get(task)):
             all_need = self._seconds(cost)
             if all_need >= seconds and need > 2 * all_need / cost.shapes:
-                seconds *= _load(task) / self._total_load
+                seconds *= self._load(task) / self._total_load
         return need < seconds
 
     def note_turn(self, task: ShapeTask) -> None:
@@ -105,6 +113,9 @@ class WorkloadPolicy(Policy[ShapeTask]):
             pace = (self._won_at[won[-1]] - self._won_at[first]) / self._seconds_of(later)
         return start_s + pace * self._seconds_of(tasks)
 
+    def _load(self, task: ShapeTask) -> float:
+        return self.group_loads.get(task) or _load(task)
+
     def _seconds_of(self, tasks: Iterable[ShapeTask]) -> float:
         return sum(self._seconds(_Cost().plus(task)) for task in tasks)
 
@@ -120,6 +131,7 @@ class WorkloadResult:
     tasks: list[ShapeTask] = field(default_factory=list)
     unrunnable: list[Unrunnable] = field(default_factory=list)
     withdrawn: list[Entry] = field(default_factory=list)  # since their kernel was wrong
+    leaders: dict[ShapeTask, ShapeTask] = field(default_factory=dict)  # of each shape's group
     interrupted: bool = False
     seconds_for_the_rest: float = 0  # the budget that the untuned shapes are likely to need
 
@@ -132,6 +144,13 @@ class WorkloadResult:
     def untuned(self) -> list[ShapeTask]:
         """The shapes that have no entry of the user's, from this run or an earlier one."""
         return [one for one in self.tasks if not (one.winner or self._has_earlier_entry(one))]
+
+    @property
+    def grouped(self) -> list[ShapeTask]:
+        """The untuned shapes whose group's leader has an entry."""
+        untuned = dict.fromkeys(self.untuned)
+        tuned = set(self.tasks) - untuned.keys()
+        return [one for one in untuned if self.leaders.get(one) in tuned]
 
     def _has_earlier_entry(self, task: ShapeTask) -> bool:
         return task.was_tuned and all(x.problem != task.target.problem for x in self.withdrawn)
@@ -168,7 +187,12 @@ def tune_shapes(shapes: Sequence[Shape], run: DeviceRun, output: Path | None) ->
         policy = WorkloadPolicy(run.ends_at, run.budget_s, attached.device, context.clock)
         scheduler = Scheduler(ordered, executor, policy, context.clock)
         try:
-            scheduler.find_winners()
+            if options.budget:
+                until = context.clock.now() + run.budget_s * _FOR_GROUPING
+                result.leaders = _leaders(list(tasks), store.at_first, context.clock, until)
+            policy.group_loads = loads = _group_loads(result.leaders)
+            untuned = [x for x in loads if not x.was_tuned] if len(loads) < len(tasks) else []
+            scheduler.find_winners(sorted(untuned, key=loads.__getitem__, reverse=True))
             if options.budget:
                 scheduler.improve()
         except KeyboardInterrupt:
@@ -193,6 +217,24 @@ def unrunnable(shape: Shape, error: TunerError) -> Unrunnable:
 
 def _load(task: ShapeTask) -> float:
     return task.target.shape.count * task.target.work
+
+
+def _leaders(
+    tasks: Sequence[ShapeTask], sources: Sources, clock: Clock, until: float
+) -> dict[ShapeTask, ShapeTask]:
+    """Return each shape's leader: the one of its group with the most load. Stop at `until`."""
+    by_problem = {one.target.problem: one for one in sorted(tasks, key=_load, reverse=True)}
+    in_time = itertools.takewhile(lambda _: clock.now() < until, by_problem.values())
+    shapes = ((one.target.routine, one.target.problem) for one in in_time)
+    pairs = with_leaders(shapes, tasks[0].target.device, sources) if tasks else ()
+    return {by_problem[problem]: by_problem[leader] for problem, leader in pairs}
+
+
+def _group_loads(leaders: Mapping[ShapeTask, ShapeTask]) -> dict[ShapeTask, float]:
+    loads = defaultdict[ShapeTask, float](float)
+    for task, leader in leaders.items():
+        loads[leader] += _load(task)
+    return dict(loads)
 
 
 def _progress(tasks: Sequence[ShapeTask], run: DeviceRun, now: float) -> tuple[float, str]:

@@ -37,6 +37,13 @@
       line, step = f"own_{slab.extent} + {line} * 8", f"{step} * {step_k // 2}"
       return slab.place(f"({line})", f"({step})") + f" + lane % 8 * {slab.pitch}"
 
+  pitch = warp_m + 8 // element.parts  # of a patch
+
+  def pair(i, j, half):
+      """The results of two adjacent rows."""
+      indices = (0, 2, 1, 3) if element.is_complex else (2 * half, 2 * half + 1)
+      return f"((number2)({', '.join(f'(real){sums(i, j)[index]}' for index in indices)}))"
+
   def sums(i, j):
       return [f"c{i}_{j}_{index}" for index in range(4)]
 %>\
@@ -52,7 +59,7 @@ static inline double negated_if(const double x, const int wanted) {
 
 ${shared.kernel(items)}
 void gemm_mma(${staging.arguments()}) {
-<%call expr="staging.each_tile()">\
+<%call expr="staging.each_tile(8 * pitch)">\
   const int lane = item % 32;
   const int own_m = item / 32 % ${block_m // warp_m} * ${warp_m}, own_n = item / ${32 * block_m // warp_m} * ${warp_n};
   const uint a_from = ${own(a, False)};
@@ -99,15 +106,24 @@ ${staging.join_pieces(
     [sums(i, j)[x : x + sum_lanes] for j in range(tiles_n) for i in range(tiles_m) for x in range(0, 4, sum_lanes)],
 )}\
 
+% if aligned:
   const int row = first_m + own_m + lane % 4 * 2, column = first_n + own_n + lane / 4;
   const int rows = m - row, columns = n - column;
   c += ${gemm.start("c")} + column * c_ld + row;
+% endif
 % for j in range(tiles_n):
-%   for i in range(tiles_m):
-%     for half, indices in enumerate([(0, 2, 1, 3)] if element.is_complex else [(0, 1), (2, 3)]):
-<% pair = f"((number2)({', '.join(f'(real){sums(i, j)[index]}' for index in indices)}))" %>\
-${gemm.finish(pair, 2, 8 * i, lines_n * j + 8 * half, aligned, "row", "column")}\
-%     endfor
+%   for half in range(2 // element.parts):
+%     if aligned:
+%       for i in range(tiles_m):
+${gemm.finish(pair(i, j, half), 2, 8 * i, lines_n * j + 8 * half, True, "row", "column")}\
+%       endfor
+%     else:
+<%call expr="staging.finish_patch(warp_m, 8, pitch, 'first_m + own_m', f'first_n + own_n + {lines_n * j + 8 * half} + nth')">\
+%       for i in range(tiles_m):
+    *(__local number2*)(patch + lane / 4 * ${pitch} + lane % 4 * 2 + ${8 * i}) = ${pair(i, j, half)};
+%       endfor
+</%call>\
+%     endif
 %   endfor
 % endfor
 </%call>\

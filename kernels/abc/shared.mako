@@ -89,9 +89,11 @@ update${w}(${place}, ${sums}, alpha, beta)\
 ## and are spread evenly over the work-group's tile.
 <%def name="seat(seat, items_n, lanes_m, width)">\
   // Items that run in step cover a compact patch, ${lanes_m} of them down, and so read few words.
-  const int own_m = (${seat} % ${lanes_m} + ${seat} / ${lanes_m * items_n} * ${lanes_m}) * ${width};
-  const int own_n = ${seat} / ${lanes_m} % ${items_n} * ${width};
+  const int own_m = ${seat_row(seat, items_n, lanes_m, width)};
+  const int own_n = ${seat_column(seat, items_n, lanes_m, width)};
 </%def>
+<%def name="seat_row(seat, items_n, lanes_m, width)" buffered="True">(${seat} % ${lanes_m} + ${seat} / ${lanes_m * items_n} * ${lanes_m}) * ${width}</%def>
+<%def name="seat_column(seat, items_n, lanes_m, width)" buffered="True">${seat} / ${lanes_m} % ${items_n} * ${width}</%def>
 
 ## Updates C with such a tile, in which `ci_j` is vector i of column j.
 <%def name="finish_seat(tile, items_m, items_n, width, aligned, rows='m - first_m - own_m')">\

@@ -24,7 +24,7 @@ ${gemm.define(width, aligned=True)}
 ${staging.define()}
 ${shared.kernel(items)}
 void gemm_staged(${staging.arguments()}) {
-<%call expr="staging.each_tile()">\
+<%call expr="staging.each_tile(32 * width)">\
 ${gemm.seat("item", items_n, lanes_m, width)}\
 % for j in range(item_n):
   number${width} ${", ".join(f"c{i}_{j} = 0" for i in range(chunks["a"]))};
@@ -54,6 +54,18 @@ ${staging.join_pieces(f"number{width}", [[f"c{i}_{j}"] for i, j in tile])}\
   c${i}_${j} = conjugated${width}(c${i}_${j}, a_conjugate);
 %   endfor
 % endif
+% if aligned:
 ${gemm.finish_seat(tile, items_m, items_n, width, aligned)}\
+% else:
+<%
+  giver = f"(item - item % 32 + nth * {lanes_m})"  # has the first rows of a patch's column
+  seat_m, seat_n = (own(giver, items_n, lanes_m, width) for own in (gemm.seat_row, gemm.seat_column))
+%>\
+%   for i, j in tile:
+<%call expr="staging.finish_patch(lanes_m * width, 32 // lanes_m, lanes_m * width, f'first_m + {seat_m} + {i * items_m * width}', f'first_n + {seat_n} + {j // width * items_n * width + j % width}')">\
+    ((__local number${width}*)patch)[item % 32] = c${i}_${j};
+</%call>\
+%   endfor
+% endif
 </%call>\
 }

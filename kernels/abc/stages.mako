@@ -37,9 +37,9 @@ ${gemm.arguments()}${", const int a_has_vectors, const int b_has_vectors" * slab
 </%def>
 
 ## Declares the ring, and runs the body for this work-group's tile, or for each of its pieces. The
-## body sees a call that has only the piece's part of k.
-<%def name="each_tile()">\
-  __local uchar ring[${stages * sum(slab.bytes for slab in slabs)}] __attribute__((aligned(128)));
+## body sees a call that has only the piece's part of k. `patch` is the size of `finish_patch`'s.
+<%def name="each_tile(patch)">\
+  __local uchar ring[${max(stages * sum(slab.bytes for slab in slabs), items // 32 * patch * element.computed_size)}] __attribute__((aligned(128)));
   const int item = get_local_id(0);
 % if streamed:
   __global const stored *const whole_a = a, *const whole_b = b;
@@ -68,6 +68,24 @@ ${caller.body()}\
 % if streamed:
 ${stream_k.join(type, vectors, "item", items, "whole_k")}\
 % endif
+</%def>
+
+## Updates a C that is not aligned. A warp passes a patch of `rows` by `columns` results through the
+## ring, so that adjacent lanes then store adjacent elements. The body writes the patch, whose columns
+## are `pitch` apart. `row` and `column` give the place in C of the start of its column `nth`.
+<%def name="finish_patch(rows, columns, pitch, row, column)">\
+  {
+    __local number* patch = (__local number*)ring + item / 32 * ${columns * pitch};
+    sync_warp();
+${caller.body()}\
+    sync_warp();
+    #pragma unroll ${min(rows * columns // 32, 4)}
+    for (int first = 0; first < ${rows * columns}; first += 32) {
+      const int nth = (first + item % 32) / ${rows}, within = (first + item % 32) % ${rows};
+      const int row = ${row} + within, column = ${column};
+      if (row < m && column < n) ${gemm.update(1, f"c + {gemm.start('c')} + column * c_ld + row", f"patch[nth * {pitch} + within]", "row", "column")};
+    }
+  }
 </%def>
 
 <%def name="cursor(slab, start)">\

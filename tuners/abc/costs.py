@@ -3,7 +3,7 @@
 A rate is that of one compute unit, and an amount is the share of the busiest unit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from clgemm_tuner.model.cost import Resource, Term
@@ -45,6 +45,7 @@ class Waves(NamedTuple):
     rounds: Expression  # the tiles that it starts one after another, since they do not fit at once
     round_steps: Expression  # along k, of those
     mean_steps: Expression  # over all units
+    streamed_steps: Expression | None = None  # the part of `steps` that is in streams
 
 
 def product_ns(device: Device, element: Element, width: int = 1) -> float:
@@ -92,7 +93,8 @@ def waves_of(device: Device, tile: TileShape, output: Output) -> Waves:
         steps = whole // units * depth + streams * piece
         mean = (whole * depth + output.streams * piece) // units
         rounds = whole // wave
-        return Waves(whole // units + streams, steps, rounds + 1, rounds * depth + piece, mean)
+        in_rounds = rounds + 1, rounds * depth + piece
+        return Waves(whole // units + streams, steps, *in_rounds, mean, streams * piece)
     depth = round_up(ceil_div(K, maximum(output.parts, 1)), tile.block_k)
     groups = capped(capped(tile_count(*tile.blocks)) * BATCH) * maximum(output.parts, 1)
     tiles, rounds = ceil_div(groups, units), ceil_div(groups, wave)
@@ -114,39 +116,73 @@ def tile_terms(
     vectors, which by default is when an operand is not aligned. `slab_ns` is the latency of a slab.
     """
     element, waves = element_of(problem), waves_of(device, tile, output)
-    step_ns, size = tile.block_m * tile.block_n * product, element.size
+    step_ns = tile.block_m * tile.block_n * product
     # Idle units leave their power to the others, so the mean counts too.
-    yield Term("steps", COMPUTE, waves.steps, step_ns * 0.8)
-    yield Term("mean_steps", COMPUTE, waves.mean_steps, step_ns * 0.1)
+    yield Term("steps", COMPUTE, waves.steps, step_ns * 0.75)
+    yield Term("mean_steps", COMPUTE, waves.mean_steps, step_ns * 0.15)
+    for layout in layouts(problem):
+        yield Term(f"{layout}_steps", COMPUTE, waves.steps, step_ns * 0.05)
     yield Term("rounds", COMPUTE, waves.rounds, 800)
     yield Term("round_steps", COMPUTE, waves.round_steps, slab_ns / tile.block_k)
-    rows, columns = minimum(M, tile.blocks[0]), minimum(N, tile.blocks[1])
-    stored = waves.tiles * rows * columns
-    result_ns = output.element.output.itemsize * _GPU_BYTE_NS / 2
+
+    lines = minimum(M, tile.blocks[0]), minimum(N, tile.blocks[1])
+    stored = waves.tiles * lines[0] * lines[1]
+    result_ns = output.element.output.itemsize * _GPU_BYTE_NS / 3
+    is_unaligned = ~has_whole_vectors("c", M, VECTOR_BYTES // element.output.itemsize)
     yield Term("stores", COMPUTE, stored, result_ns)
-    is_ragged = ~has_whole_vectors("c", M, VECTOR_BYTES // element.output.itemsize)
-    yield Term("unaligned_stores", COMPUTE, stored * is_ragged, result_ns)
-    aligned: Condition = True
-    steps = minimum(waves.steps, 1 << 50)
-    for name, lines, extent, way in zip(
-        "ab", (rows, columns), (M, N), along_k(problem), strict=True
-    ):
-        layout, read = f"{name}_{'along' if way else 'across'}_k", steps * lines
-        yield Term(f"{layout}_steps", COMPUTE, waves.steps, step_ns * 0.05)
-        yield Term(f"{layout}_reads", CACHE, read, size * _GPU_CACHED_BYTE_NS)
-        splits_lines = ~is_multiple(layout_value(name, "ld"), _LINE_BYTES // size)
-        yield Term("unaligned_reads", CACHE, read * splits_lines, size * _GPU_CACHED_BYTE_NS / 4)
-        aligned &= has_whole_vectors(name, K if way else extent, VECTOR_BYTES // size)
-    is_slow = ~aligned if by_elements is None else by_elements  # type: ignore[operator]
-    if is_slow is not False:
-        element_ns = (tile.block_m + tile.block_n) / 80
-        yield Term("element_steps", COMPUTE, waves.steps * is_slow, element_ns)
-        yield Term("element_round_steps", COMPUTE, waves.round_steps * is_slow, 30 / tile.block_k)
+    yield Term("unaligned_stores", COMPUTE, stored * is_unaligned, 2 * result_ns)
+
+    by_elements = ~_has_vectors(problem) if by_elements is None else by_elements
+    if by_elements is not False:
+        element_ns = (tile.block_m + tile.block_n) / (25 if element.size < 4 else 50)
+        yield Term("element_steps", COMPUTE, waves.steps * by_elements, element_ns)
+        yield Term(
+            "element_round_steps", COMPUTE, waves.round_steps * by_elements, 50 / tile.block_k
+        )
+    yield from _read_terms(device, problem, lines, waves)
     if isinstance(output, Streams):
-        handed = output.pieces * tile.block_m * columns
+        handed = output.pieces * lines[1] * tile.block_m
         yield Term("stream_steps", COMPUTE, waves.steps, step_ns * 0.08)
         yield Term("stream_start", SERIAL, 1, 3000)
         yield Term("stream_bytes", SERIAL, handed, element.computed_size * _GPU_CACHED_BYTE_NS)
+
+
+def _read_terms(
+    device: Device, problem: Problem, lines: Sequence[Expression], waves: Waves
+) -> Iterator[Term]:
+    """Yield the reads of tiles with so many `lines` of A and of B."""
+    size, steps = element_of(problem).size, minimum(waves.steps, 1 << 50)
+    cached_ns, far_lines = size * _GPU_CACHED_BYTE_NS, K * 0
+    others = ~(lines[1] >= N), ~(lines[0] >= M)
+    for name, layout, own, extent, is_shared in zip(
+        "ab", layouts(problem), lines, (M, N), others, strict=True
+    ):
+        splits_lines = ~is_multiple(layout_value(name, "ld"), _LINE_BYTES // size)
+        yield Term(f"{layout}_reads", CACHE, steps * own, cached_ns / 2)
+        yield Term("unaligned_reads", CACHE, steps * own * splits_lines, cached_ns / 8)
+        is_far = _all(extent * K) * size // device.compute_units >= _GPU_CACHE_BYTES
+        far_lines += own * (is_far & is_shared)
+    # Several tiles read a line of a large operand. Unless they run in step, each reads the memory.
+    yield Term("reads_in_step", MEMORY, steps * far_lines, size * _GPU_BYTE_NS * 0.05)
+    if waves.streamed_steps is not None:
+        yield Term(
+            "streamed_reads", MEMORY, waves.streamed_steps * far_lines, size * _GPU_BYTE_NS * 0.3
+        )
+
+
+def layouts(problem: Problem) -> list[str]:
+    """Return a name for the layout of A and for that of B, which terms may have different rates for."""
+    ways = zip("ab", along_k(problem), strict=True)
+    return [f"{name}_{'along' if way else 'across'}_k" for name, way in ways]
+
+
+def _has_vectors(problem: Problem) -> Expression:
+    width, (a_way, b_way) = VECTOR_BYTES // element_of(problem).size, along_k(problem)
+    a, b = (
+        has_whole_vectors("a", K if a_way else M, width),
+        has_whole_vectors("b", K if b_way else N, width),
+    )
+    return a & b
 
 
 def per_core(amount: Expression, cores: Integer) -> Expression:

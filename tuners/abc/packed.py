@@ -23,7 +23,7 @@ from clgemm_tuner.model.trial import Config
 from ..common.arguments import BATCH, K, M, N, element_of, ints
 from ..common.device_limits import native_width, widths, with_working_prefetch
 from .conditions import along_k, capped, layout_arguments, tile_count
-from .costs import COMPUTE, per_core, product_ns
+from .costs import COMPUTE, layouts, per_core, product_ns
 from .output import Output
 from .tile import TileShape
 from .variant import GemmVariant
@@ -130,11 +130,9 @@ class Packed(GemmVariant):
         a_copies = maximum(ceil_div(N, nc), sharing * ~(N <= M))
         b_copies = maximum(sharing * (N <= M), 1)
         packed = capped(rows * a_copies) * K, capped(columns * b_copies) * K
-        for name, way, elements in zip("ab", along_k(problem), packed, strict=True):
+        for layout, way, elements in zip(layouts(problem), along_k(problem), packed, strict=True):
             ns = element.computed_size * (0.05 if way else 0.035)
-            yield Term(
-                f"{name}_{'along' if way else 'across'}_k", COMPUTE, per_core(elements, cores), ns
-            )
+            yield Term(f"{layout}_packed", COMPUTE, per_core(elements, cores), ns)
         ragged = minimum(K, 16) * (M + N) + K * (M % mr >= 1) * mr
         yield Term("ragged_panels", COMPUTE, per_core(ragged, cores), 0.3)
 

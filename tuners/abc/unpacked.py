@@ -5,7 +5,14 @@ from typing import Any
 
 from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, Expression, ceil_div, minimum, round_up
+from clgemm_tuner.model.expression import (
+    Condition,
+    Expression,
+    ceil_div,
+    maximum,
+    minimum,
+    round_up,
+)
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -22,7 +29,7 @@ from .variant import GemmVariant
 
 _MOST_K = 256
 _PRODUCTS_WORTH_A_CORE = 1 << 16
-_PANELS_IN_A_CHUNK = 32  # of `nr` columns, which share their rows of A
+_BLOCKS_IN_A_CHUNK = 32  # of `nr` columns, which share their rows of A
 
 
 class Unpacked(GemmVariant):
@@ -100,7 +107,8 @@ def _division(device: Device, nr: int) -> tuple[Expression, Expression]:
     """Return the columns in a chunk, and the cores that share the chunks."""
     products = capped(capped(M * N) * BATCH) * (K + 1)
     cores = minimum(products // _PRODUCTS_WORTH_A_CORE + 1, device.compute_units)
-    sharing = ceil_div(cores, BATCH)  # one matrix
-    chunks = round_up(ceil_div(N, nr * _PANELS_IN_A_CHUNK), sharing)
-    chunk = round_up(ceil_div(N, chunks), nr)
-    return chunk, minimum(cores, ceil_div(N, chunk) * BATCH)
+    sharing = ceil_div(cores, maximum(BATCH, 1))  # one matrix
+    columns = maximum(N, 1)
+    chunks = round_up(ceil_div(columns, nr * _BLOCKS_IN_A_CHUNK), sharing)
+    chunk = round_up(ceil_div(columns, chunks), nr)
+    return chunk, minimum(cores, ceil_div(columns, chunk) * maximum(BATCH, 1))

@@ -10,6 +10,7 @@ from clgemm_tuner.diagnostics.report.results import DeviceResults, collect_resul
 from clgemm_tuner.interop.trials import trial_table
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.store.database import DatabaseFolder
+from clgemm_tuner.store.device_file import first_calibrations
 from clgemm_tuner.store.history import copy_history, history_of
 
 _TRIALS = "trials.csv"
@@ -44,6 +45,8 @@ def write_output(
         # An earlier run's entries may have failed since.
         copy.withdraw(device, {*history.trials, *(x.problem for x in result.withdrawn)})
         copy.store(device, *reversed(entries))
+        if calibrations := first_calibrations(files):
+            copy.store_calibrations(device, calibrations)
         copy_history(database.folder, output, device)
     trial_table.write_all(output / _TRIALS, history.trials)
     results = collect_results(device, entries, history)

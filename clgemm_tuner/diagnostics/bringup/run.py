@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from clgemm_tuner.diagnostics.bringup.policy import BringUpPolicy
 from clgemm_tuner.diagnostics.bringup.prober import Prober
@@ -12,6 +12,7 @@ from clgemm_tuner.diagnostics.bringup.problems import Rank, ranked_shapes
 from clgemm_tuner.diagnostics.bringup.recheck import Recheck
 from clgemm_tuner.diagnostics.checking.checks import CheckResult
 from clgemm_tuner.diagnostics.report.facts import headline
+from clgemm_tuner.model.cost import Calibration
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import DeviceError, MachineError, TunerError, UsageError
 from clgemm_tuner.model.problem import Problem
@@ -26,6 +27,7 @@ from clgemm_tuner.store.history import forget_failures, history_of
 from clgemm_tuner.store.journal import Journal
 from clgemm_tuner.store.selection import Selection
 from clgemm_tuner.store.validation import why_unusable
+from clgemm_tuner.tuning.calibration import best_times, calibrations
 from clgemm_tuner.tuning.executor import Executor
 from clgemm_tuner.tuning.known_failures import KnownFailures
 from clgemm_tuner.tuning.progress import Progress, clock_text
@@ -69,6 +71,7 @@ class BringUpResult:
     unchecked: list[Entry] = field(default_factory=list)
     withdrawn: list[Entry] = field(default_factory=list)
     failed_checks: list[CheckResult] = field(default_factory=list)
+    calibrations: list[Calibration] = field(default_factory=list)
     trials: int = 0  # that were not in the journal
     interrupted: bool = False
     lost_device: DeviceError | None = None
@@ -101,6 +104,7 @@ class BringUp:
             self._progress.say(headline(survey))
             if survey.compiler_works:
                 self._tune(survey)
+                self._calibrate()
         except KeyboardInterrupt:
             self._result.interrupted = True
             self._executor.restart()
@@ -153,6 +157,17 @@ class BringUp:
             left = policy.ends_at() - time.monotonic()
             if not has_more or left < max(settings.budget_s * _WORTH_ANOTHER_ROUND, 3):
                 return
+
+    def _calibrate(self) -> None:
+        """Fit the cost model to the journal's trials, which include those of earlier runs."""
+        self._show("calibrating the cost model")
+        device, sources = self._attached.device, self._store.at_first
+        prior = replace(sources, own=[file for file in sources.own if file.shipped])
+        times = best_times(history_of(self._database.folder, device).trials)
+        for routine in self._settings.routines:
+            self._result.calibrations += calibrations(routine, device, times, prior)
+        if self._result.calibrations:
+            self._database.store_calibrations(device, self._result.calibrations)
 
     def _earlier_failures(self, survey: Survey) -> KnownFailures:
         folder, group = self._database.folder, survey.limits.get("group")

@@ -6,6 +6,7 @@ from typing import Any
 
 from clgemm_tuner import catalog
 from clgemm_tuner.interop.c_header.call_forms import CallFields, CallForm, forms_for
+from clgemm_tuner.interop.c_header.cost_tables import CostTables
 from clgemm_tuner.interop.c_header.device_classes import DeviceClass, classes_for, group_shape
 from clgemm_tuner.interop.c_header.plan_tables import PlanTables
 from clgemm_tuner.interop.c_header.tables import RowTable
@@ -31,6 +32,7 @@ class ChoiceTables:
         self, files: Sequence[DeviceFile], selection: Selection, fields: CallFields
     ) -> None:
         self.plans, self._fields = PlanTables(), fields
+        self.costs, self.max_defaults = CostTables(self.plans, self._candidate), 1
         self.candidates, self.choices, self.defaults = RowTable(), RowTable(), RowTable()
         self.related, self.assignments, self._kinds, self._planned = (
             RowTable(),
@@ -64,6 +66,8 @@ class ChoiceTables:
         self.classes = [self._class(one) for one in classes]
         self.kernel_sets = [self._kernel_set(one, x) for one in classes for x in self._planned.rows]
         self.kernel_sets_per_class = len(self._planned.rows)
+        for number, file in enumerate(files):
+            self.costs.add_calibrations(number, file.calibrations)
 
     def device(self, device: Device) -> tuple[Any, ...]:
         """Return the fields of a `clgt_device`."""
@@ -123,7 +127,8 @@ class ChoiceTables:
             form.options_given.get(name, usual) for name, usual in self._fields.options.items()
         )
         lists = map(plans.lists.add, (related, map(plans.term, terms.requirements), assignments))
-        return number, *texts, routine.extension(problem), *lists, self._planned.add(planned)
+        kernel_set, cost_kind = self._planned.add(planned), self.costs.kind(routine, problem)
+        return number, *texts, routine.extension(problem), *lists, kernel_set, cost_kind
 
     def _class(self, one: DeviceClass) -> tuple[Any, ...]:
         limits = (one.vector_bytes, one.local_bytes, one.max_group_size, one.max_group_shape)
@@ -139,18 +144,21 @@ class ChoiceTables:
                 choices[number] = None
                 if (fit := routine.usable_when(device, problem, candidate)) is not False:
                     plan = plans.plan(routine.plan(device, problem, candidate))
-                    choices[number] = self.choices.add((number, plans.term(fit), plan))
+                    cost = self.costs.cost(routine.cost(device, problem, candidate))
+                    choices[number] = self.choices.add((number, plans.term(fit), plan, *cost))
             return choices[number]
 
         defaults = []
         for condition, candidate in routine.defaults(device, problem):
             if (chosen := choice(candidate)) is not None:
                 defaults.append(self.defaults.add((plans.term(condition), chosen)))
-                if condition is True and routine.usable_when(device, problem, candidate) is True:
+                is_first_enough = condition is True and not routine.cost_kind(problem)
+                if is_first_enough and routine.usable_when(device, problem, candidate) is True:
                     break  # it suits every call, so no later default is used
         for (source, _), candidate in self._fallbacks[problem].items():
             if device_class.may_use(source):
                 choice(candidate)
+        self.max_defaults = max(self.max_defaults, len(defaults))
         fitting = (one for one in choices.values() if one is not None)
         return plans.lists.add(fitting), plans.lists.add(defaults)
 

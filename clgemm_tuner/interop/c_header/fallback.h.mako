@@ -75,44 +75,60 @@ static inline const clgt_choice_row *clgt_if_it_fits(clgt_target *target, int ca
   return NULL;
 }
 
-static inline const clgt_choice_row *clgt_best_entry(const clgt_query *query,
-                                                     clgt_target *target, clgt_answer *answer) {
+/* The best entry that fits the call. Without one, `choice` is NULL. */
+typedef struct {
+  const clgt_choice_row *choice;
+  const clgt_entry_row *entry;
+  clgt_rank rank;
+} clgt_found;
+
+static inline clgt_found clgt_best_entry(const clgt_query *query, clgt_target *target) {
   const clgt_routine_row *routine = &clgt_routine_rows[query->form->routine];
-  const clgt_choice_row *chosen = NULL;
-  const clgt_file_row *file = NULL, *best_file = NULL;
-  clgt_rank rank = {CLGT_UNRELATED, 0, 0, 0}, best = rank;
+  const clgt_file_row *file = NULL;
+  clgt_rank rank = {CLGT_UNRELATED, 0, 0, 0};
+  clgt_found best = {NULL, NULL, {CLGT_UNRELATED, 0, 0, 0}};
   for (const clgt_entry_row *entry = clgt_entry_rows; entry < clgt_entry_rows + CLGT_ENTRIES; entry++) {
     if (file != &clgt_file_rows[entry->file]) {
       file = &clgt_file_rows[entry->file];
       clgt_rank_file(query->device, &query->keys, file, &rank);
     }
-    if (rank.relation == CLGT_UNRELATED || rank.relation > best.relation) continue;
+    if (rank.relation == CLGT_UNRELATED || rank.relation > best.rank.relation) continue;
     rank.distance = clgt_distance(query, entry);
-    if (rank.distance == 0 || !clgt_outranks(&rank, &best)) continue;
+    if (rank.distance == 0 || !clgt_outranks(&rank, &best.rank)) continue;
     clgt_set_target(query, file, target);
     if (rank.relation != CLGT_OWN && clgt_is_unsuitable(routine, &target->device, &file->device)) continue;
     const clgt_choice_row *choice = clgt_if_it_fits(target, entry->candidate);
     if (!choice) continue;
-    chosen = choice;
-    best = rank;
-    best_file = file;
-    answer->entry_device = file->device.name;
-    answer->entry_driver = entry->driver;
-    answer->entry_time_ms = entry->time_ms;
+    best.choice = choice;
+    best.entry = entry;
+    best.rank = rank;
   }
-  answer->match = clgt_match_of(&best);
-  clgt_set_target(query, best_file, target);
-  return chosen;
+  return best;
 }
 
-static inline const clgt_choice_row *clgt_default(clgt_target *target) {
-  CLGT_EACH(item, target->kernel_set->defaults) {
-    const clgt_default_row *row = &clgt_default_rows[*item];
-    const clgt_choice_row *choice = &clgt_choice_rows[row->choice];
-    if (clgt_value(&target->values, row->condition) && clgt_value(&target->values, choice->fits))
-      return choice;
+<%include file="cost.h.mako"/>
+static inline const clgt_choice_row *clgt_choose(const clgt_query *query, clgt_target *target,
+                                                 clgt_answer *answer) {
+  const clgt_found found = clgt_best_entry(query, target);
+  const clgt_file_row *file = found.choice ? &clgt_file_rows[found.entry->file] : NULL;
+  const char *match = clgt_match_of(&found.rank);
+  answer->match = "default";
+  if (!found.choice || (strcmp(match, "exact") && found.choice->cost_terms >= 0)) {
+    const clgt_calibration_row *calibration = clgt_calibration_for(query);
+    double default_ns;
+    clgt_set_target(query, NULL, target);
+    const clgt_choice_row *best = clgt_default(target->kernel_set, &target->values, calibration, &default_ns);
+    if (!found.choice) return best;
+    if (best && best->candidate != found.choice->candidate &&
+        clgt_winner_ns(query, target, &found, calibration) * CLGT_CLEARLY_FASTER > default_ns)
+      return best;
   }
-  return NULL;
+  clgt_set_target(query, file, target);
+  answer->match = match;
+  answer->entry_device = file->device.name;
+  answer->entry_driver = found.entry->driver;
+  answer->entry_time_ms = found.entry->time_ms;
+  return found.choice;
 }
 
 static inline clgt_status clgt_lookup(const clgt_device *device, const clgt_call *call,
@@ -134,8 +150,7 @@ static inline clgt_status clgt_lookup(const clgt_device *device, const clgt_call
   clgt_keys_of(device, &query.keys);
   target.device = *device;
   target.kernel_set = NULL;
-  const clgt_choice_row *choice = clgt_best_entry(&query, &target, answer);
-  if (!choice) choice = clgt_default(&target);
+  const clgt_choice_row *choice = clgt_choose(&query, &target, answer);
   if (!choice) return CLGT_UNSUPPORTED;
   answer->variant = clgt_candidate_rows[choice->candidate].variant;
   answer->parameters = clgt_candidate_rows[choice->candidate].parameters;

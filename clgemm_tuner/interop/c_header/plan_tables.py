@@ -1,7 +1,7 @@
 """Converts plans to tables of source lines, expressions, arguments and launches."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from clgemm_tuner.interop.c_header.tables import ListTable, RowTable
 from clgemm_tuner.model.expression import Expression, Integer, operators_in_c
@@ -33,6 +33,9 @@ class PlanTables:
 
     def term(self, term: Integer) -> int:
         return self._numberer()(term)
+
+    def each_term(self, terms: Sequence[Integer]) -> list[int]:
+        return list(map(self._numberer(), terms))
 
     def plan(self, plan: Plan) -> int:
         number, names = self._numberer(), [one.name for one in plan.scratch]

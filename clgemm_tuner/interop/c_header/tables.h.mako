@@ -19,11 +19,13 @@ ${table(f"clgt_{name}_row clgt_{name}_rows", rows, last or next(iter(rows)))}
 #define CLGT_SIZES ${sizes}
 #define CLGT_FILES ${len(tables.files)}
 #define CLGT_ENTRIES ${len(tables.entries)}
+#define CLGT_CALIBRATIONS ${len(tables.costs.calibrations)}
+#define CLGT_COST_NAMES ${len(tables.costs.names.rows) + 1}
 #define CLGT_KERNEL_ENTRIES ${len(own.entries)}
 
 /* A field that holds a list is an index into clgt_lists, where its length precedes its items. */
 ${records("routine", "const char *name; long long max_sizes[CLGT_SIZES]; double ratio_bound; unsigned long needs; int input_size, is_update", tables.routines)}\
-${records("form", f"int routine; {options}; const char *extension; int related, requirements, assignments, kernel_set", tables.forms, (0, *fields.options.values(), "", 0, 0, 0, 0))}\
+${records("form", f"int routine; {options}; const char *extension; int related, requirements, assignments, kernel_set, cost_kind", tables.forms, (0, *fields.options.values(), "", 0, 0, 0, 0, 0))}\
 ${records("related", "int kind; double factor", tables.related.rows, (0, 0))}\
 ${records("assignment", "int variable, term", tables.assignments.rows, (0, 0))}\
 ${records("file", "clgt_device device; int shipped; const char *model, *name, *platform, *vendor, *architecture", tables.files, (tables.device(GENERIC_GPU), 0, "", "", "", "", ""))}\
@@ -31,7 +33,11 @@ ${records("entry", "int file, kind, candidate; long long sizes[CLGT_SIZES]; doub
 ${records("candidate", "const char *variant, *parameters", tables.candidates.rows, ("", ""))}\
 ${records("class", "const char *vendor; int is_cpu; unsigned long features; long long vector_bytes, local_bytes, max_group_size, max_group_shape[3]", tables.classes)}\
 ${records("kernel_set", "int choices, defaults", tables.kernel_sets, (0, 0))}\
-${records("choice", "int candidate, fits, plan", tables.choices.rows, (0, 0, 0))}\
+${records("choice", "int candidate, fits, plan, cost_terms, cost_variant, cost_kernel", tables.choices.rows, (0,) * 6)}\
+${records("cost_term", "int name, resource, amount; double ns", tables.costs.terms.rows, (0, 0, 0, 0))}\
+${records("calibration", "int file, kind, scopes", tables.costs.calibrations, (0, 0, 0))}\
+${records("scope", "int candidate, factors", tables.costs.scopes.rows, (0, 0))}\
+${records("factor", "int name; double factor", tables.costs.factors.rows, (0, 0))}\
 ${records("default", "int condition, choice", tables.defaults.rows, (0, 0))}\
 ${records("probe", "const char *extension; int kernel", tables.probes)}\
 ${records("plan", "int launches, scratch", plans.plans.rows, (0, 0))}\
