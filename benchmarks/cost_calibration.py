@@ -29,6 +29,7 @@ from clgemm_tuner.store.fallback import EntryLookup
 from clgemm_tuner.store.sources import Sources
 from clgemm_tuner.tuning.calibration import calibrations
 
+_TIMING = "whole calls on random data"
 Times = dict[Problem, dict[Candidate, float]]  # in milliseconds
 Work = Mapping[Problem, Sequence[Candidate]]
 
@@ -110,7 +111,7 @@ def main() -> None:
         arguments.json.write_text(json.dumps(rows))
     print(f"{device.name}: {sum(map(len, times.values())):,} times. The choice before the fit:")
     report(device, kinds, times, sources)
-    database.store_calibrations(device, calibrations(GEMM, device, times, Sources()))
+    database.store_calibrations(device, calibrations(GEMM, device, times, _TIMING, Sources()))
     print(f"Stored in {database.path(device)}. The choice now, on the same shapes:")
     report(device, kinds, times, database.sources(device))
 

@@ -106,21 +106,25 @@ def queue(attached):
 
 @pytest.fixture
 def spoil(monkeypatch):
-    """Has those packed GEMMs for which `applies(config)` leave out a term when k is `wrong_k`."""
-    packed = catalog.routine("xgemm").variants["packed"]
-    plan = packed.plan_for
+    """Has those GEMMs of a CPU for which `applies(config)` leave out a term when k is `wrong_k`."""
+
+    def spoilt(plan, applies, wrong_k, device, shape, config):
+        whole = plan(device, shape, config)
+        if not applies(config):
+            return whole
+        k, launches = Expression("k"), list(whole.launches)
+        for index, launch in enumerate(launches):
+            if launch.kernel.name != "gemm_join":
+                m, n, _, *rest = launch.arguments
+                arguments = (m, n, Scalar("int32", k + equal(k, wrong_k) * -1), *rest)
+                launches[index] = replace(launch, arguments=arguments)
+        return replace(whole, launches=tuple(launches))
 
     def plant(applies, wrong_k):
-        def spoilt(device, shape, config):
-            whole = plan(device, shape, config)
-            if not applies(config):
-                return whole
-            (launch, *of_a_long_sum), k = whole.launches, Expression("k")
-            m, n, _, *rest = launch.arguments
-            arguments = (m, n, Scalar("int32", k + equal(k, wrong_k) * -1), *rest)
-            return replace(whole, launches=(replace(launch, arguments=arguments), *of_a_long_sum))
-
-        monkeypatch.setattr(packed, "plan_for", spoilt)
+        for name in ("packed", "unpacked"):
+            variant = catalog.routine("xgemm").variants[name]
+            plan = functools.partial(spoilt, variant.plan_for, applies, wrong_k)
+            monkeypatch.setattr(variant, "plan_for", plan)
 
     catalog.shared_plan.cache_clear()
     yield plant

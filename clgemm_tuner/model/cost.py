@@ -65,6 +65,7 @@ class Calibration:
     driver: str
     date: str  # ISO 8601
     trials: int  # that it was fitted to
+    timing: str  # how those were timed, as in an entry
     rows: tuple[Factors, ...]
 
     def factors_of(self, kernel: Candidate) -> dict[str, float]:

@@ -63,6 +63,11 @@ class Element:
         return self.input_type.size
 
     @property
+    def output_size(self) -> int:
+        """The bytes in one element of the output."""
+        return NUMBER_TYPES[self.c_type].size
+
+    @property
     def computed_size(self) -> int:
         """The bytes in one accumulator."""
         return self.accumulator_type.size

@@ -9,7 +9,7 @@ import numpy as np
 
 from clgemm_tuner.model.cost import Calibration, CostTable
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.entry import Prediction
+from clgemm_tuner.model.entry import Entry, Prediction
 from clgemm_tuner.model.expression import all_of
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
@@ -18,9 +18,11 @@ from clgemm_tuner.model.trial import Candidate
 # The first candidate wins unless the shortest time is under this share of its own. So rounding,
 # which may differ in C, never decides between equals.
 CLEARLY_FASTER = 1 - 1e-6
-# A winner's predicted time on its own problem, as a share of the best default's. It grows by the
-# second share for each 1 by which the product of size ratios exceeds 1.
-WINNER_SHARE, DOUBT_FOR_DISTANCE = 0.95, 0.02
+# A winner's time on its own problem, as a share of the best default's. If it was timed in the same
+# way as the calibration's trials, its time gives the share, within these limits. Otherwise the
+# share is the upper limit, or with no calibration a lower one, since the model is less sure.
+LEAST_SHARE, MOST_SHARE, UNCALIBRATED_SHARE = 0.4, 0.95, 0.75
+DOUBT_FOR_DISTANCE = 0.02  # added to that time for each 1 by which the distance exceeds 1
 
 
 class CostModel:
@@ -58,8 +60,7 @@ class CostModel:
 
     def winner_ms(
         self,
-        candidate: Candidate,
-        won_at: Problem,
+        entry: Entry,
         distance: float,
         values: Mapping[str, Any],
         calibration: Calibration | None,
@@ -69,19 +70,21 @@ class CostModel:
         It has beaten the defaults there, whatever the model says. So the model is asked only how
         its time changes from that problem to this one.
         """
-        if (time_ms := self.time_ms(candidate, values, calibration)) is None:
+        if (time_ms := self.time_ms(entry.candidate, values, calibration)) is None:
             return None
-        there = self._sizeless.with_sizes(won_at.sizes)
         doubt = 1 + DOUBT_FOR_DISTANCE * (distance - 1)
-        return time_ms * self._winner_scale(candidate, there, calibration) * doubt
+        return time_ms * self._winner_scale(entry, calibration) * doubt
 
-    def _new_winner_scale(
-        self, candidate: Candidate, there: Problem, calibration: Calibration | None
-    ) -> float:
-        values = self._routine.dense_values(there)
-        best_ms = self._table.times_ns(values, calibration).min(initial=math.inf) / 1e6
-        own_ms = self.time_ms(candidate, values, calibration)
-        return WINNER_SHARE * (float(best_ms) / own_ms if own_ms and best_ms < math.inf else 1)
+    def _new_winner_scale(self, entry: Entry, calibration: Calibration | None) -> float:
+        values = self._routine.dense_values(self._sizeless.with_sizes(entry.problem.sizes))
+        best_ms = float(self._table.times_ns(values, calibration).min(initial=math.inf)) / 1e6
+        own_ms = self.time_ms(entry.candidate, values, calibration)
+        if not own_ms or best_ms == math.inf:
+            return UNCALIBRATED_SHARE
+        share = MOST_SHARE if calibration else UNCALIBRATED_SHARE
+        if calibration and calibration.timing == entry.timing:
+            share = min(max(entry.time_ms / best_ms, LEAST_SHARE), MOST_SHARE)
+        return share * best_ms / own_ms
 
     def _table_of(self, candidate: Candidate) -> CostTable | None:
         cost = self._routine.cost(self._device, self._sizeless, candidate)

@@ -70,7 +70,7 @@ class EntryLookup:
         return Answer(default, "default", None, tuple(skipped), tuple(predictions))
 
     def predictions(self, sources: Sources, count: int | None = None) -> list[Prediction]:
-        """Return the defaults that can run the call, the fastest first, if there is a cost model."""
+        """Return the defaults that can run the call, the fastest first, or none with no model."""
         if not self._cost_kind:
             return []
         ranked = self._model.defaults(self.values, self._calibration(sources))
@@ -145,8 +145,8 @@ class EntryLookup:
         if attempt.step == "exact" or not (ranked := self.predictions(sources, _PREDICTIONS_KEPT)):
             return answer
         distance = distance_as_ratio(self.routine, self.problem, entry.problem)
-        given = entry.problem, distance, self.values, self._calibration(sources)
-        if (time_ms := self._model.winner_ms(candidate, *given)) is None:
+        time_ms = self._model.winner_ms(entry, distance, self.values, self._calibration(sources))
+        if time_ms is None:
             return answer
         own = Prediction(candidate, time_ms)
         others = [one for one in ranked if one.candidate != candidate]

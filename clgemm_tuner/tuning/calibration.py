@@ -6,7 +6,7 @@ a few trials correct the device's general speed, and many also tell its kernels 
 """
 
 import datetime
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -28,13 +28,15 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.prediction import cost_model
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
-from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.model.trial import Candidate, Trial
 from clgemm_tuner.store.sources import Sources
 
 Times = Mapping[Problem, Mapping[Candidate, float]]  # in milliseconds
-_FEWEST_TRIALS = 8
+_FEWEST_TRIALS, _MOST_PROBLEMS, _MOST_CANDIDATES = 8, 300, 40
+_FEWEST_FOR_A_ROW = 3  # times of one kernel
 # The standard deviations of the unknowns and of a measurement, as logarithms.
 _GENERAL_SPREAD, _VARIANT_SPREAD, _KERNEL_SPREAD, _NOISE = 1.0, 0.5, 0.2, 0.12
+_WITH_A_PRIOR = 0.3  # of the spreads, if another calibration is the starting point
 _SAME_FOR_A_PROBLEM = 0.5  # of an error that all its candidates share, which misleads no choice
 _WORTH_STORING = 0.01
 
@@ -45,8 +47,17 @@ class _Sample(NamedTuple):
     weight: float
 
 
+def best_times(trials: Mapping[Problem, Sequence[Trial]]) -> Times:
+    """Return the latest times of each problem's fastest candidates, few enough to fit quickly."""
+    times = {}
+    for problem, own in list(trials.items())[-_MOST_PROBLEMS:]:
+        latest = sorted({one.candidate: one for one in own}.values(), key=lambda one: one.time_ms)
+        times[problem] = {one.candidate: one.time_ms for one in latest[:_MOST_CANDIDATES] if one.ok}
+    return times
+
+
 def calibrations(
-    routine: Routine, device: Device, times: Times, prior: Sources
+    routine: Routine, device: Device, times: Times, timing: str, prior: Sources
 ) -> list[Calibration]:
     """Return a calibration for each kind of numbers that has enough times.
 
@@ -60,10 +71,8 @@ def calibrations(
     for kind, own_times in by_kind.items():
         fit = _Fit(routine, device, own_times, prior.calibration(routine.name, kind))
         if len(fit.samples) >= _FEWEST_TRIALS:
-            rows = tuple(fit.rows())
-            found.append(
-                Calibration(routine.name, kind, device.driver, today, len(fit.samples), rows)
-            )
+            measured = device.driver, today, len(fit.samples), timing
+            found.append(Calibration(routine.name, kind, *measured, tuple(fit.rows())))
     return found
 
 
@@ -72,6 +81,7 @@ class _Fit:
         self, routine: Routine, device: Device, times: Times, prior: Calibration | None
     ) -> None:
         self._prior, self.samples = prior, list[_Sample]()
+        self._timed = Counter[Candidate]()
         self._unknowns: dict[tuple[Candidate, str], int] = {}
         # For each term of each sample: its time, its place in `overlapped`'s rows, its unknowns.
         term_ns, slots, unknowns = [], [], []
@@ -88,6 +98,7 @@ class _Fit:
                 if not (table := is_valid and model.table_of(candidate)):
                     continue
                 (cost,) = table.costs
+                self._timed[cost.kernel] += 1
                 each_ns = table.amounts(values)[1] * table.rates(prior)
                 for term, ns in zip(cost.terms, each_ns.tolist(), strict=True):
                     if ns > 0:
@@ -117,7 +128,10 @@ class _Fit:
             scopes = scopes_of(kernel)
             pairs = {x: (factor(scopes, x), factor(scopes[:-1], x)) for x in sorted(names[kernel])}
             own = {x: new for x, (new, old) in pairs.items() if abs(new / old - 1) > _WORTH_STORING}
-            if own:
+            is_rare = (
+                kernel.items and kernel not in prior and self._timed[kernel] < _FEWEST_FOR_A_ROW
+            )
+            if own and not is_rare:
                 yield Factors(own, kernel.variant, kernel.parameters)
 
     def _unknown(self, kernel: Candidate, name: str) -> int:
@@ -129,6 +143,7 @@ class _Fit:
         problems, measured, weights = map(np.array, zip(*self.samples, strict=True))
         by_depth = (_GENERAL_SPREAD, _VARIANT_SPREAD, _KERNEL_SPREAD)
         spreads = np.array([by_depth[len(scopes_of(kernel)) - 1] for kernel, _ in self._unknowns])
+        spreads *= _WITH_A_PRIOR if self._prior else 1
         totals = np.maximum(np.bincount(problems, weights), 1e-9)
 
         def without_shared(errors: Floats) -> Floats:

@@ -40,7 +40,7 @@ class TestWithEachVariantStored:
 
     @pytest.mark.parametrize(("k", "alpha"), [(0, 1), (5, 0)])
     def test_without_a_product_the_output_is_scaled(self, queue, use, k, alpha):
-        use(4, 3, 1)
+        use(4, 3, k or 1)
         a, b = (to_device(queue, np.full(shape, np.nan, np.float32)) for shape in ((4, k), (k, 3)))
         c = to_device(queue, np.full((4, 3), 2, np.float32))
         assert (blas.gemm(a, b, c, alpha=alpha, beta=3).get() == 6).all()
@@ -51,9 +51,10 @@ class TestWithEachVariantStored:
         a[8, 10], a[0, 0] = np.inf, np.nan
         assert_array_equal(blas.gemm(a, b), a.sum(axis=1, keepdims=True).repeat(10, axis=1))
 
-    def test_the_event_covers_the_whole_call(self, queue, use):
-        use(130, 293, 237)
-        a, b = pattern(130, 293, 237)
+    def test_the_event_covers_the_whole_call(self, queue, use, variant):
+        sizes = (30, 29, 23) if variant == "tiny" else (130, 293, 237)
+        use(*sizes)
+        a, b = pattern(*sizes)
         c, result = blas.gemm(to_device(queue, a), to_device(queue, b)), np.empty_like(a @ b)
         cl.enqueue_copy(cl.CommandQueue(queue.context), result, c.data, wait_for=c.events)
         assert_array_equal(result, a @ b)

@@ -56,7 +56,7 @@ def test_clear_cache_frees_every_context(attached, monkeypatch):
 
 
 def test_scratch_has_one_limit_for_all_the_queues_of_a_device(cpu, monkeypatch):
-    queue, (a, b) = open_queue(cpu.handle), pattern(200, 200, 200)
+    queue, (a, b) = open_queue(cpu.handle), pattern(200, 200, 300)
     left, right = to_device(queue, a), to_device(queue, b)
     blas.clear_cache()
     blas.gemm(left, right).finish()

@@ -116,7 +116,7 @@ def test_a_type_that_the_device_lacks_is_left_out(cpu, monkeypatch, capsys):
         (["--type", ""], "0 (half to half"),
         (["--algo", "0,99"], "type 5 has 0-"),
         (["--algo", "fast"], " packed, "),
-        (["--type", "2,5", "--tensor_algo", "99"], "0-8 wgmma"),
+        (["--type", "2,5", "--tensor_algo", "99"], "0-18 wgmma"),
     ],
 )
 def test_an_unknown_type_or_algorithm_lists_the_known_ones(cpu, capsys, flags, known):

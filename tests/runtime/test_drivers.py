@@ -50,8 +50,8 @@ def test_a_kernel_with_a_lower_work_group_limit_is_replaced(cpu):
 
 
 def test_a_default_that_does_not_build_is_replaced(cpu):
-    finished = python(GEMM, **faults.environment(faults.refuses("void gemm_packed")))
-    assert finished.stdout == "99.0 direct\n" and finished.stderr.count("UserWarning") == 1
+    finished = python(GEMM, **faults.environment(faults.refuses("void gemm_unpacked")))
+    assert finished.stdout == "99.0 packed\n" and finished.stderr.count("UserWarning") == 1
     assert faults.COMPLAINT in finished.stderr
 
 

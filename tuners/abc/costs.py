@@ -65,7 +65,7 @@ def call_terms(device: Device, problem: Problem, output: Output) -> Iterator[Ter
     element, units = element_of(problem), device.compute_units
     launch_ns, byte_ns = _launch_ns(device), _CPU_BYTE_NS if device.is_cpu else _GPU_BYTE_NS
     results = _all(M * N)
-    moved = (_all(M * K) + _all(N * K)) * element.size + results * element.output.itemsize
+    moved = (_all(M * K) + _all(N * K)) * element.size + results * element.output_size
     cache_bytes = _CPU_CACHE_BYTES if device.is_cpu else _GPU_CACHE_BYTES
     yield Term("launch", SERIAL, 1, launch_ns * 1.3)
     yield Term("bytes", MEMORY, moved // units, byte_ns * 0.7)
@@ -127,8 +127,8 @@ def tile_terms(
 
     lines = minimum(M, tile.blocks[0]), minimum(N, tile.blocks[1])
     stored = waves.tiles * lines[0] * lines[1]
-    result_ns = output.element.output.itemsize * _GPU_BYTE_NS / 3
-    is_unaligned = ~has_whole_vectors("c", M, VECTOR_BYTES // element.output.itemsize)
+    result_ns = output.element.output_size * _GPU_BYTE_NS / 3
+    is_unaligned = ~has_whole_vectors("c", M, VECTOR_BYTES // element.output_size)
     yield Term("stores", COMPUTE, stored, result_ns)
     yield Term("unaligned_stores", COMPUTE, stored * is_unaligned, 2 * result_ns)
 
@@ -171,7 +171,7 @@ def _read_terms(
 
 
 def layouts(problem: Problem) -> list[str]:
-    """Return a name for the layout of A and for that of B, which terms may have different rates for."""
+    """Return names for the layouts of A and B, so that each layout can have its own rates."""
     ways = zip("ab", along_k(problem), strict=True)
     return [f"{name}_{'along' if way else 'across'}_k" for name, way in ways]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, ceil_div
+from clgemm_tuner.model.expression import ceil_div
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -26,6 +26,7 @@ _GOOD_GPU_SHAPES = ((16, 4, 1, 1), (16, 8, 2, 2), (4, 2, 2, 2), (1, 1, 4, 4))
 
 class Direct(GemmVariant):
     name = "direct"
+    is_for_cpus = True
 
     def suits(self, device: Device, problem: Problem) -> bool:
         m, n, k = (problem.sizes[size] for size in "mnk")
@@ -54,9 +55,6 @@ class Direct(GemmVariant):
         shapes = _GOOD_CPU_SHAPES if device.is_cpu else _GOOD_GPU_SHAPES
         unroll = 1 if device.is_cpu else 8
         return [dict(zip(names, shape, strict=True), unroll=unroll) for shape in shapes]
-
-    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        return True
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         block_m, block_n = (int(config[f"group_{x}"]) * int(config[f"item_{x}"]) for x in "mn")

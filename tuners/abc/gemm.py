@@ -36,6 +36,7 @@ from .unpacked import Unpacked
 from .wgmma import Wgmma
 
 _OUTPUT_DISTANCE, _EPILOGUE_DISTANCE = 0.5, 0.125
+_CALIBRATED_PRECISIONS = (16, 32, 64)
 _UNITS_OF_A_LARGE_GPU, _SKINNY = 32, 16
 
 
@@ -138,7 +139,16 @@ class Gemm(BlasRoutine):
         long = 4096 if is_large else 2048
         sizes = [(large,) * 3, (small,) * 3, (long, _SKINNY, long), (_SKINNY, long, long)]
         sizes += [(edge,) * 3 for edge in between]
-        return [dict(zip("mnk", one, strict=True)) for one in sizes]
+        problems: list[dict[str, Any]] = [dict(zip("mnk", x, strict=True)) for x in sizes]
+        if precision in _CALIBRATED_PRECISIONS:
+            # Between them, these show the cost model's terms that the others leave out.
+            odd = large // 3 | 1
+            problems += [
+                {"m": odd, "n": odd // 2, "k": odd, "trans_a": "T"},
+                {"m": 80, "n": 80, "k": 8 * long, "trans_b": "T"},
+                {"m": 12, "n": 12, "k": 12, "batch": 2 * long},
+            ]
+        return problems
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
         own, problem = Epilogue.of(problem), Epilogue().applied_to(problem)

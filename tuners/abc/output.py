@@ -147,7 +147,7 @@ class Output:
         return has_whole_vectors("c", M, width)
 
     def suits_tensor_copy(self) -> Condition:
-        return suits_async_copy("c", M, self.element.output.itemsize)
+        return suits_async_copy("c", M, self.element.output_size)
 
     def arguments(self, a: Arguments = (), b: Arguments = ()) -> Arguments:
         """Return the main kernel's arguments. `a` and `b` replace the caller's operands."""

@@ -36,7 +36,7 @@ _BLOCKS_IN_A_BAND = 4  # a narrow C is summed in scratch for this many blocks of
 
 class Packed(GemmVariant):
     name = "packed"
-    is_for_cpus = True
+    is_for_cpus, is_for_gpus = True, False
 
     def suits(self, device: Device, problem: Problem) -> bool:
         return device.is_cpu
@@ -100,7 +100,7 @@ class Packed(GemmVariant):
             (one["mc"], one["nc"], one["kc"])
             for one in (start, *self.kernel_starting_configs(device, problem))
         ]
-        return device.is_cpu and blocks[0] in (blocks[1], blocks[-1])
+        return blocks[0] in (blocks[1], blocks[-1])
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         rows = int(config["vectors_m"]) * int(config["width"])

@@ -132,7 +132,7 @@ class Tiled(GemmVariant):
         # A work-item has 255 registers on NVIDIA's GPUs. Elsewhere only tuning can find out.
         safe_bytes = 512 if "cl_nv_device_attribute_query" in device.extensions else 256
         sum_bytes = int(start["item_m"]) * int(start["item_n"]) * element_of(problem).computed_size
-        return not device.is_cpu and sum_bytes <= safe_bytes
+        return sum_bytes <= safe_bytes
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         items = _items(*(int(config[name]) for name in _SHAPE if name != "block_k"))

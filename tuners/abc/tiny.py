@@ -96,7 +96,7 @@ class Tiny(GemmVariant):
         yield Term("copied", COMPUTE, own * count * (m + n) * k, element.size * 0.012)
         yield Term("steps", COMPUTE, warps * k, step_ns)
         yield Term("seats", COMPUTE, warps, 5 + 2 * item_m * item_n)
-        yield Term("stores", COMPUTE, own * count * m * n, element.output.itemsize * item_m / 200)
+        yield Term("stores", COMPUTE, own * count * m * n, element.output_size * item_m / 200)
         yield Term("rounds", COMPUTE, rounds, 1000)
         yield Term("round_steps", COMPUTE, turns * k, 10)
 

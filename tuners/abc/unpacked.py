@@ -34,7 +34,7 @@ _BLOCKS_IN_A_CHUNK = 32  # of `nr` columns, which share their rows of A
 
 class Unpacked(GemmVariant):
     name = "unpacked"
-    is_for_cpus = True
+    is_for_cpus, is_for_gpus = True, False
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
         return device.is_cpu and K <= _MOST_K

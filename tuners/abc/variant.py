@@ -41,7 +41,7 @@ _BYTE_COST, _FINISH_COST, _TENSOR_CORE_GAIN = 2, 900_000, 16
 
 
 class GemmVariant(Variant):
-    is_for_cpus = False
+    is_for_cpus, is_for_gpus = False, True
     can_stream = False  # its template uses `abc/stream_k.mako`
 
     @abstractmethod
@@ -80,11 +80,12 @@ class GemmVariant(Variant):
         return [{**start, **split} for start in self.kernel_starting_configs(device, problem)]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        return device.is_cpu == self.is_for_cpus
+        return True
 
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Config]]:
         """Yield each starting configuration whole, and in each way that would divide k."""
-        if not self.runs_on(device) or self.applies_to(device, problem) is False:
+        is_for_it = self._is_for(device) and self.runs_on(device)
+        if not is_for_it or self.applies_to(device, problem) is False:
             return
         for own in self.kernel_starting_configs(device, problem):
             start = {**own, "split_k": 1}
@@ -99,6 +100,8 @@ class GemmVariant(Variant):
                 yield all_of([is_default, self.partials(device, problem, split).parts >= 2]), split
 
     def cost(self, device: Device, problem: Problem, config: Config) -> Cost | None:
+        if not self._is_for(device):  # if it has won there, the driver is not typical
+            return None
         own, output = _without_split(config), Output(problem)
         if config["split_k"] == STREAM_K:
             output = Streams(device, problem, self.tile_shape(device, problem, config))
@@ -139,6 +142,9 @@ class GemmVariant(Variant):
         wanted = round_up(parts_needed(element, K, length), maximum(wanted, 1))
         required = parts_needed(element, K, max(length, _LONGEST_PART))
         return Partials(device, problem, wanted, required, tile.block_k)
+
+    def _is_for(self, device: Device) -> bool:
+        return self.is_for_cpus if device.is_cpu else self.is_for_gpus
 
     def _parts_that_fill(self, device: Device, problem: Problem, tile: TileShape) -> Expression:
         """Return 0 unless the idle compute units would save more than the second launch costs."""

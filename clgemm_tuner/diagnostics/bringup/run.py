@@ -22,6 +22,7 @@ from clgemm_tuner.model.trial import Trial
 from clgemm_tuner.model.winner import Choice
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import AttachedDevice
+from clgemm_tuner.runtime.timing import timing_name
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.history import forget_failures, history_of
 from clgemm_tuner.store.journal import Journal
@@ -165,7 +166,7 @@ class BringUp:
         prior = replace(sources, own=[file for file in sources.own if file.shipped])
         times = best_times(history_of(self._database.folder, device).trials)
         for routine in self._settings.routines:
-            self._result.calibrations += calibrations(routine, device, times, prior)
+            self._result.calibrations += calibrations(routine, device, times, timing_name(), prior)
         if self._result.calibrations:
             self._database.store_calibrations(device, self._result.calibrations)
 

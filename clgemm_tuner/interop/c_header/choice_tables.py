@@ -89,7 +89,8 @@ class ChoiceTables:
     def _entry(self, file: int, entry: Entry) -> tuple[Any, ...]:
         sizes = tuple(entry.problem.sizes.get(name, 0) for name in self._fields.sizes)
         kind = self._kinds.add(entry.problem.sizeless)
-        return file, kind, self._candidate(entry.candidate), sizes, entry.time_ms, entry.driver
+        measured = entry.time_ms, entry.driver, self.costs.timings.add(entry.timing)
+        return file, kind, self._candidate(entry.candidate), sizes, *measured
 
     def _candidate(self, candidate: Candidate) -> int:
         """Return the candidate's number.

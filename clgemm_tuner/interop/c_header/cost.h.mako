@@ -1,7 +1,7 @@
 ## Predicts times as model/cost.py and model/prediction.py do.
 <%!
   from clgemm_tuner.model.cost import OVERLAP_LOSS, Resource
-  from clgemm_tuner.model.prediction import CLEARLY_FASTER, DOUBT_FOR_DISTANCE, WINNER_SHARE
+  from clgemm_tuner.model.prediction import CLEARLY_FASTER, DOUBT_FOR_DISTANCE, LEAST_SHARE, MOST_SHARE, UNCALIBRATED_SHARE
 %>\
 #define CLGT_CLEARLY_FASTER ${repr(CLEARLY_FASTER)}
 
@@ -67,7 +67,7 @@ static inline double clgt_winner_ns(const clgt_query *query, clgt_target *target
                                     const clgt_calibration_row *calibration) {
   clgt_call there = *query->call;
   clgt_values values;
-  double best_ns, scale = ${repr(WINNER_SHARE)};
+  double best_ns, scale = ${repr(UNCALIBRATED_SHARE)};
   there.alpha = 1;
 % for position, name in enumerate(fields.sizes):
   if (found->entry->sizes[${position}]) there.${name} = found->entry->sizes[${position}];
@@ -76,8 +76,12 @@ static inline double clgt_winner_ns(const clgt_query *query, clgt_target *target
   there.${name} = CLGT_NOT_GIVEN;
 % endfor
   if (clgt_values_of(query->device, &there, query->form, &values) &&
-      clgt_default(target->kernel_set, &values, calibration, &best_ns))
+      clgt_default(target->kernel_set, &values, calibration, &best_ns)) {
+    const double share = found->entry->time_ms * 1e6 / best_ns, least = ${repr(LEAST_SHARE)}, most = ${repr(MOST_SHARE)};
+    if (calibration)
+      scale = calibration->timing != found->entry->timing || share > most ? most : share < least ? least : share;
     scale *= best_ns / clgt_predicted_ns(found->choice, &values, calibration);
+  }
   const double doubt = 1 + ${repr(DOUBT_FOR_DISTANCE)} * (found->rank.distance - 1);
   return clgt_predicted_ns(found->choice, &target->values, calibration) * scale * doubt;
 }

@@ -11,12 +11,13 @@ from clgemm_tuner.model.trial import Candidate
 
 
 class CostTables:
-    """A *scope* is a row of a calibration: all variants, which is -1, one variant, or one kernel."""
+    """A *scope* is what a calibration's row is for: one kernel, one variant, or as -1 all."""
 
     def __init__(self, plans: PlanTables, number_of: Callable[[Candidate], int]) -> None:
         self._plans, self._number_of = plans, number_of
         self.names, self.terms, self.scopes, self.factors = (RowTable() for _ in range(4))
-        self.calibrations: list[tuple[int, int, int]] = []
+        self.calibrations: list[tuple[int, ...]] = []
+        self.timings = RowTable()
         self._kinds, self._used = RowTable(), {Candidate("", ()): -1}
 
     def kind(self, routine: Routine, problem: Problem) -> int:
@@ -35,7 +36,7 @@ class CostTables:
         return terms, *(self._used.setdefault(one, self._number_of(one)) for one in own)
 
     def add_calibrations(self, file: int, calibrations: Iterable[Calibration]) -> None:
-        """Add what applies to the kinds and costs so far. General scopes come before specific ones."""
+        """Add what applies to the kinds and costs so far, with the general scopes first."""
         lists = self._plans.lists
         for one in calibrations:
             if (kind := self._kinds.rows.get((one.routine, one.kind))) is not None:
@@ -43,7 +44,8 @@ class CostTables:
                     filter(self._used.__contains__, one.by_scope), key=lambda x: len(scopes_of(x))
                 )
                 scopes = [(self._used[x], self._factors(one.by_scope[x])) for x in used]
-                self.calibrations.append((file, kind, lists.add(map(self.scopes.add, scopes))))
+                listed = lists.add(map(self.scopes.add, scopes))
+                self.calibrations.append((file, kind, self.timings.add(one.timing), listed))
 
     def _factors(self, factors: dict[str, float]) -> int:
         names = self.names.rows

@@ -29,13 +29,13 @@ ${records("form", f"int routine; {options}; const char *extension; int related, 
 ${records("related", "int kind; double factor", tables.related.rows, (0, 0))}\
 ${records("assignment", "int variable, term", tables.assignments.rows, (0, 0))}\
 ${records("file", "clgt_device device; int shipped; const char *model, *name, *platform, *vendor, *architecture", tables.files, (tables.device(GENERIC_GPU), 0, "", "", "", "", ""))}\
-${records("entry", "int file, kind, candidate; long long sizes[CLGT_SIZES]; double time_ms; const char *driver", tables.entries, (0, 0, 0, (0,) * sizes, 0, ""))}\
+${records("entry", "int file, kind, candidate; long long sizes[CLGT_SIZES]; double time_ms; const char *driver; int timing", tables.entries, (0, 0, 0, (0,) * sizes, 0, "", 0))}\
 ${records("candidate", "const char *variant, *parameters", tables.candidates.rows, ("", ""))}\
 ${records("class", "const char *vendor; int is_cpu; unsigned long features; long long vector_bytes, local_bytes, max_group_size, max_group_shape[3]", tables.classes)}\
 ${records("kernel_set", "int choices, defaults", tables.kernel_sets, (0, 0))}\
 ${records("choice", "int candidate, fits, plan, cost_terms, cost_variant, cost_kernel", tables.choices.rows, (0,) * 6)}\
 ${records("cost_term", "int name, resource, amount; double ns", tables.costs.terms.rows, (0, 0, 0, 0))}\
-${records("calibration", "int file, kind, scopes", tables.costs.calibrations, (0, 0, 0))}\
+${records("calibration", "int file, kind, timing, scopes", tables.costs.calibrations, (0, 0, 0, 0))}\
 ${records("scope", "int candidate, factors", tables.costs.scopes.rows, (0, 0))}\
 ${records("factor", "int name; double factor", tables.costs.factors.rows, (0, 0))}\
 ${records("default", "int condition, choice", tables.defaults.rows, (0, 0))}\

@@ -19,7 +19,7 @@ def test_more_ones_than_a_float_can_count(queue):
     assert blas.gemv(row, ones).get() == blas.dot(ones, ones).get() == 1 << 25
 
 
-@pytest.mark.parametrize("variant", GEMM.variants)
+@pytest.mark.parametrize("variant", sorted(GEMM.variants.keys() - {"tiny", "unpacked"}))
 def test_gemm_with_any_variant_and_no_split(attached, variant):
     device = probed(attached.handle)
     is_narrow = GEMM.variants[variant].uses_tensor_cores

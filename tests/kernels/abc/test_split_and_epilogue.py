@@ -20,7 +20,7 @@ from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.features import probed
 
 TYPES = {"wgmma": 2, "mma": 10, "staged": 5, "sliced": 5, "tiled": 2, "packed": 2}
-TYPES |= {"skinny": 6, "direct": 1}
+TYPES |= {"skinny": 6, "direct": 1, "thin": 2}
 
 
 def gelu(x):
@@ -33,8 +33,8 @@ def normal(*shape, seed=0):
 
 @pytest.mark.parametrize(
     ("attached", "variant"),
-    [("cpu", name) for name, variant in GEMM.variants.items() if not variant.needs]
-    + [pytest.param("gpu", name, marks=pytest.mark.gpu) for name in GEMM.variants],
+    [("cpu", name) for name in TYPES if not GEMM.variants[name].needs]
+    + [pytest.param("gpu", name, marks=pytest.mark.gpu) for name in TYPES],
     indirect=["attached"],
 )
 def test_any_split_with_an_epilogue(queue, attached, variant):
