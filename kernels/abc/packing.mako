@@ -2,7 +2,7 @@
 ## conjugates them if asked.
 ##
 ## A packed block is a sequence of panels. A panel holds `lines` rows of op(A) or columns of op(B),
-## one step of k after another. The last panel is filled by repeating its last line, and those
+## one step of k after another. The last panel is filled up with zeros or its last line, and those
 ## results are never stored. With two `copies`, each step is followed by the same step times i.
 <%namespace name="arithmetic" file="/common/arithmetic.mako"/>
 
@@ -66,14 +66,31 @@ void ${name}(__global number* restrict to, __global const stored* restrict from,
           ${keep(size, read(size, f"source + {start}"), f"panel + {start}")}
 % endfor
         }
+    // The last panel takes the vectors that it has, and one that ends with its last line.
+    const int rest = count - whole;
+    #pragma nounroll
+    for (int p = 0; rest && p < depth; p++) {
+      __global const stored* source = from + p * ld + whole;
+      __global number* panel = to + (whole * depth + p * ${lines}) * ${copies};
+% for start, size in pieces:
+      { const number${size} piece = rest >= ${start + size} ? ${read(size, f"source + {start}")} : (number${size})(0); ${keep(size, "piece", f"panel + {start}")} }
+% endfor
+% for size in sorted({size for _, size in pieces} | {x for x in (1, 2, 4, 8) if x < pieces[0][1]}, reverse=True):
+      if (rest >= ${size}) {
+        ${keep(size, read(size, "source"), "panel")}
+        ${keep(size, read(size, f"source + rest - {size}"), f"panel + rest - {size}")}
+        continue;
+      }
+% endfor
+    }
+    return;
   }
-  // What is left: the last steps of every panel, or every step of the last panel.
-  const long line_stride = along_k ? ld : 1, step_stride = along_k ? 1 : ld;
-  for (int first = along_k ? 0 : whole; first < count; first += ${lines})
-    for (int p = along_k ? done : 0; p < depth; p++)
+  // The last steps of every panel.
+  for (int first = 0; first < count; first += ${lines})
+    for (int p = done; p < depth; p++)
       #pragma nounroll
       for (int l = 0; l < ${lines}; l++) {
-        const number value = ${read(1, "from + MIN(first + l, count - 1) * line_stride + p * step_stride")};
+        const number value = ${read(1, "from + MIN(first + l, count - 1) * ld + p")};
         ${keep(1, "value", f"to + (first * depth + p * {lines}) * {copies} + l")}
       }
 }

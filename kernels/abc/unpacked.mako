@@ -1,11 +1,12 @@
 ## GEMM for CPUs when packing would cost as much as the multiplication: small matrices, or a short k.
-## A work-group is one work-item, which computes a run of *panels*. A panel is `vectors_m` vectors of
-## rows by `chunk` columns of one matrix, and is computed `nr` columns at a time.
+## A work-group is one work-item, which computes a run of chunks, each `chunk` columns of one matrix.
+## It keeps `vectors_m` vectors of rows by `nr` columns in registers.
 ##
 ## m must be at least `width`. A vector that would pass the last row is moved back, and its lanes
 ## that another vector has computed are left as they are. Columns past the edge repeat the last one,
-## and are never stored. If A is contiguous along k, a panel's rows are first transposed into private
+## and are never stored. If A is contiguous along k, a block's rows are first transposed into private
 ## memory, which limits k to `most_k`.
+<%namespace name="arithmetic" file="/common/arithmetic.mako"/>\
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
 <%
@@ -13,14 +14,14 @@
   index_type = {4: "int", 8: "long"}[element.computed_size // parts]
   indices = f"({index_type}{width * parts})({', '.join(str(x // parts) for x in range(width * parts))})"
 %>\
-${gemm.define(width)}
+${gemm.define(width, min(width, 4), min(width, 2))}
 ${shared.kernel(1)}
 void gemm_unpacked(${gemm.arguments()},
     const int b_along_k, const int batch, const int chunk) {
 ${gemm.take_part(a_along_k, "b_along_k")}\
   const int across = (n + chunk - 1) / chunk;
   const long b_line = b_along_k ? b_ld : 1, b_step = b_along_k ? 1 : b_ld;
-  // The vectors of one column overlap, so one work-group computes all the panels of a chunk.
+  // The vectors of one column overlap, so one work-group computes all the rows of a chunk.
   const long chunks = (long)across * batch, group = get_group_id(0), groups = get_num_groups(0);
   const long begin = group * chunks / groups, end = (group + 1) * chunks / groups;
   long matrix = begin / across;
@@ -39,9 +40,22 @@ ${gemm.take_part(a_along_k, "b_along_k")}\
 % if a_along_k:
       number${width} turned[${most_k}][${vectors_m}];
       #pragma nounroll
-      for (int p = 0; p < k; p++) {
-%   for i in range(vectors_m):
-        turned[p][${i}] = (number${width})(${", ".join(f"load1(own_a + (row{i} + {lane}) * a_ld + p)" for lane in range(width))});
+      for (int i = 0; i < ${vectors_m}; i++) {
+        __global const stored* from = own_a + MIN(top + i * ${width}, m - ${width}) * a_ld;
+%   for steps in sorted({width, min(width, 4), min(width, 2), 1}, reverse=True):
+        if (k >= ${steps}) {
+          #pragma nounroll
+          for (int next = 0; next < k; next += ${steps}) {
+            const int p = MIN(next, k - ${steps});
+%     for line in range(steps):
+            const number${width} t0_${line} = (number${width})(${", ".join(f"load{steps}(from + {line * width // steps + x} * a_ld + p)" for x in range(width // steps))});
+%     endfor
+<%call expr="arithmetic.deinterleave(steps, width)" args="step, value">\
+            turned[p + ${step}][i] = ${value};
+</%call>\
+          }
+          continue;
+        }
 %   endfor
       }
 % endif

@@ -126,22 +126,32 @@ static inline number total${w}(const number${w} v) { return ${fold("v", w, "{} +
 %>${value}\
 </%def>
 
-## Transposes the vectors `t0_0`, `t0_1` and so on, which are `lines` lines of `width` elements. The
-## body is called with the vector that holds element `index` of every line. Each round separates the
-## even elements from the odd ones.
-<%def name="transpose(lines, width)">\
-<% rounds = lines.bit_length() - 1 %>\
+## Deals the elements of the `count` vectors `t0_0`, `t0_1` and so on out to as many new vectors, in
+## turn. The body is called with each new vector. Each round separates the even elements from the odd
+## ones.
+<%def name="deinterleave(count, width)">\
+<% rounds = count.bit_length() - 1 %>\
 % for r in range(rounds):
-%   for l in range(lines):
+%   for l in range(count):
 <%
-  odd, pair = divmod(l, lines // 2)
+  odd, pair = divmod(l, count // 2)
   halves = (pick(f"t{r}_{2 * pair + side}", width, range(odd, width, 2)) for side in (0, 1))
 %>\
       const number${width} t${r + 1}_${l} = (number${width})(${", ".join(halves)});
 %   endfor
 % endfor
+% for index in range(count):
+${caller.body(index, f"t{rounds}_{index}")}\
+% endfor
+</%def>
+
+## Transposes those vectors, which are `lines` lines of `width` elements. The body is called with the
+## vector that holds element `index` of every line.
+<%def name="transpose(lines, width)">\
+<% dealt = [] %>\
+<%call expr="deinterleave(lines, width)" args="_, vector"><% dealt.append(vector) %></%call>\
 % for index in range(width):
 <% places = [l * (width // lines) + index // lines for l in range(lines)] %>\
-${caller.body(index, pick(f"t{rounds}_{index % lines}", width, places))}\
+${caller.body(index, pick(dealt[index % lines], width, places))}\
 % endfor
 </%def>

@@ -109,14 +109,10 @@ class Packed(GemmVariant):
     def kernel_terms(
         self, device: Device, problem: Problem, config: Config, output: Output
     ) -> Iterator[Term]:
-        element, width, vectors = (
-            element_of(problem),
-            int(config["width"]),
-            int(config["vectors_m"]),
-        )
-        nr, nc, kc = (int(config[name]) for name in ("nr", "nc", "kc"))
-        mr, cores = vectors * width, _cores(device, config, 1)
-        cores = maximum(minimum(cores, device.compute_units), 1)
+        names = ("width", "vectors_m", "nr", "nc", "kc")
+        width, vectors, nr, nc, kc = (int(config[name]) for name in names)
+        element, mr, parts = element_of(problem), vectors * width, maximum(output.parts, 1)
+        cores = maximum(minimum(_cores(device, config, parts) * parts, device.compute_units), 1)
         rows, columns, passes = round_up(M, mr), round_up(N, nr), ceil_div(K, kc)
         blocks = capped(ceil_div(M, mr) * ceil_div(N, nr))
         step_ns = mr * nr * product_ns(device, element, width) * (1 + 0.3 / vectors + 0.3 / nr)
@@ -126,15 +122,15 @@ class Packed(GemmVariant):
         yield Term("edges", COMPUTE, per_core(capped(edges) * passes, cores), 0.6)
         yield Term("matrices", COMPUTE, ceil_div(BATCH, cores), 100)
         # Cores that share a matrix each pack all of its smaller operand.
-        sharing = ceil_div(cores, maximum(BATCH, 1))
+        sharing = ceil_div(cores, maximum(BATCH, 1) * parts)
         a_copies = maximum(ceil_div(N, nc), sharing * ~(N <= M))
         b_copies = maximum(sharing * (N <= M), 1)
         packed = capped(rows * a_copies) * K, capped(columns * b_copies) * K
         for layout, way, elements in zip(layouts(problem), along_k(problem), packed, strict=True):
             ns = element.computed_size * (0.05 if way else 0.035)
             yield Term(f"{layout}_packed", COMPUTE, per_core(elements, cores), ns)
-        ragged = minimum(K, 16) * (M + N) + K * (M % mr >= 1) * mr
-        yield Term("ragged_panels", COMPUTE, per_core(ragged, cores), 0.3)
+        ragged = K % width * (M * along_k(problem)[0] + N * along_k(problem)[1])
+        yield Term("last_steps_packed", COMPUTE, per_core(ragged, cores), 0.3)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         chosen: dict[str, Any] = dict(config)

@@ -27,6 +27,7 @@ _PRODUCTS_WORTH_A_CORE = 1 << 17
 class Skinny(GemmVariant):
     name = "skinny"
     is_for_cpus, is_for_gpus = True, False
+    splits_by_default = False
 
     def suits(self, device: Device, problem: Problem) -> bool:
         return device.is_cpu and min(problem.sizes["m"], problem.sizes["n"]) <= _THIN

@@ -48,6 +48,7 @@ _GOOD_SHAPES = (
 class Tiny(GemmVariant):
     name = "tiny"
     optional_features = ("cp_async",)
+    splits_by_default = False
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
         return (maximum(M, N) <= _MOST_LINES) & (K <= _MOST_K) & (_padded_elements() <= _PAIR)

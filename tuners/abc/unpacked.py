@@ -35,6 +35,7 @@ _BLOCKS_IN_A_CHUNK = 32  # of `nr` columns, which share their rows of A
 class Unpacked(GemmVariant):
     name = "unpacked"
     is_for_cpus, is_for_gpus = True, False
+    splits_by_default = False
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
         return device.is_cpu and K <= _MOST_K
@@ -81,7 +82,7 @@ class Unpacked(GemmVariant):
             * width
             * product_ns(device, element_of(problem), width)
         )
-        rows = per_core(capped(M * ceil_div(N, chunk)) * k, cores)
+        vectors_turned = per_core(capped(down * ceil_div(N, chunk)) * (vectors * k), cores)
         yield Term("steps", COMPUTE, blocks * k, step_ns * 1.15)
         yield Term("blocks", COMPUTE, blocks, 3 + vectors * nr * 0.5)
         yield Term("matrices", COMPUTE, ceil_div(BATCH, cores), 3)
@@ -89,7 +90,8 @@ class Unpacked(GemmVariant):
         yield Term("far_steps", COMPUTE, blocks * k * is_large, step_ns * 0.15)
         yield Term("far_results", COMPUTE, blocks * is_large, vectors * nr * 2)
         if along_k(problem)[0]:
-            yield Term("transposed", COMPUTE, rows, 0.4)
+            yield Term("transposed", COMPUTE, vectors_turned, 0.6 * width.bit_length())
+            yield Term("transposed_in_pieces", COMPUTE, vectors_turned * ~(width <= K), 0.1 * width)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = {**config, **output.names, "most_k": _MOST_K}

@@ -42,6 +42,7 @@ _BYTE_COST, _FINISH_COST, _TENSOR_CORE_GAIN = 2, 900_000, 16
 
 class GemmVariant(Variant):
     is_for_cpus, is_for_gpus = False, True
+    splits_by_default = True  # an untuned call may split k, which its terms account for
     can_stream = False  # its template uses `abc/stream_k.mako`
 
     @abstractmethod
@@ -95,7 +96,7 @@ class GemmVariant(Variant):
             if self.can_stream:
                 streams = Streams(device, problem, self.tile_shape(device, problem, start))
                 yield all_of([is_default, streams.is_of_use]), {**start, "split_k": STREAM_K}
-            if not device.is_cpu:
+            if self.splits_by_default:
                 split = {**start, "split_k": AUTOMATIC_SPLIT}
                 yield all_of([is_default, self.partials(device, problem, split).parts >= 2]), split
 
