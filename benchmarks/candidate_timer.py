@@ -15,6 +15,7 @@ from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
+from clgemm_tuner.runtime import eventless
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.timing import interleave
 
@@ -33,6 +34,7 @@ class CandidateTimer:
     def __init__(self, device: Device, operands: Operands) -> None:
         self._queue, self._operands = operands.queue, operands
         self._clock = None if device.is_cpu else OpenClClock(self._queue)
+        self._is_eventless = eventless.is_faster_on(self._queue)
         self._scratch: dict[str, Any] = {}
 
     def seconds(
@@ -45,14 +47,14 @@ class CandidateTimer:
         turns = itertools.cycle(places)
         for candidate, bound in plans.items():
             scratch = self._scratch_for(bound)
-            first = functools.partial(bound.enqueue, self._queue, places[0] + scratch)
+            launch = functools.partial(bound.enqueue, self._queue, is_eventless=self._is_eventless)
             try:
-                check(operands.buffers[2], first)
+                check(operands.buffers[2], functools.partial(launch, places[0] + scratch))
             except ArithmeticError as error:
                 raise ArithmeticError(f"{error}, with {candidate}") from None
 
-            def enqueue(bound: BoundPlan = bound, scratch: Sequence[Any] = scratch) -> None:
-                bound.enqueue(self._queue, [*next(turns), *scratch])
+            def enqueue(launch: Any = launch, scratch: Sequence[Any] = scratch) -> None:
+                launch([*next(turns), *scratch])
 
             calls = min(int(_BURST_SECONDS / self._host_seconds(enqueue, 1)) + 1, _MAX_CALLS)
             timer = self._clock.seconds if self._clock else self._host_seconds

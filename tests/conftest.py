@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from clgemm_tuner import catalog
 from clgemm_tuner.model.expression import Expression, equal
 from clgemm_tuner.model.plan import Scalar
+from clgemm_tuner.runtime import eventless
+from clgemm_tuner.runtime.bound_plan import BoundLaunch
 from clgemm_tuner.runtime.devices import attached_devices, fault_in_process, open_queue
 
 settings.register_profile(
@@ -95,7 +97,15 @@ def launched(monkeypatch):
             seen.append((kernel.function_name, local_size))
         return enqueue(queue, kernel, global_size, local_size, *rest, **keywords)
 
+    def spy_without_event(launch):
+        def launch_on(queue):
+            seen.append((launch.kernel.function_name, launch.local_size))
+            return eventless.launcher(launch.kernel, launch.global_size, launch.local_size)(queue)
+
+        return launch_on
+
     monkeypatch.setattr(cl, "enqueue_nd_range_kernel", spy)
+    monkeypatch.setattr(BoundLaunch, "without_event", property(spy_without_event))
     return seen
 
 

@@ -1,5 +1,6 @@
 """Builds a plan's kernels, sets their arguments and enqueues them, for the tuner and for `blas`."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import pyopencl as cl
 
 from clgemm_tuner.model.expression import Expression, evaluate
 from clgemm_tuner.model.plan import Buffer, Launch, Local, Plan, Sampler
+from clgemm_tuner.runtime import eventless
 from clgemm_tuner.runtime.programs import build
 
 
@@ -64,6 +66,10 @@ class BoundLaunch:
                 scalar = np.dtype(argument.dtype).type(evaluate(argument.value, values))
                 self.kernel.set_arg(position, scalar)
 
+    @functools.cached_property
+    def without_event(self) -> Callable[[int], int]:
+        return eventless.launcher(self.kernel, self.global_size, self.local_size)
+
 
 def _converter(dtype: str) -> Callable[[Any], Any]:
     """Return the function that converts a call's scalar to a kernel argument of this type."""
@@ -105,13 +111,15 @@ class BoundPlan:
         scalars: tuple[Any, ...] = (),
         wait_for: Sequence[Any] | None = None,
         identities: tuple[object, ...] = (),
+        is_eventless: bool = False,
     ) -> list[Any]:
         """Enqueue the launches, and return an event for each.
 
         Each launch waits for the one before it, so the last event marks the end of the call.
         `buffers` holds the signature's buffers, followed by one for each item of `scratch_bytes`.
         `identities` identifies the leading buffers. If it is the same as in the previous call,
-        those arguments are not set again.
+        those arguments are not set again. With `is_eventless`, which needs an in-order queue, only
+        the last event is sure to be there, and it may be that of a barrier.
         """
         # Compare by identity, since equal numbers such as 0.0 and -0.0 can give different results.
         # A call has at most two scalars.
@@ -119,18 +127,24 @@ class BoundPlan:
         if scalars and (scalars[0] is not previous[0] or scalars[-1] is not previous[-1]):
             self._set_scalars(scalars)
         kept = len(identities) if identities == self._identities else 0
-        events, self._identities = [], ()
+        events, event, self._identities = [], None, ()
         for launch in self.launches:
             kernel = launch.kernel
             if kept < len(buffers):
                 for position, index in launch.buffers:
                     if index >= kept:
                         kernel.set_arg(position, buffers[index])
+            # If the driver refuses a launch, PyOpenCL repeats it and raises the error.
+            if is_eventless and not wait_for and not launch.without_event(queue.int_ptr):
+                event = None
+                continue
             event = cl.enqueue_nd_range_kernel(
                 queue, kernel, launch.global_size, launch.local_size, None, wait_for
             )
             events.append(event)
-            wait_for = (event,)
+            wait_for = None if is_eventless else (event,)
+        if is_eventless and event is None:
+            events.append(cl.enqueue_barrier(queue))
         self._identities = identities
         return events
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from clgemm_tuner.runtime import eventless
 from clgemm_tuner.runtime.bound_plan import BoundPlan
 from clgemm_tuner.runtime.ordering import Access, BufferLocation, CallOrder
 from clgemm_tuner.runtime.scratch import ScratchPool
@@ -28,6 +29,7 @@ class CallQueue:
         self.queue, self._context, device = queue, queue.context, queue.device
         out_of_order = queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         self._address = None if out_of_order else queue.int_ptr
+        self._is_eventless = eventless.is_faster_on(queue)
         self._scratch_user = (self._context.int_ptr, self._address)
         if self._context.int_ptr not in _ORDERS:  # the events of a dropped context keep it alive
             _forget_ended_calls()
@@ -65,7 +67,9 @@ class CallQueue:
                 event = self._enqueue_with_scratch(bound, buffers, locations, scalars, waits)
             else:
                 try:
-                    launched = bound.enqueue(self.queue, buffers, scalars, waits or None, locations)
+                    launched = bound.enqueue(
+                        self.queue, buffers, scalars, waits or None, locations, self._is_eventless
+                    )
                 except cl.Error as error:
                     raise LaunchRefused(error) from None
                 event = launched[-1]
@@ -95,7 +99,9 @@ class CallQueue:
             held = scratch.buffers_of(bound)
             waits = waits if scratch.is_idle else [*waits, scratch.last_use]
         try:
-            events = bound.enqueue(self.queue, buffers + held, scalars, waits or None, locations)
+            events = bound.enqueue(
+                self.queue, buffers + held, scalars, waits or None, locations, self._is_eventless
+            )
         except cl.Error as error:  # the launches before the one that failed still use the scratch
             earlier = [cl.enqueue_marker(self.queue), *waits]
             scratch.last_use = cl.enqueue_marker(self.queue, earlier)

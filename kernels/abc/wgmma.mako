@@ -7,6 +7,9 @@
 ## The producer's warps must first write the engine's tensor maps. Meanwhile the consumers copy the
 ## first `preloaded` slabs themselves, with `cp.async`.
 ##
+## The engine is slow to fill in lines past the edge, so those are not loaded. The last tile of an
+## operand that runs along k has a map of its own, with a shorter box.
+##
 ## Split floats come as three planes, and six of their nine products matter. Tensor cores truncate
 ## their sums instead of rounding them. So each slab is summed from 0, with the small products
 ## first, and is then added to ordinary floats (Ootomo and Yokota, arXiv:2203.03341). Those floats
@@ -85,6 +88,17 @@ ${placed()}${inner}\
         preloaded = 0;
       }
 </%def>\
+<%def name="make_map(x, index, lines)">\
+<%
+  extents = ("k", x.extent) if x.along_k else (x.extent, "k")
+  between = f"{x.name}_ld * {extents[1]}" if planes > 1 else f"{x.name}_stride"
+%>\
+${engine.make_map(
+    f"maps + {128 * index}", "draft", f"{x.name} + {x.name}_offset", multiplied,
+    (*extents, f"({x.name}_stride ? batch : 1) * {planes}"), (f"{x.name}_ld * {x.size}", f"{between} * {x.size}"),
+    (block_k, lines, 1) if x.has_short_box else x.box, x.swizzle,
+)}\
+</%def>\
 <%def name="advance()">if (++stage == ${stages}) stage = 0, phase ^= 1;</%def>\
 ## The first slab has its own code, so that the assembler knows that no accumulator outlives its
 ## tile.
@@ -136,13 +150,13 @@ void gemm_wgmma(${gemm.arguments()},
   const uint mapped = emptied + ${8 * stages};
   const int warp = warp_index(), outputs = batch${" * parts" * in_parts};
 
-  maps += get_group_id(0) * 3 * 128;
+  maps += get_group_id(0) * 5 * 128;  // of A, B and C, and of the last tiles of A and B
   if (warp == 3 && is_elected()) {
     for (int stage = 0; stage < ${stages}; stage++) {
       start_barrier(filled + 8 * stage, 1);
       start_barrier(emptied + 8 * stage, ${4 * consumers});
     }
-    start_barrier(mapped, 3);
+    start_barrier(mapped, 4);
     release_to_engine();
   }
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -153,28 +167,29 @@ void gemm_wgmma(${gemm.arguments()},
 % endif
     // Each work-group makes maps of its own, which spares a launch.
     __local uint* draft = (__local uint*)outbox + warp * 32;
-% for index, x in enumerate(slabs):
-<%
-  extents = ("k", x.extent) if x.along_k else (x.extent, "k")
-  between = f"{x.name}_ld * {extents[1]}" if planes > 1 else f"{x.name}_stride"
-%>\
-    if (warp == ${index}) {
-${engine.make_map(
-    f"maps + {128 * index}", "draft", f"{x.name} + {x.name}_offset", multiplied,
-    (*extents, f"({x.name}_stride ? batch : 1) * {planes}"),
-    (f"{x.name}_ld * {x.size}", f"{between} * {x.size}"), x.box, x.swizzle,
-)}\
-    }
-% endfor
     if (warp == 2) {
 ${leaving.make_map("maps + 256", "draft")}\
     }
-    if (warp == 3 || !is_elected()) return;
-    if (warp < ${3 if aligned else 2}) acquire_map(maps + 128 * warp);
+% for index, x in enumerate(slabs):
+    if (warp == ${index}) {
+${make_map(x, index, f"min({x.extent}, {x.block})")}\
+    }
+%   if x.has_short_box:
+    if (warp == ${2 + index} && ${x.extent} > ${x.block} && ${x.extent} % ${x.block}) {
+${make_map(x, 3 + index, f"{x.extent} % {x.block}")}\
+    }
+%   endif
+% endfor
+    if (!is_elected()) return;
     arrive(mapped);
     if (warp > 0) return;
     await(mapped, 0);
 <%call expr="each_tile()">\
+% for index, x in enumerate(slabs):
+      const int ${x.name}_lines = min(${x.extent} - first_${x.extent}, ${x.block});
+      __global const uchar* ${x.name}_map = maps + (${int(x.has_short_box)} && first_${x.extent} && ${x.name}_lines < ${x.block} ? ${128 * (3 + index)} : ${128 * index});
+% endfor
+      const uint loaded = ${" + ".join(x.loaded_bytes(f"{x.name}_lines") for x in slabs)};
       int step = 0;
       for (; step < min(preloaded, depth); step += ${block_k}) ${advance()}
       preloaded = 0;
@@ -182,11 +197,12 @@ ${leaving.make_map("maps + 256", "draft")}\
       for (; step < depth; step += ${block_k}) {
         const uint to = ring + stage * ${stage_bytes}, arrived = filled + 8 * stage;
         await(emptied + 8 * stage, phase ^ 1);
-        arrive_expecting(arrived, ${stage_bytes});
+        arrive_expecting(arrived, loaded);
 % for index, x in enumerate(slabs):
 %   for line in range(0, x.block, x.box_lines):
 <% corner = ("first_k + step", f"first_{x.extent} + {line}")[:: 1 if x.along_k else -1] %>\
-        load_box(to + ${index * a.bytes + x.place(line, 0, 0)}, maps + ${128 * index}, ${corner[0]}, ${corner[1]}, ${x.name}_stride ? matrix * ${planes} : 0, arrived);
+        if (${f"{line} < {x.name}_lines" if line else "true"})
+          load_box(to + ${index * a.bytes + x.place(line, 0, 0)}, ${x.name}_map, ${corner[0]}, ${corner[1]}, ${x.name}_stride ? matrix * ${planes} : 0, arrived);
 %   endfor
 % endfor
         ${advance()}

@@ -38,21 +38,22 @@ static inline void store_box(const uint from, __global const void* map, const in
 ## Waits until all of this work-item's stores, except the `pending` latest, have read their boxes.
 <%def name="await_stores(pending)">${ptx.ordered(f"cp.async.bulk.wait_group.read {pending};")}</%def>
 
-## A whole warp fills in the 128 bytes at `map`, using 32 aligned words of local memory. `strides`
-## are in bytes. Each column of a box takes `swizzle` bytes, and the engine permutes its 16-byte
-## parts.
+## A whole warp fills in the 128 bytes at `map`, using 32 aligned words of local memory, and acquires
+## it. `strides` are in bytes. Each column of a box takes `swizzle` bytes, and the engine permutes
+## its 16-byte parts.
 <%def name="make_map(map, draft, start, type, extents, strides, box, swizzle)">\
 <%
   code = {"int8": 0, "int32": 3, "half": 6, "float": 7, "bfloat16": 10, "tf32": 11}[type]
   fields = [("global_address", 64, "%1"), ("rank", 32, 2), ("elemtype", 32, code)]
   fields += [("swizzle_mode", 32, {64: 2, 128: 3}[swizzle]), ("interleave_layout", 32, 0), ("fill_mode", 32, 0)]
   for axis in range(3):
-      fields += [("global_dim", 32, f"{axis}, %{2 + axis}"), ("box_dim", 32, f"{axis}, {box[axis]}")]
+      fields += [("global_dim", 32, f"{axis}, %{2 + axis}"), ("box_dim", 32, f"{axis}, %{7 + axis}")]
       fields += [("element_stride", 32, f"{axis}, 1")]
   fields += [("global_stride", 64, f"{axis}, %{5 + axis}") for axis in range(2)]
   inputs = [f'"r"(local_address({draft}))', f'"l"({start})']
-  inputs += [f'"r"({x})' for x in extents] + [f'"l"({x})' for x in strides]
+  inputs += [f'"r"({x})' for x in extents] + [f'"l"({x})' for x in strides] + [f'"r"({x})' for x in box]
 %>\
+    sync_warp();
     (${draft})[get_local_id(0) % 32] = 0;
     sync_warp();
     if (is_elected())
@@ -65,4 +66,5 @@ static inline void store_box(const uint from, __global const void* map, const in
         "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;",
         inputs=f'"l"({map}), "r"(local_address({draft}))',
     )}
+    if (is_elected()) acquire_map(${map});
 </%def>

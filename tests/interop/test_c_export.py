@@ -21,6 +21,7 @@ from clgemm_tuner import Database, catalog
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.interop.c_header import header
 from clgemm_tuner.model import ptx_retarget
+from clgemm_tuner.model.cost import Calibration, Factors, scopes_of
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.plan import Plan
@@ -84,7 +85,23 @@ def random_file(device, selection, count, shipped=False):
     shape = entries[-1].problem  # as a later release might store it
     unknown = Problem.of(shape.routine, shape.sizes, shape.options | {"activation": "swish"})
     entries[-1] = replace(entries[-1], problem=unknown) if count > 1 else entries[-1]
-    return replace(DeviceFile.of(device, entries), shipped=shipped)
+    entries = [replace(x, timing="burst", time_ms=draw.choice([1, 0.01])) for x in entries]
+    calibrations = (random_calibration(device, draw),) if count > 1 and draw.random() < 0.6 else ()
+    return replace(DeviceFile.of(device, entries), shipped=shipped, calibrations=calibrations)
+
+
+def random_calibration(device, draw):
+    gemm, shape = catalog.routine("xgemm"), problem(precision=16).sizeless
+    defaults = [one for _, one in gemm.defaults(device, shape) if one.parameters["split_k"] == 1]
+    rows = []
+    for candidate in draw.sample(defaults, 8):
+        cost = gemm.cost(device, shape, candidate)
+        for scope in scopes_of(cost.kernel):
+            factors = {term.name: draw.uniform(0.5, 2) for term in draw.sample(cost.terms, 3)}
+            rows.append(Factors(factors, scope.variant, scope.parameters))
+    draw.shuffle(rows)
+    timing = draw.choice(["burst", "another"])
+    return Calibration("xgemm", "half", device.driver, "2026-01-01", 100, timing, tuple(rows))
 
 
 @pytest.fixture(scope="module")

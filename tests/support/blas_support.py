@@ -68,8 +68,9 @@ def require_feature(attached, feature):
     return device
 
 
-def store(device, shape, candidate, time_ms=1.0):
-    DatabaseFolder().store(device, Entry(shape, candidate, time_ms, device.driver, "2026-01-01"))
+def store(device, shape, candidate, time_ms=1.0, timing=None):
+    entry = Entry(shape, candidate, time_ms, device.driver, "2026-01-01", timing=timing)
+    DatabaseFolder().store(device, entry)
 
 
 def require_precision(device, precision):

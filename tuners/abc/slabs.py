@@ -118,6 +118,17 @@ class BoxedSlab(_Slab):
     def bytes(self) -> int:
         return -(-self.block // self.box_lines) * self.box_bytes
 
+    @property
+    def has_short_box(self) -> bool:
+        """Whether a box can end with the operand's last line. Several planes would then move."""
+        return self.along_k and self.planes == 1
+
+    def loaded_bytes(self, lines: str) -> str:
+        """Return the bytes in the boxes that hold so many lines."""
+        if self.has_short_box:
+            return f"{lines} * {self.swizzle}"
+        return f"({lines} + {self.box_lines - 1}) / {self.box_lines} * {self.box_bytes}"
+
     def vector_at(self, vector: str) -> tuple[str, str]:
         """Return the line and step of a plane's vector with this number, before the swizzle."""
         down = self.swizzle // VECTOR_BYTES

@@ -32,7 +32,7 @@ _REGISTERS = {1: None, 2: (40, 232), 3: (32, 160)}
 # The assembler also requires one instruction to fit the even share.
 _MAX_SUMS = {1: 192, 2: 192, 3: 96}
 _OUTBOX_BYTES = 4 * 2048  # a consumer's staging buffer for C
-_MAP_BYTES = 3 * 128  # a work-group's tensor maps
+_MAP_BYTES = 5 * 128  # a work-group's tensor maps
 
 _PRELOADED_BYTES = 64 << 10  # they arrive in about the time that the tensor maps take
 _PRODUCT_BYTES_A_NS = 7400
