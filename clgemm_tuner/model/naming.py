@@ -6,6 +6,7 @@ and change the case of ASCII letters only.
 
 import functools
 import itertools
+import functools
 import re
 
 LONGEST_NAME = 255  # bytes; the rest is not compared
@@ -59,17 +60,20 @@ def model_words(name: str, version: str = "") -> tuple[str, ...]:
     return tuple(kept)
 
 
+@functools.lru_cache(maxsize=1024)
 def model_key(name: str, version: str = "") -> str:
     """Return a string that is equal for all spellings of one model's name."""
     return "".join(model_words(name, version))
 
 
+@functools.lru_cache(maxsize=1024)
 def platform_key(name: str) -> str:
     """Return a string that is equal for all spellings of one platform's name."""
     key = "".join(words(name))
     return RENAMED_PLATFORMS.get(key, key)
 
 
+@functools.lru_cache(maxsize=1024)
 def vendor_key(vendor: str, name: str) -> str:
     """Return the vendor's key in `VENDORS`, or the first word of a vendor that is not listed."""
     all_words = words(vendor) + words(name)

@@ -5,6 +5,7 @@ options that differ. Its logarithm is the distance in doublings. The logarithm i
 because the C export might round it differently from Python.
 """
 
+import itertools
 import math
 import weakref
 from collections import defaultdict
@@ -21,15 +22,15 @@ from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.validation import can_be_fallback, is_own
 
 
-class _Group(NamedTuple):
-    """The entries of one file that differ only in their sizes."""
+class _Related(NamedTuple):
+    """The entries of one file whose options let them answer for a kind of problem."""
 
-    kind: Problem  # without its sizes
-    positions: NDArray[np.int64]  # of the entries in their file
-    sizes: list[NDArray[np.float64]]  # an array for each size, sorted by the size's name
+    positions: NDArray[np.int64]  # in their file
+    sizes: NDArray[np.float64]  # a row for each size, sorted by the size's name
+    factors: NDArray[np.float64]  # for their options
 
 
-_GROUPS = weakref.WeakKeyDictionary[DeviceFile, dict[tuple[str, ...], list[_Group]]]()
+_RELATED = weakref.WeakKeyDictionary[DeviceFile, dict[tuple[Any, ...], _Related]]()
 
 
 def options_factor(routine: Routine, problem: Problem, other: Problem) -> float | None:
@@ -54,39 +55,38 @@ def nearest_entries(
     routine: Routine, problem: Problem, files: Sequence[DeviceFile]
 ) -> Iterator[Entry]:
     """Yield the entries within range, nearest first. In a tie, the earlier file comes first."""
-    wanted, found = np.array([size for _, size in problem.size_items], float), []
+    wanted = np.array([size for _, size in problem.size_items], float)[:, None]
+    found: list[tuple[float, int, int]] = []
     for number, file in enumerate(files):
-        for other, positions, sizes in _groups(file, problem):
-            if (factor := options_factor(routine, problem, other)) is not None:
-                ratios = np.ones(len(positions))
-                for column, size in zip(sizes, wanted, strict=True):
-                    ratios *= np.maximum(column, size) / np.minimum(column, size)
-                rows = np.stack([positions, np.full(len(positions), number), ratios * factor])
-                found.append(rows[:, ratios < ratio_bound(routine)])
-    if found:
-        rows = np.hstack(found)
-        for position, number, _ in rows.T[np.lexsort(rows)]:
-            yield files[int(number)].entry(int(position))
+        positions, sizes, factors = _related(routine, problem, file)
+        if len(positions):
+            ratios = (np.maximum(sizes, wanted) / np.minimum(sizes, wanted)).prod(axis=0)
+            if len(near := np.flatnonzero(ratios < ratio_bound(routine))):
+                distances = (ratios[near] * factors[near]).tolist()
+                found += zip(distances, itertools.repeat(number), positions[near].tolist())
+    for _, number, position in sorted(found):
+        yield files[number].entry(position)
 
 
-def _groups(file: DeviceFile, problem: Problem) -> list[_Group]:
-    """Return the file's entries with the problem's routine and sizes, grouped by their options."""
-    groups, routine, names = _GROUPS.setdefault(file, {}), problem.routine, problem.sizes.keys()
-    if (key := (routine, *names)) not in groups:
+def _related(routine: Routine, problem: Problem, file: DeviceFile) -> _Related:
+    known, names = _RELATED.setdefault(file, {}), problem.sizes.keys()
+    if (key := (problem.sizeless, *names)) not in known:
         records, is_own_kernel = file.records, is_own(problem)
         alike: dict[Any, list[int]] = defaultdict(list)
         for position, record in enumerate(records):
             # An unknown routine with no facts about its kernel is that of a later release.
-            is_same = record.routine == routine and bool(record.kernel or not is_own_kernel)
+            is_same = record.routine == problem.routine and bool(record.kernel or not is_own_kernel)
             if is_same and record.sizes.keys() == names:
                 alike[*record.options, *record.options.values()].append(position)
-        groups[key] = [
-            _Group(
-                example.sizeless,
-                np.array(positions),
-                [np.array([records[x].sizes[name] for x in positions], float) for name in names],
-            )
-            for positions in alike.values()
-            if can_be_fallback(example := records[positions[0]].problem) or is_own_kernel
-        ]
-    return groups[key]
+        factors: dict[int, float] = {}
+        for positions in alike.values():
+            is_known = can_be_fallback(example := records[positions[0]].problem) or is_own_kernel
+            if is_known and (factor := options_factor(routine, problem, example)) is not None:
+                factors |= dict.fromkeys(positions, factor)
+        sizes = np.array([[records[x].sizes[name] for x in factors] for name in names], float)
+        known[key] = _Related(
+            np.array(list(factors), int),
+            sizes.reshape(len(names), len(factors)),
+            np.array(list(factors.values()), float),
+        )
+    return known[key]

@@ -120,6 +120,13 @@ def test_a_budget_is_kept_once_anything_has_won(costs, budget, slots):
     assert world.time <= budget + 1e-9 and tasks[0].winner and not world.busy
 
 
+def test_leaders_share_a_whole_round_before_the_others_start():
+    world = World()
+    tasks = [Task(world, name, most=100) for name in "abcd"]
+    Scheduler(tasks, world, BySpeed(40), world).find_winners(tasks[:1:-1])
+    assert world.order_of("candidates") == "dcab" and world.seconds_of("c", "candidates") == 10
+
+
 @given(st.floats(5, 600))
 def test_searches_use_nearly_all_of_a_budget(budget):
     world = World()

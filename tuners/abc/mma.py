@@ -68,7 +68,7 @@ class Mma(GemmVariant):
     optional_features = ("mma_f64_wide", *LARGE_LOCAL_MEMORY)
     uses_tensor_cores = can_stream = True
 
-    def applies_to(self, device: Device, problem: Problem) -> Condition:
+    def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         return element_of(problem).a_type in _GOOD_SHAPES and _inputs(problem).applies(device)
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:

@@ -49,7 +49,7 @@ class Staged(GemmVariant):
     optional_features = LARGE_LOCAL_MEMORY
     can_stream = True
 
-    def applies_to(self, device: Device, problem: Problem) -> Condition:
+    def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         return element_of(problem).a_type in _GOOD_SHAPES and _inputs(problem).applies(device)
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:

@@ -43,7 +43,7 @@ class Thin(GemmVariant):
     needs = "mma"
     uses_tensor_cores = True
 
-    def applies_to(self, device: Device, problem: Problem) -> Condition:
+    def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         return element_of(problem).a_type in _TYPES and fits_int32_sums(problem)
 
     def suits(self, device: Device, problem: Problem) -> bool:

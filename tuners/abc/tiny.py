@@ -50,7 +50,7 @@ class Tiny(GemmVariant):
     optional_features = ("cp_async",)
     splits_by_default = False
 
-    def applies_to(self, device: Device, problem: Problem) -> Condition:
+    def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         return (maximum(M, N) <= _MOST_LINES) & (K <= _MOST_K) & (_padded_elements() <= _PAIR)
 
     def suits(self, device: Device, problem: Problem) -> bool:

@@ -37,7 +37,7 @@ class Unpacked(GemmVariant):
     is_for_cpus, is_for_gpus = True, False
     splits_by_default = False
 
-    def applies_to(self, device: Device, problem: Problem) -> Condition:
+    def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         return device.is_cpu and K <= _MOST_K
 
     def suits(self, device: Device, problem: Problem) -> bool:

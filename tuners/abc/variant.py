@@ -67,13 +67,19 @@ class GemmVariant(Variant):
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         """Return the tile of a work-group."""
 
+    def kernel_applies(self, device: Device, problem: Problem) -> Condition:
+        """Return the condition under which it computes a call correctly."""
+        return True
+
+    def applies_to(self, device: Device, problem: Problem) -> Condition:
+        return _kernel_applies(self, device, problem.sizeless)
+
     def space(self, device: Device, problem: Problem) -> Space:
         most = evaluate(_most_parts(device), problem.sizes) if problem.sizes else 1
         searched = [AUTOMATIC_SPLIT, *(x for x in _SEARCHED if x <= most)] if most > 1 else [1]
-        streamed = [STREAM_K] * self.can_stream
         own = _kernel_space(self, device, problem.sizeless)
-        valid = [*streamed, *range(MOST_SPLIT_K + 1)]
-        return own.with_parameter("split_k", valid, streamed + searched)
+        valid = range(STREAM_K if self.can_stream else 0, MOST_SPLIT_K + 1)
+        return own.with_parameter("split_k", valid, [STREAM_K] * self.can_stream + searched)
 
     def starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         is_split = not device.is_cpu and evaluate(_most_parts(device), problem.sizes) >= 2
@@ -163,6 +169,11 @@ class GemmVariant(Variant):
 @functools.lru_cache(maxsize=256)
 def _kernel_space(variant: GemmVariant, device: Device, sizeless: Problem) -> Space:
     return variant.kernel_space(device, sizeless)
+
+
+@functools.lru_cache(maxsize=1024)
+def _kernel_applies(variant: GemmVariant, device: Device, sizeless: Problem) -> Condition:
+    return variant.kernel_applies(device, sizeless)
 
 
 def _without_split(config: Config) -> Config:

@@ -74,7 +74,7 @@ class Wgmma(GemmVariant):
     optional_features = LARGE_LOCAL_MEMORY
     uses_tensor_cores = can_stream = True
 
-    def applies_to(self, device: Device, problem: Problem) -> Condition:
+    def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         if _multiplied(problem) not in _SIZES:
             return False
         fewest_terms = _MIN_SPLIT_TERMS if _planes(problem) > 1 else 1
