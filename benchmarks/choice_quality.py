@@ -14,9 +14,8 @@ from workload_operands import GEMM, Operands, by_type, read_problems
 from clgemm_tuner.runtime.devices import choose_device, open_queue
 from clgemm_tuner.runtime.features import probed
 from clgemm_tuner.runtime.pocl_threads import pin_threads
-from clgemm_tuner.store.database import DatabaseFolder
+from clgemm_tuner.store.database import DatabaseFolder, shipped_sources
 from clgemm_tuner.store.fallback import EntryLookup
-from clgemm_tuner.store.sources import sources_for
 
 _WORST = 5
 
@@ -30,7 +29,7 @@ def main() -> None:
     device, queue, database = probed(handle), open_queue(handle), DatabaseFolder()
     pin_threads(handle)
     winners = {one.problem: one.candidate for one in database.own_entries(device)}
-    shipped, shares = sources_for(device, [x for x in database.files() if x.shipped]), {}
+    shipped, shares = shipped_sources(device), {}
     for alike in by_type([one for one in problems if one in winners]):
         timer = CandidateTimer(device, Operands(queue, alike))
         for problem in alike:

@@ -68,7 +68,7 @@ def _summary(result: BringUpResult) -> list[str]:
         f"{result.trials:,}. Entries that passed the final check: {len(result.checked):,}."
     ]
     if result.calibrations:
-        fitted = ", ".join(f"{one.kind} ({one.trials:,} trials)" for one in result.calibrations)
+        fitted = ", ".join(one.kind for one in result.calibrations)
         said.append(f"Calibrated the cost model for {fitted}.")
     if result.withdrawn:
         said.append(f"Entries that failed, and were withdrawn: {len(result.withdrawn):,}.")

@@ -64,7 +64,7 @@ class Calibration:
     kind: str
     driver: str
     date: str  # ISO 8601
-    trials: int  # that it was fitted to
+    trials: int  # that it was fitted to, or those of the calibration that it refines if more
     timing: str  # how those were timed, as in an entry
     rows: tuple[Factors, ...]
 

@@ -6,7 +6,6 @@ and change the case of ASCII letters only.
 
 import functools
 import itertools
-import functools
 import re
 
 LONGEST_NAME = 255  # bytes; the rest is not compared

@@ -38,7 +38,7 @@ class DatabaseFolder:
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         named = os.environ.get("CLGEMM_TUNER_DATABASE")
-        self._with_shipped = truth_of(os.environ.get("CLGEMM_TUNER_SHIPPED", 1)) is not False
+        self._with_shipped = _are_shipped_shown()
         default = platformdirs.user_data_path("clgemm_tuner", appauthor=False)
         self.folder = Path(folder or named or default).expanduser()
 
@@ -222,6 +222,15 @@ def _first_per_problem(records: Sequence[Record]) -> list[Record]:
     """Return the first record for each problem, in the order of the problems."""
     first = {record.problem: record for record in reversed(records)}
     return [first[problem] for problem in sorted(first, key=Problem.order)]
+
+
+def shipped_sources(device: Device) -> Sources:
+    """Return the files that a look-up for the device reads if the user has none."""
+    return sources_for(device, _shipped().files if _are_shipped_shown() else [])
+
+
+def _are_shipped_shown() -> bool:
+    return truth_of(os.environ.get("CLGEMM_TUNER_SHIPPED", 1)) is not False
 
 
 @functools.cache

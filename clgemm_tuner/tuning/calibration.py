@@ -7,7 +7,7 @@ a few trials correct the device's general speed, and many also tell its kernels 
 
 import datetime
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,12 +47,12 @@ class _Sample(NamedTuple):
     weight: float
 
 
-def best_times(trials: Mapping[Problem, Sequence[Trial]]) -> Times:
-    """Return the latest times of each problem's fastest candidates, few enough to fit quickly."""
+def best_times(trials: Mapping[Problem, Iterable[Trial]]) -> Times:
+    """Return the times of each problem's fastest candidates, few enough to fit quickly."""
     times = {}
-    for problem, own in list(trials.items())[-_MOST_PROBLEMS:]:
-        latest = sorted({one.candidate: one for one in own}.values(), key=lambda one: one.time_ms)
-        times[problem] = {one.candidate: one.time_ms for one in latest[:_MOST_CANDIDATES] if one.ok}
+    for problem, own in list(trials.items())[:_MOST_PROBLEMS]:
+        fastest = sorted(own, key=lambda one: one.time_ms)[:_MOST_CANDIDATES]
+        times[problem] = {one.candidate: one.time_ms for one in fastest if one.ok}
     return times
 
 
@@ -69,9 +69,11 @@ def calibrations(
             by_kind[kind][problem] = own
     found, today = [], datetime.datetime.now(datetime.UTC).date().isoformat()
     for kind, own_times in by_kind.items():
-        fit = _Fit(routine, device, own_times, prior.calibration(routine.name, kind))
+        earlier = prior.calibration(routine.name, kind)
+        fit = _Fit(routine, device, own_times, earlier)
         if len(fit.samples) >= _FEWEST_TRIALS:
-            measured = device.driver, today, len(fit.samples), timing
+            count = max(len(fit.samples), earlier.trials if earlier else 0)
+            measured = device.driver, today, count, timing
             found.append(Calibration(routine.name, kind, *measured, tuple(fit.rows())))
     return found
 

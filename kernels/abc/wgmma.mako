@@ -54,7 +54,7 @@ ${stream_k.define()}
 % endif
 ${shared.tile_corner(block_m, block_n, band, "tile - output * tiles", to_and_fro=True)}\
 </%def>\
-    int stage = 0, phase = 0, preloaded = ${preloaded * block_k};  // steps, of the first tile only
+    int stage = 0, phase = 0, early_steps = ${preloaded * block_k};  // that are preloaded, in the first tile only
     const uint tiles = ((m + ${block_m - 1}) / ${block_m}) * ((n + ${block_n - 1}) / ${block_n});
 % if streamed:
 <%call expr="stream_k.each_piece(block_k, 'k')">${placed()}${inner}</%call>\
@@ -66,8 +66,8 @@ ${placed()}${inner}\
 </%def>\
 ## Puts each vector where the engine would: the swizzle mixes an address's column into its row.
 <%def name="preload()">\
-      if (preloaded) {
-        const int steps = min(preloaded, depth);
+      if (early_steps) {
+        const int steps = min(early_steps, depth);
         #pragma unroll 1
         for (int step = 0; step < steps; step += ${block_k}) {
 % for index, x in enumerate(slabs):
@@ -85,7 +85,7 @@ ${placed()}${inner}\
         release_to_engine();
         ${ptx.ordered(f"bar.sync 1, {128 * consumers};")}
         if (item * ${block_k} < steps) arrive(filled + 8 * item);
-        preloaded = 0;
+        early_steps = 0;
       }
 </%def>\
 <%def name="make_map(x, index, lines)">\
@@ -191,8 +191,8 @@ ${make_map(x, 3 + index, f"{x.extent} % {x.block}")}\
 % endfor
       const uint loaded = ${" + ".join(x.loaded_bytes(f"{x.name}_lines") for x in slabs)};
       int step = 0;
-      for (; step < min(preloaded, depth); step += ${block_k}) ${advance()}
-      preloaded = 0;
+      for (; step < min(early_steps, depth); step += ${block_k}) ${advance()}
+      early_steps = 0;
       #pragma unroll 1
       for (; step < depth; step += ${block_k}) {
         const uint to = ring + stage * ${stage_bytes}, arrived = filled + 8 * stage;

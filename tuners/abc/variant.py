@@ -36,7 +36,8 @@ STREAM_K = -1  # the one that spreads the last wave of tiles evenly
 _SEARCHED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256)
 _SHORTEST_PART = 128
 _LONGEST_PART = 1 << 15  # even if C is so large that its parts take much memory
-# Stored entries rely on the parts that these give. They are in multiply-adds of one compute unit.
+# For the automatic split, in multiply-adds of one compute unit. It cannot ask the cost model,
+# since a stored entry must launch the same parts whatever the calibration.
 _BYTE_COST, _FINISH_COST, _TENSOR_CORE_GAIN = 2, 900_000, 16
 
 
@@ -98,13 +99,17 @@ class GemmVariant(Variant):
             start = {**own, "split_k": 1}
             if (is_default := self.is_default(device, problem, start)) is False:
                 continue
-            yield is_default, start
+            is_whole: Condition = is_default
+            if self.splits_by_default:
+                # A k that is too long for one sum is split anyway, and only this cost shows that.
+                split = {**own, "split_k": AUTOMATIC_SPLIT}
+                parts, fewest = (self.partials(device, problem, x).parts for x in (split, start))
+                is_whole = all_of([is_default, fewest <= 1])
+                yield all_of([is_default, parts >= 2]), split
+            yield is_whole, start
             if self.can_stream:
                 streams = Streams(device, problem, self.tile_shape(device, problem, start))
-                yield all_of([is_default, streams.is_of_use]), {**start, "split_k": STREAM_K}
-            if self.splits_by_default:
-                split = {**start, "split_k": AUTOMATIC_SPLIT}
-                yield all_of([is_default, self.partials(device, problem, split).parts >= 2]), split
+                yield all_of([is_whole, streams.is_of_use]), {**own, "split_k": STREAM_K}
 
     def cost(self, device: Device, problem: Problem, config: Config) -> Cost | None:
         if not self._is_for(device):  # if it has won there, the driver is not typical

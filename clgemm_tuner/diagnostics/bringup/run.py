@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from clgemm_tuner.diagnostics.bringup.policy import BringUpPolicy
 from clgemm_tuner.diagnostics.bringup.prober import Prober
@@ -160,11 +160,11 @@ class BringUp:
                 return
 
     def _calibrate(self) -> None:
-        """Fit the cost model to the journal's trials, which include those of earlier runs."""
+        """Refine the calibration that was in use, with the trials of today's kernels."""
         self._show("calibrating the cost model")
-        device, sources = self._attached.device, self._store.at_first
-        prior = replace(sources, own=[file for file in sources.own if file.shipped])
-        times = best_times(history_of(self._database.folder, device).trials)
+        device, prior = self._attached.device, self._store.at_first
+        warm = (one for one in self._tuned if not one.target.rotating_mib)
+        times = best_times({one.target.problem: one.trials.values() for one in warm})
         for routine in self._settings.routines:
             self._result.calibrations += calibrations(routine, device, times, timing_name(), prior)
         if self._result.calibrations:

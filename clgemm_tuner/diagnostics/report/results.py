@@ -15,6 +15,7 @@ from clgemm_tuner.model.fault import Fault, faults_among
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.roofline import Roofline, Work, work_of
 from clgemm_tuner.model.trial import Candidate, Trial
+from clgemm_tuner.store.database import shipped_sources
 from clgemm_tuner.store.fallback import EntryLookup
 from clgemm_tuner.store.history import History
 from clgemm_tuner.store.validation import described, is_known
@@ -153,9 +154,8 @@ def _default_trial(
     routine = catalog.routine(problem.routine)
     with contextlib.suppress(DeviceError):
         if trials:
-            return trials.get(
-                EntryLookup(routine, device, problem, routine.dense_values(problem)).default()
-            )
+            lookup = EntryLookup(routine, device, problem, routine.dense_values(problem))
+            return trials.get(lookup.default(shipped_sources(device)))
     return None
 
 
