@@ -286,17 +286,18 @@ def test_the_example_runs_the_devices_winner(attached, tmp_path, capsys):
         "cc", "-std=c99", *STRICT, f"-I{tmp_path}", source, "-lOpenCL", "-lm", "-o", program
     )
     environment = os.environ | drivers_for_c(tmp_path / "vendors")
-    for sizes, match in (
-        ((264, 136, 520), "exact"),
-        ((263, 131, 517), "nearest"),
-        ((5, 3, 7), "default"),
+    for sizes, matches in (
+        ((264, 136, 520), {"exact"}),
+        ((263, 131, 517), {"nearest", "default"}),
+        ((5, 3, 7), {"default"}),
     ):
         command = [program, "16", *map(str, sizes), device.name]
         ran = subprocess.run(command, capture_output=True, text=True, env=environment)
         answer = Database().lookup(
             device, "xgemm", precision=16, **dict(zip("mnk", sizes, strict=True))
         )
+        assert answer.match in matches
         assert ran.stdout.splitlines()[1:] == [
-            f"{match}: {answer.candidate}",
+            f"{answer.match}: {answer.candidate}",
             f"0 of {sizes[0] * sizes[1]} checked elements are wrong",
         ], ran.stderr

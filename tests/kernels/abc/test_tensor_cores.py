@@ -93,7 +93,7 @@ def test_only_a_large_product_is_padded(queue, attached, variant, number):
     device = require_feature(attached, GEMM.variants[variant].needs)
     shape = typed_problem(number, trans_a="T")
     candidate = with_split(drawn_for(device, shape, variant, seed=number), 1)
-    small, large = (GEMM.spot_check(shape, (x, x, 277, 1), {}) for x in (77, 2051))
+    small, large = (GEMM.spot_check(shape, (x, x, 577, 1), {}) for x in (77, 2051))
     assert check(queue, device, candidate, small) == [f"gemm_{variant}"]
     assert len(check(queue, device, candidate, large)) == 3
 
@@ -113,12 +113,15 @@ def test_a_batch_larger_than_the_grid_is_high(attached, launched, dtype, variant
 
 
 @pytest.fixture
-def split(attached, launched):
+def split(attached, launched, monkeypatch):
     require_feature(attached, "wgmma")
 
     def product(a, b):
         launched.clear()
-        result = blas.gemm(a, b, compute_type="split")
+        with monkeypatch.context() as pinned:  # a small product would be quicker in floats
+            pinned.setenv("CLGEMM_TUNER_AUTOTUNE", "0")
+            pinned.setenv("CLGEMM_TUNER_XGEMM_VARIANT", "wgmma")
+            result = blas.gemm(a, b, compute_type="split")
         assert "gemm_wgmma" in dict(launched)
         return result
 
