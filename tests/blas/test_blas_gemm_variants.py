@@ -14,6 +14,8 @@ from clgemm_tuner import blas
 class TestWithEachVariantStored:
     @pytest.fixture
     def use(self, attached, variant, launched):
+        if variant == "unpacked" and not attached.device.is_cpu:
+            pytest.skip("needs a CPU")
         yield lambda m, n, k: store(
             attached.device, problem(n, m, k), start(attached.device, variant)
         )

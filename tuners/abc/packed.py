@@ -117,17 +117,17 @@ class Packed(GemmVariant):
         blocks = capped(ceil_div(M, mr) * ceil_div(N, nr))
         step_ns = mr * nr * product_ns(device, element, width) * (1 + 0.3 / vectors + 0.3 / nr)
         yield Term("steps", COMPUTE, per_core(blocks * K, cores), step_ns)
-        yield Term("blocks", COMPUTE, per_core(blocks * passes, cores), 10 + vectors * nr * 1.5)
+        yield Term("blocks", COMPUTE, per_core(blocks * passes, cores), 5 + vectors * nr * 0.6)
         edges = ceil_div(N, nr) * (M % mr >= 1) * (M % width + vectors) * nr
-        yield Term("edges", COMPUTE, per_core(capped(edges) * passes, cores), 0.6)
-        yield Term("matrices", COMPUTE, ceil_div(BATCH, cores), 100)
+        yield Term("edges", COMPUTE, per_core(capped(edges) * passes, cores), 0.3)
+        yield Term("matrices", COMPUTE, ceil_div(BATCH, cores), 60)
         # Cores that share a matrix each pack all of its smaller operand.
         sharing = ceil_div(cores, maximum(BATCH, 1) * parts)
         a_copies = maximum(ceil_div(N, nc), sharing * ~(N <= M))
         b_copies = maximum(sharing * (N <= M), 1)
         packed = capped(rows * a_copies) * K, capped(columns * b_copies) * K
-        for layout, way, elements in zip(layouts(problem), along_k(problem), packed, strict=True):
-            ns = element.computed_size * (0.05 if way else 0.035)
+        for layout, byte_ns, elements in zip(layouts(problem), (0.06, 0.03), packed, strict=True):
+            ns = element.computed_size * byte_ns
             yield Term(f"{layout}_packed", COMPUTE, per_core(elements, cores), ns)
         ragged = K % width * (M * along_k(problem)[0] + N * along_k(problem)[1])
         yield Term("last_steps_packed", COMPUTE, per_core(ragged, cores), 0.3)

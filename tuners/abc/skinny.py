@@ -69,7 +69,7 @@ class Skinny(GemmVariant):
         yield Term("dot_steps", COMPUTE, read * by_dots, step_ns)
         yield Term("column_steps", COMPUTE, read * ~by_dots, step_ns * 1.5)
         yield Term("gathered", COMPUTE, read * gathers, 0.4 * few / int(config["lines"]))
-        yield Term("results", COMPUTE, results, 2)
+        yield Term("results", COMPUTE, results, 1)
         # What does not fill a vector is computed element by element.
         tails = (
             results * (K % width) * by_dots
@@ -78,6 +78,7 @@ class Skinny(GemmVariant):
         yield Term("tails", COMPUTE, tails, 0.8)
         yield Term("groups", COMPUTE, per_core(ceil_div(short, few), cores), 30)
         yield Term("reads", CACHE, read, element.size / 25)
+        yield Term("rereads", CACHE, read * (short >= few + 1), element.size / 15)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)

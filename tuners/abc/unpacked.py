@@ -83,12 +83,12 @@ class Unpacked(GemmVariant):
             * product_ns(device, element_of(problem), width)
         )
         vectors_turned = per_core(capped(down * ceil_div(N, chunk)) * (vectors * k), cores)
-        yield Term("steps", COMPUTE, blocks * k, step_ns * 1.15)
-        yield Term("blocks", COMPUTE, blocks, 3 + vectors * nr * 0.5)
+        yield Term("steps", COMPUTE, blocks * k, step_ns * 1.2)
+        yield Term("blocks", COMPUTE, blocks, 3 + vectors * nr * 0.35)
         yield Term("matrices", COMPUTE, ceil_div(BATCH, cores), 3)
         is_large = capped(M * N) >= 1 << 15
-        yield Term("far_steps", COMPUTE, blocks * k * is_large, step_ns * 0.15)
-        yield Term("far_results", COMPUTE, blocks * is_large, vectors * nr * 2)
+        yield Term("far_steps", COMPUTE, blocks * k * is_large, step_ns * 0.08)
+        yield Term("far_results", COMPUTE, blocks * is_large, vectors * nr * 0.8)
         if along_k(problem)[0]:
             yield Term("transposed", COMPUTE, vectors_turned, 0.6 * width.bit_length())
             yield Term("transposed_in_pieces", COMPUTE, vectors_turned * ~(width <= K), 0.1 * width)
