@@ -52,7 +52,9 @@ def test_any_split_with_an_epilogue(queue, attached, variant):
 
     @settings(max_examples=20)
     @given(
-        sizes=st.tuples(st.integers(1, 50), st.integers(1, 50), st.integers(1, 900) | st.just(4500)),
+        sizes=st.tuples(
+            st.integers(1, 50), st.integers(1, 50), st.integers(1, 900) | st.just(4500)
+        ),
         batch=st.integers(1, 2),
         parts=st.sampled_from([7, 2, 1, 256, 0]),
         beta=st.sampled_from([0, 3]),
