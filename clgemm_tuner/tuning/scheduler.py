@@ -168,7 +168,7 @@ class Scheduler(Generic[T]):
         turns, started = iter(turns), 0
         upcoming: _Turn[T] | None = None
         try:
-            while (cutoff := self._cutoff()) > self._clock.now():
+            while self._cutoff() > self._clock.now():
                 with self._executor.host_work():
                     for running in list(self._running.values()):
                         self._resume(running)
@@ -182,7 +182,8 @@ class Scheduler(Generic[T]):
                     return started
                 waits = [one.wait for one in self._running.values()]
                 futures = [future for wait in waits for future in wait.futures]
-                self._clock.wait(Wait(futures, min(cutoff, *(wait.until for wait in waits))))
+                until = min(self._cutoff(), *(wait.until for wait in waits))  # a task may have won
+                self._clock.wait(Wait(futures, until))
             self._executor.cancel()
             return 0
         finally:

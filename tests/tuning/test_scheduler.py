@@ -5,7 +5,7 @@ import math
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from clgemm_tuner.model.device import Device
@@ -113,6 +113,7 @@ def test_with_no_budget_each_task_tries_all_its_candidates_and_none_searches():
     st.integers(31, 2000),
     st.integers(1, 8),
 )
+@example([(3, 0, 0), (1, 0, 1), (1, 0, 1), (30, 0, 0)], 31, 2)
 def test_a_budget_is_kept_once_anything_has_won(costs, budget, slots):
     world = World(slots)
     tasks = [Task(world, str(at), x, y, fails=z * bool(at)) for at, (x, y, z) in enumerate(costs)]
