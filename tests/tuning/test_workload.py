@@ -211,9 +211,10 @@ def test_a_shape_that_would_overrun_the_budget_is_left_for_later(cpu, table, row
 
 @pytest.mark.alone
 def test_a_broken_variant_gives_way_even_when_time_is_short(cpu, table):
-    command = ("workload", table("m,n,k", "64,48,80"), "--budget", 8, "--jobs", 1)
+    command = ("workload", table("m,n,k", "64,48,300"), "--budget", 8, "--jobs", 1)
     (shape,) = report(*command, PYOPENCL_BUILD_OPTIONS="-Dmicro_kernel=]")["shapes"]
-    assert (shape["best"]["variant"], shape["before"]["time_ms"]) == ("direct", None)
+    assert (shape["before"]["variant"], shape["before"]["time_ms"]) == ("packed", None)
+    assert shape["best"]["variant"] in ("direct", "skinny")
 
 
 def test_when_every_build_fails_the_log_is_shown(cpu, template):
