@@ -55,9 +55,10 @@ def product_ns(device: Device, element: Element, width: int = 1) -> float:
     return element.parts * element.computed_size / 4 / _GPU_PRODUCTS_A_NS
 
 
-def with_reads(config: Config) -> float:
-    """Return how much a work-item's reads of local memory slow its products down."""
-    return 0.8 + 1.2 / int(config["item_m"]) + 1.2 / int(config["item_n"])
+def local_product_ns(device: Device, problem: Problem, config: Config) -> float:
+    """Return the time of a multiply-add with its share of a work-item's reads of local memory."""
+    slowdown = 0.8 + 1.2 / int(config["item_m"]) + 1.2 / int(config["item_n"])
+    return product_ns(device, element_of(problem)) * slowdown
 
 
 def call_terms(device: Device, problem: Problem, output: Output) -> Iterator[Term]:

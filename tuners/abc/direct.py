@@ -65,10 +65,8 @@ class Direct(GemmVariant):
     def kernel_terms(
         self, device: Device, problem: Problem, config: Config, output: Output
     ) -> Iterator[Term]:
-        tile, product = (
-            self.tile_shape(device, problem, config),
-            product_ns(device, element_of(problem)),
-        )
+        tile = self.tile_shape(device, problem, config)
+        product = product_ns(device, element_of(problem))
         if device.is_cpu:
             tiles, results = waves_of(device, tile, output).tiles, tile.block_m * tile.block_n
             yield Term("steps", COMPUTE, tiles * K, max(results, 6) * product * 1.5)

@@ -22,7 +22,7 @@ from .conditions import (
     leaves_units_idle,
     tile_count,
 )
-from .costs import product_ns, tile_terms, with_reads
+from .costs import local_product_ns, tile_terms
 from .output import Output
 from .slabs import SlicedSlab
 from .tile import TileShape
@@ -129,11 +129,9 @@ class Sliced(GemmVariant):
     def kernel_terms(
         self, device: Device, problem: Problem, config: Config, output: Output
     ) -> Iterator[Term]:
-        tile, product = (
-            self.tile_shape(device, problem, config),
-            product_ns(device, element_of(problem)),
-        )
-        yield from tile_terms(device, problem, tile, output, 1.1 * product * with_reads(config))
+        tile = self.tile_shape(device, problem, config)
+        product = 1.1 * local_product_ns(device, problem, config)
+        yield from tile_terms(device, problem, tile, output, product)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)

@@ -15,7 +15,7 @@ from clgemm_tuner.model.trial import Config
 from ..common.arguments import element_of, layout_value
 from ..common.ptx import LARGE_LOCAL_MEMORY, local_limit, local_room
 from .conditions import VECTOR_BYTES, tile_count
-from .costs import copy_terms, product_ns, tile_terms, with_reads
+from .costs import copy_terms, local_product_ns, tile_terms
 from .inputs import VectorInputs
 from .output import Output
 from .slabs import PaddedSlab
@@ -103,7 +103,7 @@ class Staged(GemmVariant):
         self, device: Device, problem: Problem, config: Config, output: Output
     ) -> Iterator[Term]:
         tile, inputs = self.tile_shape(device, problem, config), _inputs(problem)
-        product = 0.92 * product_ns(device, element_of(problem)) * with_reads(config)
+        product = 0.92 * local_product_ns(device, problem, config)
         yield from tile_terms(device, problem, tile, output, product, inputs.by_elements)
         yield from copy_terms(device, inputs)
 

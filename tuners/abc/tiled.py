@@ -15,7 +15,7 @@ from clgemm_tuner.model.trial import Config
 from ..common.arguments import BATCH, K, M, N, element_of
 from ..common.device_limits import powers_of_two
 from .conditions import along_k, has_whole_vectors, tile_count
-from .costs import product_ns, tile_terms, with_reads
+from .costs import local_product_ns, tile_terms
 from .output import Output
 from .tile import TileShape
 from .variant import GemmVariant
@@ -142,11 +142,9 @@ class Tiled(GemmVariant):
     def kernel_terms(
         self, device: Device, problem: Problem, config: Config, output: Output
     ) -> Iterator[Term]:
-        tile, product = (
-            self.tile_shape(device, problem, config),
-            product_ns(device, element_of(problem)),
-        )
-        yield from tile_terms(device, problem, tile, output, product * with_reads(config))
+        tile = self.tile_shape(device, problem, config)
+        product = local_product_ns(device, problem, config)
+        yield from tile_terms(device, problem, tile, output, product)
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         names: dict[str, Any] = dict(config)
