@@ -17,6 +17,7 @@ NETLIB = next(iter(Path("/usr/lib").glob("*/blas/xblat1s")), Path("missing")).pa
 # Its reference writes half of the 32-bit index, so CLBlast fails it too, on a device with half.
 UNPASSABLE = "iHAMAX"
 SYSTEM_PYTHON = "/usr/bin/python3"
+ALL_PASSED = r"\n\d+ passed(, \d+ warnings?)? in"
 whole_suite = pytest.mark.whole_suite
 
 
@@ -98,7 +99,7 @@ def test_pygpus_blas_tests(native, attached, tmp_path):
     finished = run_program(
         SYSTEM_PYTHON, *words, folder=tmp_path, LD_LIBRARY_PATH=native, **settings
     )
-    assert re.search(r"\n\d+ passed in", finished.stdout), finished.stdout
+    assert re.search(ALL_PASSED, finished.stdout), finished.stdout
     assert logged(finished) == {"xdot", "xgemv", "xger", "xgemm"}
 
 
@@ -112,5 +113,5 @@ def test_pyclblasts_tests(native, attached, tmp_path):
     finished = run_program(
         sys.executable, *words, folder=tmp_path, LD_LIBRARY_PATH=native, **settings
     )
-    assert re.search(r"\n\d+ passed in", finished.stdout), finished.stdout
+    assert re.search(ALL_PASSED, finished.stdout), finished.stdout
     assert logged(finished) >= {"xaxpy", "xgemv", "xgemm"}
