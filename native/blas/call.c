@@ -27,8 +27,8 @@ static int transposed(int trans) { return trans == BLAS_NO_TRANS ? BLAS_TRANS : 
 
 /* Read by columns, the memory of a row-major matrix holds its transpose. If the result is a vector,
  * the routine transposes that back. Otherwise it computes the result's transpose. */
-static void transpose_call(blas_call *call, int has_m) {
-  if (has_m) SWAP(long long, call->m, call->n);
+static void transpose_call(blas_call *call) {
+  if (has_m(call)) SWAP(long long, call->m, call->n);
   SWAP(long long, call->kl, call->ku);
   if (call->uplo) call->uplo = BLAS_UPPER + BLAS_LOWER - call->uplo;
   if (call->side) call->side = BLAS_LEFT + BLAS_RIGHT - call->side;
@@ -95,9 +95,8 @@ static void fill_in(const blas_call *from, clgt_call *to) {
 
 int to_column_major(const blas_call *given, column_major_call *result) {
   blas_call call = *given;
-  const int has_m = call.family == BLAS_SIDED || !call.uplo;
   note_conjugations(&call);
-  if (call.layout == BLAS_ROW_MAJOR) transpose_call(&call, has_m);
+  if (call.layout == BLAS_ROW_MAJOR) transpose_call(&call);
   if (call.family == BLAS_RANK_UPDATE) settle_rank_update(&call);
   if (call.family == BLAS_MATRIX_COPY) {
     call.operation = call.trans_a == BLAS_NO_TRANS ? "copy" : "transpose";

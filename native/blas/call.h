@@ -76,6 +76,11 @@ void add_buffer(column_major_call *call, const char *name, cl_mem buffer);
 cl_int enqueue_call(cl_command_queue queue, column_major_call *call, cl_event after,
                     cl_event *event);
 
+/* A routine with a triangle has only n, unless it also has a general matrix on one side. */
+static inline int has_m(const blas_call *call) {
+  return call->family != BLAS_ON_VECTORS && (call->family == BLAS_SIDED || !call->uplo);
+}
+
 static inline int is_complex(const blas_call *call) { return call->precision > 64; }
 
 /* The precision of a real number, or of one part of a complex one: 32 for 3232. */

@@ -70,9 +70,8 @@ static int is_number(const double *scalar, double real) {
 
 /* Returns whether the reference BLAS would return at once. */
 static int does_nothing(const host_entry *entry, const blas_call *call) {
-  const int has_m = strstr(entry->parameters, " m ") != NULL,
-            has_beta = strstr(entry->parameters, " beta ") != NULL;
-  if (call->n < 1 || (has_m && call->m < 1)) return 1;
+  const int has_beta = strstr(entry->parameters, " beta ") != NULL;
+  if (call->n < 1 || (has_m(call) && call->m < 1)) return 1;
   if (is_operation(call, "xscal") || is_operation(call, "xasum") || is_operation(call, "xiamax"))
     return call->operands[0].step < 1;
   if (is_operation(call, "xaxpy") || call->family == BLAS_OUTER_PRODUCT)

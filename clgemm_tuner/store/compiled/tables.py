@@ -48,9 +48,6 @@ class RowTable:
 class SortedTable(RowTable):
     """Rows that C finds by their first field. Those with the same one keep their order."""
 
-    def add(self, row: Any) -> int:
-        return self.rows.setdefault(row, -1)
-
     def sort(self) -> None:
         self.rows = dict.fromkeys(sorted(self.rows, key=lambda row: row[0]), -1)
 
