@@ -37,6 +37,18 @@ def _checked(function: Any, arguments: list[Any], wait: Callable[[], object]) ->
     return call
 
 
+def indices_for_c(attached: Any) -> tuple[int, int]:
+    """Return the device's indices in a C program.
+
+    PyOpenCL's wheel has its own loader, which may order the platforms differently from the
+    system's. Both give a platform the same handle, unless its driver is a wheel too.
+    """
+    platforms, wanted = (ctypes.c_void_p * 64)(), attached.handle.platform.int_ptr
+    ctypes.CDLL("libOpenCL.so.1").clGetPlatformIDs(len(platforms), platforms, None)
+    index = list(platforms).index(wanted) if wanted in platforms else attached.platform_index
+    return index, attached.device_index
+
+
 def clblast(
     queue: Any,
     routine: str,

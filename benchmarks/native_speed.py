@@ -15,7 +15,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from c_libraries import COLUMN_MAJOR, TRANSPOSE, clblast, openblas
+from c_libraries import COLUMN_MAJOR, TRANSPOSE, clblast, indices_for_c, openblas
 from pyopencl.array import to_device
 from side_by_side import Contender, median_seconds
 
@@ -62,10 +62,13 @@ def gemm(attached: AttachedDevice, flags: argparse.Namespace) -> None:
             print(f"{dtype} {n}: {speed}, {seconds['Python'] / seconds['C']:.3f} x blas.gemm")
 
 
-def output_of(command: list[object], **environment: object) -> str:
-    variables = os.environ | {name: str(value) for name, value in environment.items()}
+def output_of(command: list[object], attached: AttachedDevice, ours: dict[str, Path]) -> str:
+    """Run a program on CLBlast, or on our library if `ours` has the variable that selects it."""
+    variables = os.environ | ours | {"CLGEMM_TUNER_LOG": "1"}
     words = list(map(str, command))
-    return subprocess.run(words, env=variables, capture_output=True, text=True, check=True).stdout
+    finished = subprocess.run(words, env=variables, capture_output=True, text=True, check=True)
+    assert (f" on {attached.device.name}" in finished.stderr) == bool(ours), finished.stderr
+    return finished.stdout
 
 
 def calls(attached: AttachedDevice, flags: argparse.Namespace) -> None:
@@ -73,10 +76,12 @@ def calls(attached: AttachedDevice, flags: argparse.Namespace) -> None:
     samples = defaultdict[tuple[str, str], list[float]](list)
     with tempfile.TemporaryDirectory() as folder:
         program, source = Path(folder, "calls"), Path(__file__).with_name("native_calls.c")
-        output_of(["cc", "-O2", source, "-o", program, "-lclblast", "-lOpenCL", "-lm"])
+        linked = ("-lclblast", "-lOpenCL", "-lm")
+        subprocess.run(["cc", "-O2", source, "-o", program, *linked], check=True)
+        command = [program, *indices_for_c(attached), 1024, 50]
         for turn in range(-1, flags.rounds):  # the first fills the caches
             for library, environment in libraries.items():
-                lines = output_of([program, *attached.indices, 1024, 50], **environment)
+                lines = output_of(command, attached, environment)
                 for name, value in map(str.split, lines.splitlines()):
                     samples[name, library] += [float(value)] * (turn >= 0)
     for name in dict.fromkeys(name for name, _ in samples):
@@ -85,26 +90,31 @@ def calls(attached: AttachedDevice, flags: argparse.Namespace) -> None:
         print(f"{title}: {ours:.1f} {unit}, and CLBlast {theirs:.1f} {unit}")
 
 
+def gflops_in(table: str) -> float:
+    """Read a client's speed. Its time has too few digits for a GPU."""
+    heading, row = (line.replace(" ", "").split(";") for line in table.strip().splitlines()[-2:])
+    return float(row[heading.index("GFLOPS_1")])
+
+
 def clients(attached: AttachedDevice, flags: argparse.Namespace) -> None:
     """The clients check no results. CLBlast's test programs do that for the same calls."""
-    is_cpu, (platform, device) = attached.device.is_cpu, attached.indices
+    is_cpu, (platform, device) = attached.device.is_cpu, indices_for_c(attached)
     libraries = {"ours": {"LD_PRELOAD": flags.native / "libclblast.so.1"}, "CLBlast": {}}
     sizes = {"gemm": "mnk", "syrk": "nk", "trsm": "mn", "gemv": "mn"}
     for routine, names in sizes.items():
-        scale = 4 if routine == "gemv" else 1
+        on_cpu = (4096, 6000) if routine == "gemv" else (1024, 1500)
+        on_gpu = (10000, 16384) if routine == "gemv" else (4096, 5000)
         for precision in (32, 64):
-            for n in (1024 * scale, 1500 * scale) if is_cpu else (4096 * scale, 5000 * scale):
+            for n in on_cpu if is_cpu else on_gpu:
                 command = [flags.folder / f"clblast_client_x{routine}", "-q", "-warm_up"]
                 command += ["-platform", platform, "-device", device, "-precision", precision]
                 command += ["-num_steps", 0, "-runs", 5, *(x for s in names for x in (f"-{s}", n))]
-                times = defaultdict[str, list[float]](list)
+                rates = defaultdict[str, list[float]](list)
                 for _ in range(min(flags.rounds, 3)):
                     for library, environment in libraries.items():
-                        *_, heading, row = output_of(command, **environment).strip().splitlines()
-                        column = [name.strip() for name in heading.split(";")].index("ms_1")
-                        times[library].append(float(row.split(";")[column]))
-                ours, theirs = (statistics.median(times[library]) for library in libraries)
-                print(f"{routine} {precision} {n}: {ours:.2f} ms, {theirs / ours:.2f} x CLBlast")
+                        rates[library].append(gflops_in(output_of(command, attached, environment)))
+                ours, theirs = (statistics.median(rates[library]) for library in libraries)
+                print(f"{routine} {precision} {n}: {ours} GFLOPS, {ours / theirs:.2f} x CLBlast")
 
 
 def host(attached: AttachedDevice, flags: argparse.Namespace) -> None:

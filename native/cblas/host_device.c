@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #define MOST 64 /* platforms, and devices of a platform */
@@ -51,14 +52,42 @@ static long long rank_of(cl_device_id device) {
   return ((2LL * type + (type == 0 && is_unified)) << 32) - units;
 }
 
+static long long count_of(cl_platform_id platform, cl_device_type type) {
+  cl_uint count = 0;
+  return clGetDeviceIDs(platform, type, 0, NULL, &count) ? 0 : count;
+}
+
+static long long weight_of(cl_platform_id platform) {
+  return (count_of(platform, CL_DEVICE_TYPE_GPU) << 40) +
+         (count_of(platform, CL_DEVICE_TYPE_CPU) << 20) + count_of(platform, CL_DEVICE_TYPE_ALL);
+}
+
+/* An index must mean what it does in Python. PyOpenCL's loader, ocl-icd, puts first the platforms
+ * with the most GPUs, then CPUs, then devices. Other loaders, such as CUDA's, do not sort them. */
+static int list_platforms(cl_platform_id platforms[MOST]) {
+  const char *order = getenv("OCL_ICD_PLATFORM_SORT");
+  cl_uint count = 0;
+  if (clGetPlatformIDs(MOST, platforms, &count)) return 0;
+  if (count > MOST) count = MOST;
+  if (order && strcmp(order, "none") == 0) return (int)count;
+  for (cl_uint next = 1; next < count; next++) {
+    cl_platform_id platform = platforms[next];
+    cl_uint at = next;
+    for (; at > 0 && weight_of(platforms[at - 1]) < weight_of(platform); at--)
+      platforms[at] = platforms[at - 1];
+    platforms[at] = platform;
+  }
+  return (int)count;
+}
+
 /* Fills in the devices that match, the best first, and returns their count. */
 static int matching_devices(device_choice choice, cl_device_id found[MOST]) {
   cl_platform_id platforms[MOST];
   cl_device_id devices[MOST];
-  cl_uint platform_count = 0, device_count;
+  cl_uint device_count;
+  const int platform_count = list_platforms(platforms);
   int count = 0;
-  if (clGetPlatformIDs(MOST, platforms, &platform_count)) return 0;
-  for (int p = 0; p < (int)platform_count && p < MOST; p++) {
+  for (int p = 0; p < platform_count; p++) {
     if (choice.platform != ANY && choice.platform != p) continue;
     if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MOST, devices, &device_count)) continue;
     for (int d = 0; d < (int)device_count && d < MOST && count < MOST; d++) {

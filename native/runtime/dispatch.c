@@ -204,7 +204,7 @@ static outcome attempt(dispatcher *d, const queue_info *queue, const clgt_device
   if (!plan) return failed && exclude(d, failed) ? KERNEL_FAILED : CALL_ENDED;
 
   *status = enqueue_plan(plan, call, queue, &d->scratch, d->device.is_nvidia, &refused);
-  if (!*status && !plan->has_run) log_choice(call->call, plan->variant, plan->match);
+  if (!*status && !plan->has_run) log_choice(call->call, device->name, plan->variant, plan->match);
   plan->has_run |= !*status;
   if (!refused || !is_kernels_fault(*status)) return CALL_ENDED;
   warn_once(d, "launch", plan->variant, *status, NULL);

@@ -25,12 +25,14 @@ from native_support import (
     ZERO,
     Clblast,
     linked_to_clblast,
+    logged,
     run_program,
     scalar,
     sgemm,
 )
 from process_support import run, wait_until
 
+from benchmarks.c_libraries import indices_for_c
 from clgemm_tuner import blas
 from clgemm_tuner.interop.workloads.workload_file import read_workload
 from clgemm_tuner.runtime.devices import open_queue
@@ -69,8 +71,9 @@ def test_it_exports_clblasts_interface_and_nothing_else(native, tmp_path):
 def test_a_program_in_cpp_runs_unchanged(native, attached, tmp_path):
     program = linked_to_clblast(PROGRAMS / "templates.cpp", tmp_path)
     settings = {"LD_LIBRARY_PATH": native, "CLGEMM_TUNER_LOG": 1}
-    finished = run_program(program, *attached.indices, folder=tmp_path, **settings)
+    finished = run_program(program, *indices_for_c(attached), folder=tmp_path, **settings)
     assert finished.stdout == "0 0 0 0: (-44,8)\n", finished.stderr
+    assert logged(finished, attached) == {"xgemm"}
     assert re.fullmatch(r"clgemm_tuner: xgemm .*precision=3232.* match default\n", finished.stderr)
 
 

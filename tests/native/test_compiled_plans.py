@@ -13,6 +13,7 @@ from c_support import compile_with
 from native_support import PROGRAMS, linked_to_clblast, run_program, sgemm
 from process_support import ROOT, run
 
+from benchmarks.c_libraries import indices_for_c
 from clgemm_tuner import Database
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.runtime.features import probed
@@ -49,7 +50,7 @@ def plans(attached, folder):
 
 def test_a_built_program_sees_later_tuning(native, attached, tmp_path):
     program = linked_to_clblast(ROOT / "examples" / "clblast_program.c", tmp_path)
-    command = (program, 131, 67, 93, *attached.indices)
+    command = (program, 131, 67, 93, *indices_for_c(attached))
     settings = {"folder": tmp_path, "LD_LIBRARY_PATH": native, "CLGEMM_TUNER_LOG": 1}
     before = run_program(*command, CLGEMM_TUNER_RECORD="calls.csv", **settings)
     assert before.returncode == 0 and before.stderr.endswith("match default\n")
@@ -127,7 +128,7 @@ def test_a_driver_that_fails_for_a_while_disables_nothing(native, pocl, tmp_path
     shim, program = tmp_path / "refuse.so", ROOT / "examples" / "clblast_program.c"
     compile_with("cc", "-shared", "-fPIC", PROGRAMS / "refuse_first_call.c", "-o", shim, "-ldl")
     store(pocl.device, SHAPE, start(pocl.device, "direct"))
-    command = (linked_to_clblast(program, tmp_path), 37, 23, 19, *pocl.indices)
+    command = (linked_to_clblast(program, tmp_path), 37, 23, 19, *indices_for_c(pocl))
     settings = {"LD_LIBRARY_PATH": native, "LD_PRELOAD": shim, "CLGEMM_TUNER_LOG": 1}
     finished = run_program(*command, folder=tmp_path, **settings)
     assert finished.returncode == 0 and "refused: -5" in finished.stderr

@@ -1,7 +1,6 @@
 """CBLAS and Fortran BLAS on host memory, in what netlib's testers do not cover."""
 
 import ctypes
-import re
 import sys
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import numpy as np
 import pytest
 import scipy.linalg.blas
 from c_support import STRICT, compile_with
-from native_support import COLUMN, PROGRAMS, TRANS, UPLO, run_program
-from process_support import NO_DRIVER
+from native_support import COLUMN, PROGRAMS, TRANS, UPLO, logged, run_program
+from process_support import NO_DRIVER, OCLGRIND, report
 
 pytestmark = pytest.mark.slow
 N = TRANS["N"]
@@ -155,7 +154,26 @@ def test_lapack_runs_on_it(native, attached, system_blas, tmp_path):
         limits = {"CLGEMM_TUNER_LOG": 1, "CLGEMM_TUNER_MIN_SIZE": least}
         finished = run_program(program, folder=tmp_path, **settings, **limits)
         assert finished.returncode == 0, finished.stdout
-        assert set(re.findall(r"clgemm_tuner: (\S+)", finished.stderr)) == expected
+        assert "warning" not in finished.stderr and logged(finished, attached) == expected
+
+
+def test_an_index_means_what_it_does_in_python_under_any_loader(script, pocl, tmp_path):
+    if not OCLGRIND.exists():
+        pytest.skip("needs Oclgrind")
+    shim, source = tmp_path / "reverse.so", PROGRAMS / "reverse_platforms.c"
+    linked = ("-ldl", "-Wl,--no-as-needed", "-lOpenCL")
+    compile_with("cc", "-shared", "-fPIC", source, "-o", shim, *linked)
+    (vendors := tmp_path / "vendors").mkdir()
+    (vendors / "pocl.icd").write_text("libpocl.so.2")
+    (vendors / "oclgrind.icd").write_text(str(OCLGRIND))  # which counts as a GPU
+    first, second = report("devices", OCL_ICD_VENDORS=str(vendors))[:2]
+    assert first["name"] != second["name"]
+    for device in (first, second):
+        index = "{platform}:{device}".format_map(device)
+        finished = script(
+            "product(2)", LD_PRELOAD=shim, CLGEMM_TUNER_DEVICE=index, CLGEMM_TUNER_LOG=1
+        )
+        assert finished.stdout == "2.0\n" and f" on {device['name']}" in finished.stderr
 
 
 def test_without_a_device_the_systems_blas_runs_the_calls(script, system_blas):

@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from native_support import run_program
+from native_support import logged, run_program
+
+from benchmarks.c_libraries import indices_for_c
 
 pytestmark = pytest.mark.slow
 # Measuring these takes CLBlast 20 minutes on two cores, so only the whole suite does it again.
@@ -21,15 +23,10 @@ ALL_PASSED = r"\n\d+ passed(, \d+ warnings?)? in"
 whole_suite = pytest.mark.whole_suite
 
 
-def logged(finished):
-    """Return the operations that the library's log names."""
-    return set(re.findall(r"clgemm_tuner: (\w+) .* variant \w+, match \w+\n", finished.stderr))
-
-
 def passes_of(name, attached, folder, **environment):
     """Run one of CLBlast's programs. Return its log, and the cases passed in each precision."""
     program = shutil.which(f"clblast_test_{name}") or pytest.skip("needs CLBlast's tests")
-    platform, device = attached.indices
+    platform, device = indices_for_c(attached)
     words = (program, "-platform", platform, "-device", device)
     finished = run_program(*words, folder=folder, **environment)
     text = re.sub(r"\x1b\[[0-9;]*m", "", finished.stdout)
@@ -41,7 +38,7 @@ def passes_of(name, attached, folder, **environment):
             assert counts[2] == "0" or routine == UNPASSABLE or not environment, part[-3000:]
     has_ended_well = finished.returncode == 0 or UNPASSABLE in passes
     assert has_ended_well or not environment, finished.stderr[-3000:]
-    return logged(finished), passes
+    return logged(finished, attached), passes
 
 
 def check_against(expected, name, native, attached, folder):
@@ -79,28 +76,29 @@ def test_netlibs_testers(letter, level, native, attached, tmp_path):
         assert not re.search(r"FAIL|FATAL|SUSPECT|\*\*\*\*\*", report), report
         assert "END OF TESTS" in report or report.count("PASS") == report.count("subprogram") > 9
         assert "clgemm_tuner: warning" not in finished.stderr
+        operations = logged(finished, attached)
         if level > 1:  # each routine was tested, and reached the library
             tested = re.findall(
                 r"(?im)^ *(?:cblas_)?[sdcz](\w+) +PASSED THE .*COMPUTATIONAL", report
             )
             asked = re.findall(r"(?im)^(?:cblas_)?[sdcz](\w+) +T ", stdin)
             assert asked and set(tested) == set(asked)
-            assert logged(finished) == {f"x{re.sub('ger[cu]', 'ger', x.lower())}" for x in asked}
+            assert operations == {f"x{re.sub('ger[cu]', 'ger', x.lower())}" for x in asked}
         else:
-            assert logged(finished) >= {"xaxpy", "xdot", "xnrm2", "xasum", "xiamax", "xswap"}
+            assert operations >= {"xaxpy", "xdot", "xnrm2", "xasum", "xiamax", "xswap"}
 
 
 @whole_suite
 def test_pygpus_blas_tests(native, attached, tmp_path):
     if run_program(SYSTEM_PYTHON, "-c", "import pygpu, pytest, scipy", folder=tmp_path).returncode:
         pytest.skip("needs the system's pygpu, pytest and SciPy")
-    settings = {"DEVICE": "opencl{}:{}".format(*attached.indices), "CLGEMM_TUNER_LOG": 1}
+    settings = {"DEVICE": "opencl{}:{}".format(*indices_for_c(attached)), "CLGEMM_TUNER_LOG": 1}
     words = ("-m", "pytest", "-qs", "-p", "no:cacheprovider", "--pyargs", "pygpu.tests.test_blas")
     finished = run_program(
         SYSTEM_PYTHON, *words, folder=tmp_path, LD_LIBRARY_PATH=native, **settings
     )
     assert re.search(ALL_PASSED, finished.stdout), finished.stdout
-    assert logged(finished) == {"xdot", "xgemv", "xger", "xgemm"}
+    assert logged(finished, attached) == {"xdot", "xgemv", "xger", "xgemm"}
 
 
 @whole_suite
@@ -114,4 +112,4 @@ def test_pyclblasts_tests(native, attached, tmp_path):
         sys.executable, *words, folder=tmp_path, LD_LIBRARY_PATH=native, **settings
     )
     assert re.search(ALL_PASSED, finished.stdout), finished.stdout
-    assert logged(finished) >= {"xaxpy", "xgemv", "xgemm"}
+    assert logged(finished, attached) >= {"xaxpy", "xgemv", "xgemm"}

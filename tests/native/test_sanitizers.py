@@ -11,6 +11,7 @@ from c_support import LIBRARY_DEFINES, compile_with, compiler, random_calibratio
 from made_up_devices import AVX2
 from native_support import PROGRAMS, require_build_tools, run_program
 
+from benchmarks.c_libraries import indices_for_c
 from clgemm_tuner.store.compiled.forms import with_called_routines
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
@@ -72,7 +73,7 @@ def test_threads_make_no_error_and_a_clear_frees_everything(project, pocl, tmp_p
     settings = {"CLGEMM_TUNER_LOG": 1, "CLGEMM_TUNER_RECORD": "calls.csv"}
     # Without the globals as roots, memory that the library still holds counts as leaked too.
     settings["LSAN_OPTIONS"] = "use_globals=0:exitcode=0"
-    finished = run_program(program, *pocl.indices, folder=tmp_path, **settings)
+    finished = run_program(program, *indices_for_c(pocl), folder=tmp_path, **settings)
     assert finished.returncode == 0 and "match exact" in finished.stderr, finished.stderr[:4000]
     allocators = re.findall(r"\n +#1 \S+ in .*", finished.stderr)
     assert allocators and not [one for one in allocators if str(project) in one]

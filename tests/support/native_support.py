@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -60,6 +61,14 @@ def run_program(*command, folder, **environment):
         text=True,
         timeout=1800,
     )
+
+
+def logged(finished, attached):
+    """Return the operations that the library's log names, all of which ran on that device."""
+    pattern = r"clgemm_tuner: (\w+) .* on (.*): variant \w+, match \w+\n"
+    lines = re.findall(pattern, finished.stderr)
+    assert {name.strip() for _, name in lines} <= {attached.device.name}
+    return {operation for operation, _ in lines}
 
 
 def scalar(value, dtype):
