@@ -34,10 +34,11 @@ set_source_files_properties(
 set_property(DIRECTORY PROPERTY CLEAN_NO_CUSTOM ON)
 
 add_library(clgemm_runtime OBJECT
-  blas/call.c runtime/bound_plan.c runtime/call_log.c runtime/database.c runtime/device.c
-  runtime/disk_cache.c runtime/dispatch.c runtime/lookup.c runtime/map.c runtime/plans_file.c
-  runtime/pocl_threads.c runtime/probes.c runtime/programs.c runtime/record_file.c runtime/recorder.c
-  runtime/runtime.c runtime/scratch.c runtime/system.c runtime/validation.c)
+  blas/call.c runtime/bound_plan.c runtime/call_log.c runtime/context_cache.c runtime/database.c
+  runtime/device.c runtime/disk_cache.c runtime/dispatch.c runtime/lookup.c runtime/map.c
+  runtime/plans_file.c runtime/pocl_threads.c runtime/probes.c runtime/programs.c
+  runtime/record_file.c runtime/recorder.c runtime/runtime.c runtime/scratch.c runtime/system.c
+  runtime/validation.c)
 target_include_directories(clgemm_runtime PUBLIC "${PROJECT_SOURCE_DIR}" "${CLGEMM_EXPORT}")
 target_compile_definitions(clgemm_runtime PUBLIC _GNU_SOURCE CL_TARGET_OPENCL_VERSION=120 CLGT_FUNCTION=extern)
 target_compile_options(clgemm_runtime PUBLIC -Wall -Wextra -pedantic $<$<BOOL:${CLGEMM_WERROR}>:-Werror>)

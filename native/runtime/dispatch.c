@@ -11,12 +11,6 @@
 #define MOST_CACHED_LAUNCHES 10000
 #define MOST_ATTEMPTS 8 /* for each limit on the size of a work-group */
 
-typedef struct {
-  cl_kernel kernel;
-  cl_context context; /* retained, so that no other context can get its address */
-  size_t group_limit;
-} built_kernel;
-
 dispatcher *new_dispatcher(cl_device_id id, const clgt_database *database) {
   dispatcher *d = calloc(1, sizeof *d);
   if (!d) return NULL;
@@ -40,24 +34,12 @@ static cl_int open_device(dispatcher *d, cl_context context) {
   return CL_SUCCESS;
 }
 
-static void drop_plan(void *plan) { clear_bound_plan(plan); }
-
-static void drop_kernel(void *value) {
-  const built_kernel *built = value;
-  if (!built->kernel) return;
-  clReleaseKernel(built->kernel);
-  clReleaseContext(built->context);
-}
-
-static void forget_plans(dispatcher *d) {
-  map_clear(&d->plans, drop_plan);
-  d->cached_launches = 0;
+static void forget_all_plans(dispatcher *d) {
+  for (context_cache *cache = d->caches; cache; cache = cache->next) forget_plans(cache);
 }
 
 void free_dispatcher(dispatcher *d) {
-  forget_plans(d);
-  free_scratch(&d->scratch);
-  map_clear(&d->kernels, drop_kernel);
+  while (d->caches) remove_cache(&d->caches, &d->scratch);
   if (d->is_open) free_device_info(&d->device);
   free((void *)d->database.failed);
   clReleaseDevice(d->id);
@@ -84,7 +66,6 @@ static cl_int build(dispatcher *d, cl_context context, const clgt_kernel *kernel
   if (!built->kernel) warn_once(d, "build", kernel->name, status, log);
   free(log);
   if (!built->kernel) return status ? status : CL_BUILD_PROGRAM_FAILURE;
-  clRetainContext(built->context = context);
   built->group_limit = SIZE_MAX;
   if (!d->device.is_nvidia) /* which reports a lower limit than it accepts */
     clGetKernelWorkGroupInfo(built->kernel, d->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t),
@@ -92,12 +73,13 @@ static cl_int build(dispatcher *d, cl_context context, const clgt_kernel *kernel
   return CL_SUCCESS;
 }
 
-static cl_int bind_launch(dispatcher *d, cl_context context, const clgt_launch *launch,
+static cl_int bind_launch(dispatcher *d, context_cache *cache, const clgt_launch *launch,
                           bound_plan *plan) {
-  const void *key[] = {context, launch->kernel};
-  built_kernel *built = map_value(&d->kernels, key, sizeof key, sizeof *built);
+  built_kernel *built =
+      map_value(&cache->kernels, &launch->kernel, sizeof launch->kernel, sizeof *built);
   if (!built) return CL_OUT_OF_HOST_MEMORY;
-  const cl_int status = built->kernel ? CL_SUCCESS : build(d, context, launch->kernel, built);
+  const cl_int status =
+      built->kernel ? CL_SUCCESS : build(d, cache->context, launch->kernel, built);
   if (status) return status;
   const size_t *group = launch->local_size;
   if (group[0] * group[1] * group[2] <= built->group_limit)
@@ -107,8 +89,8 @@ static cl_int bind_launch(dispatcher *d, cl_context context, const clgt_launch *
 }
 
 /* Builds all parts of an answer. If a kernel is at fault, its choice is `failed`. */
-static cl_int bind_answer(dispatcher *d, cl_context context, clgt_answer *answer, bound_plan *plan,
-                          const clgt_choice_row **failed) {
+static cl_int bind_answer(dispatcher *d, context_cache *cache, clgt_answer *answer,
+                          bound_plan *plan, const clgt_choice_row **failed) {
   for (unsigned i = 0; i < answer->scratch_count; i++)
     plan->has_scratch |= (plan->scratch_sizes[i] = answer->scratch[i].size) != 0;
   plan->variant = answer->variant;
@@ -117,7 +99,7 @@ static cl_int bind_answer(dispatcher *d, cl_context context, clgt_answer *answer
   do {
     for (const clgt_launch *launch = answer->launches;
          launch < answer->launches + answer->launch_count; launch++) {
-      const cl_int status = bind_launch(d, context, launch, plan);
+      const cl_int status = bind_launch(d, cache, launch, plan);
       if (status && status != CL_OUT_OF_HOST_MEMORY) *failed = launch->choice;
       if (status) return status;
     }
@@ -134,14 +116,14 @@ static cl_int status_for(clgt_status status, const clgt_device *device, const cl
                                                              : RUNTIME_NO_KERNEL;
 }
 
-static cl_int look_up_and_bind(dispatcher *d, cl_context context, const clgt_device *device,
+static cl_int look_up_and_bind(dispatcher *d, context_cache *cache, const clgt_device *device,
                                const clgt_call *call, bound_plan *plan,
                                const clgt_choice_row **failed) {
   clgt_answer *answer = malloc(sizeof *answer); /* too large for a small thread's stack */
   if (!answer) return CL_OUT_OF_HOST_MEMORY;
   const clgt_status found = clgt_lookup_in(&d->database, device, call, answer);
   const cl_int status =
-      found ? status_for(found, device, call) : bind_answer(d, context, answer, plan, failed);
+      found ? status_for(found, device, call) : bind_answer(d, cache, answer, plan, failed);
   if (status) clear_bound_plan(plan);
   plan->is_complete = !status;
   free(answer);
@@ -151,21 +133,18 @@ static cl_int look_up_and_bind(dispatcher *d, cl_context context, const clgt_dev
 /* Returns the call's plan, from the cache if it is there. */
 static bound_plan *plan_for(dispatcher *d, cl_context context, const clgt_device *device,
                             const clgt_call *call, const clgt_choice_row **failed, cl_int *status) {
-  struct {
-    cl_context context;
-    clgt_call call;
-  } key;
-  key.context = context;
-  memcpy(&key.call, call, sizeof key.call);
+  clgt_call key;
+  memcpy(&key, call, sizeof key);
   /* A plan depends on the scalars only through whether alpha is 0. */
-  key.call.alpha = call->alpha != 0 || call->alpha_imaginary != 0;
-  key.call.alpha_imaginary = key.call.beta = key.call.beta_imaginary = 0;
-  if (d->cached_launches > MOST_CACHED_LAUNCHES) forget_plans(d);
-  bound_plan *plan = map_value(&d->plans, &key, sizeof key, sizeof *plan);
+  key.alpha = call->alpha != 0 || call->alpha_imaginary != 0;
+  key.alpha_imaginary = key.beta = key.beta_imaginary = 0;
+  context_cache *cache = cache_for(&d->caches, context, &d->scratch);
+  if (cache && cache->cached_launches > MOST_CACHED_LAUNCHES) forget_plans(cache);
+  bound_plan *plan = cache ? map_value(&cache->plans, &key, sizeof key, sizeof *plan) : NULL;
   *status = plan ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
   if (plan && !plan->is_complete) {
-    *status = look_up_and_bind(d, context, device, &key.call, plan, failed);
-    d->cached_launches += 1 + plan->launch_count;
+    *status = look_up_and_bind(d, cache, device, &key, plan, failed);
+    cache->cached_launches += 1 + plan->launch_count;
   }
   return *status ? NULL : plan;
 }
@@ -178,7 +157,7 @@ static int exclude(dispatcher *d, const clgt_choice_row *choice) {
   if (!failed) return 0;
   failed[d->database.failed_count++] = choice;
   d->database.failed = failed;
-  forget_plans(d);
+  forget_all_plans(d);
   return 1;
 }
 
@@ -227,7 +206,7 @@ static cl_int attempts(dispatcher *d, const queue_info *queue, const runtime_cal
   }
   /* If every kernel fails, the cause is the driver or the context, and it may pass. */
   d->database.failed_count = failed_before;
-  forget_plans(d);
+  forget_all_plans(d);
   return status;
 }
 

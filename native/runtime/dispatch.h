@@ -4,8 +4,8 @@
 #include <pthread.h>
 
 #include "runtime/bound_plan.h"
+#include "runtime/context_cache.h"
 #include "runtime/device.h"
-#include "runtime/map.h"
 
 typedef struct dispatcher {
   struct dispatcher *next;
@@ -14,9 +14,7 @@ typedef struct dispatcher {
   int is_open, has_warned;
   device_info device;
   clgt_database database; /* with the choices that have failed on this device */
-  map kernels;            /* by context and clgt_kernel */
-  map plans;              /* by context and call */
-  size_t cached_launches;
+  context_cache *caches;
   scratch_pool scratch;
 } dispatcher;
 

@@ -116,6 +116,9 @@ void end_scratch_use(scratch_set *set, cl_event end) {
   set->last_use = end;
 }
 
-void free_scratch(scratch_pool *pool) {
-  while (pool->sets) remove_set(&pool->sets);
+void free_scratch(scratch_pool *pool, cl_context context) {
+  for (scratch_set **link = &pool->sets; *link;) {
+    if ((*link)->context == context) remove_set(link);
+    else link = &(*link)->next;
+  }
 }

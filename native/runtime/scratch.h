@@ -27,4 +27,4 @@ scratch_set *take_scratch(scratch_pool *pool, const queue_info *queue, const siz
 /* Notes the event that ends the set's call. With null, the set's buffers are not used again. */
 void end_scratch_use(scratch_set *set, cl_event end);
 
-void free_scratch(scratch_pool *pool);
+void free_scratch(scratch_pool *pool, cl_context context);

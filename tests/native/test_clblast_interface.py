@@ -4,6 +4,7 @@ import csv
 import ctypes
 import re
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -275,6 +276,29 @@ def test_clearing_the_cache_releases_the_context(native, pocl):
     assert context.reference_count > before
     own.clear()
     wait_until(lambda: context.reference_count == before, 10)
+
+
+def test_old_contexts_are_released_as_new_ones_come(native, pocl):
+    """An unmodified program never clears the cache, and a GPU has room for few contexts."""
+    with_scratch(pocl, 130, 293, 237)
+    a, b = pattern(130, 293, 237)
+    users = [Clblast(native, open_queue(pocl.handle)) for _ in range(7)]
+
+    def multiply(own):
+        assert np.array_equal(own.download(sgemm(own, a, b)[0], np.float32), (a @ b).ravel())
+
+    def kept():
+        return [x.queue.context.reference_count > y for x, y in zip(users, before, strict=True)]
+
+    users[0].clear()
+    before = [one.queue.context.reference_count for one in users]
+    for own in (*users[:6], users[0]):
+        multiply(own)
+    time.sleep(1.1)  # after which a context counts as idle
+    multiply(users[6])
+    wait_until(lambda: kept() == [True, False, False, False, True, True, True], 10)
+    multiply(users[1])
+    users[0].clear()
 
 
 def test_c_and_python_record_in_one_file(clblast, monkeypatch, tmp_path):
