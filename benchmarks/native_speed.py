@@ -23,6 +23,7 @@ from clgemm_tuner import blas
 from clgemm_tuner.runtime.devices import AttachedDevice, choose_device, open_queue
 
 DTYPES = (np.dtype("float32"), np.dtype("float64"))
+CLIENT_SIZES = {"gemm": "mnk", "syrk": "nk", "trsm": "mn", "gemv": "mn"}
 RANDOM = np.random.default_rng(0)
 
 
@@ -100,10 +101,10 @@ def clients(attached: AttachedDevice, flags: argparse.Namespace) -> None:
     """The clients check no results. CLBlast's test programs do that for the same calls."""
     is_cpu, (platform, device) = attached.device.is_cpu, indices_for_c(attached)
     libraries = {"ours": {"LD_PRELOAD": flags.native / "libclblast.so.1"}, "CLBlast": {}}
-    sizes = {"gemm": "mnk", "syrk": "nk", "trsm": "mn", "gemv": "mn"}
-    for routine, names in sizes.items():
+    for routine in flags.routines:
+        names = CLIENT_SIZES[routine]
         on_cpu = (4096, 6000) if routine == "gemv" else (1024, 1500)
-        on_gpu = (10000, 16384) if routine == "gemv" else (4096, 5000)
+        on_gpu = (6000, 8192) if routine == "gemv" else (4096, 5000)
         for precision in (32, 64):
             for n in on_cpu if is_cpu else on_gpu:
                 command = [flags.folder / f"clblast_client_x{routine}", "-q", "-warm_up"]
@@ -120,7 +121,7 @@ def clients(attached: AttachedDevice, flags: argparse.Namespace) -> None:
 def host(attached: AttachedDevice, flags: argparse.Namespace) -> None:
     libraries = {"ours": str(flags.native / "libclgemm_blas.so"), "OpenBLAS": None}
     for dtype in DTYPES:
-        for n in (32, 128, 256, 512, 1024, 2048, 4096, *[8192] * (not attached.device.is_cpu)):
+        for n in (32, 128, 256, 512, 1024, 2048, 4096):
             a, b, c = (matrix(n, dtype) for _ in "abc")
             given = ("N", "N", n, n, n, 1.0, a, n, b, n, 0.0, c, n)
             products = {x: openblas("gemm", dtype, *given, library=y) for x, y in libraries.items()}
@@ -143,6 +144,7 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path("/usr/bin"))
     parser.add_argument("--native", type=lambda x: Path(x).resolve(), default="build/native")
     parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--routines", nargs="+", choices=CLIENT_SIZES, default=list(CLIENT_SIZES))
     flags, attached = parser.parse_args(), choose_device()
     print(f"{attached.device.name}, driver {attached.device.driver}")
     parts[flags.part](attached, flags)
