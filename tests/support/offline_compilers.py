@@ -41,23 +41,30 @@ class Compiled:
     registers: int  # those that Intel's mode provides, or the vector registers that AMD's code uses
 
 
-def compile_for(target: str, source: str, options: Sequence[str] = ()) -> Compiled:
-    """Compile OpenCL C for one of `TARGETS`, or skip the test if its compiler is missing."""
+def compile_for(
+    target: str, source: str, options: Sequence[str] = (), with_assembly: bool = True
+) -> Compiled:
+    """Compile OpenCL C for one of `TARGETS`, or skip the test if its compiler is missing.
+
+    Intel's compiler is quicker if it need not write the assembly.
+    """
     if target in INTEL_TARGETS:
-        return _compile_for_intel(INTEL_TARGETS[target], source, options)
+        return _compile_for_intel(INTEL_TARGETS[target], source, options, with_assembly)
     return _compile_for_amd(AMD_TARGETS[target], source, options)
 
 
-def _compile_for_intel(chip: str, source: str, options: Sequence[str]) -> Compiled:
+def _compile_for_intel(
+    chip: str, source: str, options: Sequence[str], with_assembly: bool
+) -> Compiled:
     command = [_program("ocloc"), "compile", "-file", "kernel.cl", "-device", chip]
     command += ["-options", " ".join(options)] if options else []
-    dumps = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCurrentDir": "1"}
+    dumps = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCurrentDir": "1"} if with_assembly else {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "kernel.cl").write_text(source)
         _run(command, cwd=folder, env=os.environ | dumps)
         assembly = "\n".join(path.read_text() for path in sorted(folder.glob("*.asm")))
-        notes = next(folder.glob("*.zeinfo")).read_text()  # which describe the final binary
+        notes = next(folder.glob("kernel*.bin")).read_text("latin-1")  # it holds them as YAML
     spilled = max(_numbers("(?:spill|private)_size", notes), default=0)
     return Compiled(
         assembly, spilled, max(_numbers("simd_size", notes)), max(_numbers("grf_count", notes))
