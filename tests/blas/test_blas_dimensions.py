@@ -74,8 +74,9 @@ def test_attention_needs_no_copy(queue, launched, dtype, tokens, depth, key_head
     copies = [to_device(queue, host) for host in hosts]
     q, k, v, out = (one.transpose((0, 2, 1, 3)) for one in copies)
     scores = blas.gemm(q, k, trans_b="T", alpha=0.5)
+    assert len(scores.events) == 1  # the next call drops it if it is complete
     blas.matmul(scores, v, out)
-    assert len(scores.events) == len(out.events) == 1
+    assert len(out.events) == 1
     assert all(name.startswith("gemm_") for name, _ in launched)
     told = str(blas.explain(blas.matmul, scores, v, out))
     assert "batch 5" in told and "repeats: 3" in told and "copied" not in told

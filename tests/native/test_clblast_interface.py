@@ -278,11 +278,11 @@ def test_clearing_the_cache_releases_the_context(native, pocl):
     wait_until(lambda: context.reference_count == before, 10)
 
 
-def test_old_contexts_are_released_as_new_ones_come(native, pocl):
+def test_old_contexts_are_released_as_new_ones_come(native, attached):
     """An unmodified program never clears the cache, and a GPU has room for few contexts."""
-    with_scratch(pocl, 130, 293, 237)
+    with_scratch(attached, 130, 293, 237)
     a, b = pattern(130, 293, 237)
-    users = [Clblast(native, open_queue(pocl.handle)) for _ in range(7)]
+    users = [Clblast(native, open_queue(attached.handle)) for _ in range(7)]
 
     def multiply(own):
         assert np.array_equal(own.download(sgemm(own, a, b)[0], np.float32), (a @ b).ravel())

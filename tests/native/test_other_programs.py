@@ -20,6 +20,13 @@ NETLIB = next(iter(Path("/usr/lib").glob("*/blas/xblat1s")), Path("missing")).pa
 UNPASSABLE = "iHAMAX"
 SYSTEM_PYTHON = "/usr/bin/python3"
 ALL_PASSED = r"\n\d+ passed(, \d+ warnings?)? in"
+# pyclblast retains each call's event once too often, which keeps the context alive with any library.
+# Its tests make 156 contexts, and NVIDIA's driver cannot have so many.
+PYTEST_IN_ONE_CONTEXT = """
+import functools, pyopencl, pytest
+pyopencl.create_some_context = functools.cache(pyopencl.create_some_context)
+pytest.main()
+"""
 whole_suite = pytest.mark.whole_suite
 
 
@@ -107,7 +114,8 @@ def test_pyclblasts_tests(native, attached, tmp_path):
     folder = os.environ.get("PYCLBLAST") or pytest.skip("needs pyclblast")
     settings = {"PYOPENCL_CTX": "{}:{}".format(*attached.indices), "CLGEMM_TUNER_LOG": 1}
     settings["PYTHONPATH"] = os.pathsep.join([folder, *sys.path])
-    words = ("-m", "pytest", "-qs", "-p", "no:cacheprovider", Path(folder, "test"))
+    runner = ("-m", "pytest") if attached.device.is_cpu else ("-c", PYTEST_IN_ONE_CONTEXT)
+    words = (*runner, "-qs", "-p", "no:cacheprovider", Path(folder, "test"))
     finished = run_program(
         sys.executable, *words, folder=tmp_path, LD_LIBRARY_PATH=native, **settings
     )

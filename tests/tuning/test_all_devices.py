@@ -88,6 +88,7 @@ def test_devices_that_are_alike_share_a_search_and_one_compares_the_finalists(
 @pytest.mark.gpu
 @pytest.mark.parametrize("attached", ["gpu"], indirect=True)
 def test_a_gpu_under_two_names_is_tuned_through_dask(attached, monkeypatch):
+    pytest.importorskip("distributed")
     calls = twins(attached, monkeypatch, "gpu")
     result = tune("xgemv", m=2000, n=2000, trials=30, device="all", jobs=3)
     assert set(result.trials.status) == {"ok"} and {one[0] for one in calls} == {"a", "b"}
