@@ -20,7 +20,7 @@ NETLIB = next(iter(Path("/usr/lib").glob("*/blas/xblat1s")), Path("missing")).pa
 UNPASSABLE = "iHAMAX"
 SYSTEM_PYTHON = "/usr/bin/python3"
 ALL_PASSED = r"\n\d+ passed(, \d+ warnings?)? in"
-# pyclblast retains each call's event once too often, which keeps the context alive with any library.
+# pyclblast retains each event once too often, which keeps its context alive with any library.
 # Its tests make 156 contexts, and NVIDIA's driver cannot have so many.
 PYTEST_IN_ONE_CONTEXT = """
 import functools, pyopencl, pytest
