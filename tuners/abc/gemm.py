@@ -24,6 +24,7 @@ from ..common.routine import DEFAULT_PRECISION, BlasRoutine
 from .cases import GemmCase, LoneTermCase, RepeatingGemmCase
 from .conditions import TRIANGLE
 from .direct import Direct
+from .matrix import Matrix
 from .mma import Mma
 from .output import ACTIVATION, BIAS, Epilogue
 from .packed import Packed
@@ -218,6 +219,6 @@ def _with_types(problem: Problem, element: Element) -> Problem:
 ROUTINES = (
     Gemm(
         *(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),
-        *(Thin(), Tiny(), Unpacked()),
+        *(Thin(), Tiny(), Unpacked(), Matrix()),
     ),
 )

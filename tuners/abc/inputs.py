@@ -29,8 +29,8 @@ from .conditions import VECTOR_BYTES, along_k, capped, fits_int32_sums, suits_as
 from .output import Output
 
 _LINE_VECTORS = 8  # in one cache line
-_PAD_ITEMS = 256
-_TRANSPOSE_DOWN, _TRANSPOSE_ACROSS = 32, 8  # the shape of a work-group
+COPY_ITEMS = 256  # in a work-group
+_TRANSPOSE_DOWN, _TRANSPOSE_ACROSS = COPY_ITEMS // 8, 8  # the shape of a work-group
 _SHARE_OF_MEMORY = 8  # the copy of an operand may take one part in this many
 # By the size of an element: a copy pays if each element is then used this often, and the product
 # has this many terms. The narrower an element is, the slower it is to read singly.
@@ -84,7 +84,7 @@ class _Operand:
             across = ceil_div(self._column_vectors, _TRANSPOSE_ACROSS)
             groups = ceil_div(self.rows, _TRANSPOSE_DOWN * lines) * across
         else:
-            items = _PAD_ITEMS
+            items = COPY_ITEMS
             source = render("abc/pad.mako", size=self.size, planes=self.planes, items=items)
             kernel, groups = Kernel("gemm_pad", source), ceil_div(self._vectors, items)
         source_and_copy = (*operand(self.name, "ld", "stride"), Buffer(f"{self.name}_copy"))

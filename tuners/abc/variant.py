@@ -60,11 +60,14 @@ class GemmVariant(Variant):
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         """Return the kernel's plan. Unless it has another use, dimension 3 is `output.parts`."""
 
-    @abstractmethod
     def kernel_terms(
         self, device: Device, problem: Problem, config: Config, output: Output
     ) -> Iterable[Term]:
-        """Return the terms of its cost, other than those of `costs.call_terms`."""
+        """Return the terms of its cost, other than those of `costs.call_terms`.
+
+        Only a variant that is a default on CPUs or on GPUs needs them.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:

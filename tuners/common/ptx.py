@@ -13,7 +13,7 @@ _LOCAL_BYTES = {f"local_{size}k": size << 10 for size in (99, 163, 227)}
 LARGE_LOCAL_MEMORY = tuple(_LOCAL_BYTES)  # the features that `local_limit` reads
 _DRIVER_BYTES = 1024  # the driver's own local variables, and the padding that they may cause
 # Other compilers may accept any inline assembly, and then abort at the launch.
-_PTX_COMPILER = "cl_nv_compiler_options"
+PTX_COMPILER = "cl_nv_compiler_options"
 _WARP_GROUP = 128  # the work-items that must run a wgmma instruction together
 
 
@@ -37,7 +37,7 @@ def _feature(name: str, result: float) -> Feature:
     """Return a feature whose probe must replace the first of four doubles with `result`."""
     probe, initial = functools.partial(_probe, name), (1, 2, 3, 5)
     expected = (result, *initial[1:])
-    return Feature(name, probe, initial, expected, "float64", _WARP_GROUP, _PTX_COMPILER)
+    return Feature(name, probe, initial, expected, "float64", _WARP_GROUP, PTX_COMPILER)
 
 
 # Each work-item has two accumulators in a row of 2s, and two in a row of 3s. Each sums 4 products.
@@ -49,7 +49,7 @@ FEATURES = (
         initial=(1, 2, 3, 4, 0, 0, 0, 0),
         expected=(1, 2, 3, 4, 1, 2, 3, 4),
         dtype="uint32",
-        extension=_PTX_COMPILER,
+        extension=PTX_COMPILER,
     ),
     _feature("mma", _MMA_RESULT),
     _feature("mma_f64_wide", _MMA_RESULT),
