@@ -28,6 +28,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail any skip but for want of a GPU")
+    parser.addoption("--all-spills", action="store_true", help="compile every default kernel")
     parser.addoption("--native", metavar="DIR", help="run the whole suite on this native library")
 
 

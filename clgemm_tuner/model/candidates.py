@@ -21,8 +21,8 @@ def candidate_list(
     """
     candidates = []
     for name, variant in routine.variants.items():
-        if starts := variant.starting_configs(device, problem):
-            space = variant.space(device, problem) if variant.runs_on(device) else None
+        if starts := routine.starting_configs(variant, device, problem):
+            space = routine.space(variant, device, problem) if variant.runs_on(device) else None
             candidates += [
                 Candidate.of(name, x) for x in starts if not (space and space.violation(x))
             ]

@@ -37,7 +37,7 @@ class Pins(NamedTuple):
         """
         named = self._named(routine)
         refusals = {one: one.why_unusable(device, problem, arguments) for one in named}
-        spaces = {one: one.space(device, problem) for one in named if not refusals[one]}
+        spaces = {one: routine.space(one, device, problem) for one in named if not refusals[one]}
         if not spaces:
             raise UsageError(f"{refusals[named[0]]}; choose another variant")
         able = [one for one, space in spaces.items() if self._has_parameters_in(space)]

@@ -29,6 +29,8 @@ class Variant(ABC):
     name: str
     needs: str | None = None  # the name of a feature without which it cannot run
     optional_features: Sequence[str] = ()  # the others that it looks for in `device.features`
+    # The least device of each family for which it has other defaults. An export renders those too.
+    family_devices: Sequence[Device] = ()
     uses_tensor_cores = False
     is_plugin = False  # if so, this package's own tests have never run it
 
@@ -76,6 +78,13 @@ class Variant(ABC):
         for start in self.starting_configs(device, problem):
             yield self.is_default(device, problem, start), start
 
+    def held_bytes(self, problem: Problem, config: Config) -> int:
+        """Return about how many bytes of numbers a work-item holds in registers, or 0 if few.
+
+        On Intel's GPUs, this decides how many registers a starting configuration gets.
+        """
+        return 0
+
     def cost(self, device: Device, problem: Problem, config: Config) -> Cost | None:
         """Return the terms from which its time is predicted, or None if it has no cost model.
 
@@ -111,6 +120,21 @@ class Routine(ABC):
         """Return the speed of a call as `gflops`, `gbps` or both."""
         return {}
 
+    def space(self, variant: Variant, device: Device, problem: Problem) -> Space:
+        """Return the variant's space, with any parameters that the routine adds to it."""
+        return variant.space(device, problem)
+
+    def completed(
+        self, variant: Variant, device: Device, problem: Problem, start: Config
+    ) -> Config:
+        """Return a starting configuration, with values for the parameters that `space` adds."""
+        return start
+
+    def starting_configs(self, variant: Variant, device: Device, problem: Problem) -> list[Config]:
+        """Return the variant's starting configurations, each of them `completed`."""
+        starts = variant.starting_configs(device, problem)
+        return [self.completed(variant, device, problem, start) for start in starts]
+
     def why_unusable(
         self, device: Device, problem: Problem, candidate: Candidate, values: Mapping[str, Any]
     ) -> str | None:
@@ -120,7 +144,7 @@ class Routine(ABC):
             return f"{self.name} has no variant {candidate.variant!r}"
         if reason := variant.why_unusable(device, problem, values):
             return reason
-        return variant.space(device, problem).violation(candidate.parameters)
+        return self.space(variant, device, problem).violation(candidate.parameters)
 
     def usable_when(self, device: Device, problem: Problem, candidate: Candidate) -> Condition:
         """Return the condition under which `why_unusable` finds nothing."""
@@ -129,7 +153,9 @@ class Routine(ABC):
             return False
         if (applies := variant.applies_to(device, problem)) is False:
             return False
-        return all_of([applies, variant.space(device, problem).condition(candidate.parameters)])
+        return all_of(
+            [applies, self.space(variant, device, problem).condition(candidate.parameters)]
+        )
 
     def plan(self, device: Device, problem: Problem, candidate: Candidate) -> AnyPlan:
         return self.variants[candidate.variant].plan_for(device, problem, candidate.parameters)
@@ -151,6 +177,11 @@ class Routine(ABC):
         named = ((one.needs, *one.optional_features) for one in self.variants.values())
         return {name for names in named for name in names if name}
 
+    @property
+    def family_devices(self) -> list[Device]:
+        """The least device of each family for which some variant has other defaults."""
+        return [device for one in self.variants.values() for device in one.family_devices]
+
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
         """Yield the candidates for an untuned call, each with its condition.
 
@@ -160,7 +191,10 @@ class Routine(ABC):
         for name, variant in self.variants.items():
             for condition, start in variant.defaults(device, problem):
                 if condition is not False:
-                    yield condition, Candidate.of(name, start)
+                    yield (
+                        condition,
+                        Candidate.of(name, self.completed(variant, device, problem, start)),
+                    )
 
     def no_kernel_error(self, device: Device, problem: Problem) -> TunerError:
         """Return the error for a look-up that neither an entry nor a default answers."""

@@ -71,23 +71,32 @@ class Space:
         self.parameters = {name: tuple(values) for name, values in parameters.items()}
         self._constraints = [Formula(name, rule, parameters) for name, rule in constraints.items()]
         self.searched = self.parameters  # the values that `listing` uses
+        self._if_omitted: dict[str, Value] = {}
 
     def with_parameter(
-        self, name: str, values: Sequence[Value], searched: Sequence[Value]
+        self,
+        name: str,
+        values: Sequence[Value],
+        searched: Sequence[Value],
+        if_omitted: Value | None = None,
     ) -> Space:
         """Return a copy with this parameter, for which all `values` are valid.
 
-        Unless the parameter is pinned, only the `searched` values are listed.
+        Unless the parameter is pinned, only the `searched` values are listed. With `if_omitted`,
+        a configuration from before the parameter existed is valid, and counts as having that value.
         """
         wider = copy.copy(self)
         wider.parameters = self.parameters | {name: tuple(values)}
         wider.searched = self.searched | {name: tuple(searched)}
+        if if_omitted is not None:
+            wider._if_omitted = self._if_omitted | {name: if_omitted}
         return wider
 
     def violation(self, config: Config) -> str | None:
         """Return why `config` is outside the space, or None if it is inside."""
         if undeclared := self.undeclared(config):
             return undeclared
+        config = {**self._if_omitted, **config}
         broken = next((rule for rule in self._constraints if not rule(config)), None)
         return f"it breaks the constraint '{broken.label}'" if broken else None
 
@@ -95,10 +104,12 @@ class Space:
         """Return the condition for `config` to be inside, if the device's limits are symbolic."""
         if self.undeclared(config):
             return False
+        config = {**self._if_omitted, **config}
         return all_of(rule(config) for rule in self._constraints)
 
     def undeclared(self, config: Config) -> str | None:
         """Describe a parameter or value of `config` that the space lacks, or return None."""
+        config = {**self._if_omitted, **config}
         if odd := config.keys() ^ self.parameters.keys():
             return (
                 f"its parameters differ from the variant's current ones in {', '.join(sorted(odd))}"

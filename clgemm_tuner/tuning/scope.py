@@ -40,7 +40,9 @@ class Scope:
             if not (is_likely or tries_all) or not len(listing := space.listing(values)):
                 continue
             fixed = {name: x[0] for name, x in space.searched.items() if len(x) == 1} | {**values}
-            starts = [{**start, **fixed} for start in one.starting_configs(device, problem)]
+            starts = [
+                {**start, **fixed} for start in routine.starting_configs(one, device, problem)
+            ]
             if is_likely:
                 self.listings[one.name] = listing
                 self.starts += [Candidate.of(one.name, start) for start in starts]

@@ -190,7 +190,7 @@ class ShapeTask(Task):
             first = self._context.unlikely_tried_on.get((routine.name, name), problem)
             won = None if first == problem else self._store.own(first)
             if first == problem or (won and won.candidate.variant == name):
-                starts = variant.starting_configs(device, problem)
+                starts = self.target.routine.starting_configs(variant, device, problem)
                 if starts := [one for one in starts if target.fits(Candidate.of(name, one))]:
                     self._context.unlikely_tried_on.setdefault((routine.name, name), problem)
                     few += few_of(name, starts)
@@ -308,7 +308,9 @@ class ShapeTask(Task):
     def _listings(self, variants: Sequence[str]) -> Listings:
         target, splits, listings = self.target, self._selection.splits, {}
         for name in variants:
-            space = target.routine.variants[name].space(target.device, target.problem)
+            space = target.routine.space(
+                target.routine.variants[name], target.device, target.problem
+            )
             if 0 not in splits and "split_k" in space.parameters:
                 space = space.with_parameter("split_k", space.parameters["split_k"], splits)
             listings[name] = space.listing()

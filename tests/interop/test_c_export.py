@@ -21,6 +21,7 @@ from c_support import (
     require_opencl_headers,
     write_library_and_database,
 )
+from clgemm_tuner.tuners.common.gpu_families import FAMILIES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up_devices import AVX2, AVX512, GTX, H200, NASTY_NAMES, RADEON, SMALLER_HOPPER
@@ -43,7 +44,13 @@ from clgemm_tuner.store.sources import assumed_device, sources_for, sources_for_
 
 PAIRS = (*made_up.SAME_DEVICE, *made_up.OTHER_DEVICES)
 NAMED = [Device(name) for name in (*NASTY_NAMES, *(first for first, _ in PAIRS[2:]))]
+# A device of each family, with the least limits that the family allows.
+IN_FAMILIES = [
+    replace(one.least_member, name=one.name, compute_units=8 * one.units_in_a_core + 5)
+    for one in FAMILIES
+]
 RECORDED = [H200, SMALLER_HOPPER, GTX, RADEON, AVX2, AVX512, replace(AVX2, compute_units=64)]
+RECORDED += [replace(IN_FAMILIES[0], name="Arc A380", compute_units=128)]
 UNRECORDED = [
     replace(H200, name="NVIDIA GH200", compute_units=120, global_bytes=1 << 30, driver="600"),
     replace(GTX, name="NVIDIA GeForce GTX 1080", driver="600"),
@@ -57,6 +64,7 @@ UNRECORDED = [
     Device("Acme X1", "Acme", compute_units=3),
     Device("Acme X0", "Acme", max_group_size=1, max_group_shape=(1, 1, 1), local_bytes=1024),
     made_up.ADRENO_740,
+    *IN_FAMILIES,
 ]
 NAMES = [
     *(name for pair in PAIRS for name in pair),
@@ -179,6 +187,7 @@ def test_c_gives_pythons_answer(exports):
 
     same_answer()
     assert matches == {"exact", "nearest", "architecture", "vendor", "default"}
+    check_real_members_of_families(exports["xgemm"][1], exports["xgemm"][0])
     check_odd_limits(exports["xgemm"][1])
     check_refusals(exports["xgemm"][1], exports["xgemv"][1])
     check_the_step_after_the_build(exports["xgemm"][1])
@@ -236,6 +245,20 @@ def test_c_gives_pythons_helmholtz_operator(tmp_path):
             assert oracle.lookup(device, "helmholtz", **flags, **fields) == in_words(answer, plan)
         (refusal,) = oracle.lookup(H200, "helmholtz", precision=64, elements=9, **form)
         assert refusal == oracle.lookup(H200, "helmholtz", elements=0)[0]  # with no copies
+
+
+def check_real_members_of_families(oracle, files):
+    """Their limits exceed those of their classes, which must not change GEMM's default."""
+    gemm = catalog.routine("xgemm")
+    sizes = ((4096, 4096, 4096), (1024, 1024, 1024), (999, 7, 5000), (80, 80, 30_000), (9, 9, 9))
+    for device, (m, n, k) in itertools.product(made_up.COMPILED_FOR.values(), sizes):
+        flags = {"m": m, "n": n, "k": k, "batch": 2, "precision": 16}
+        shape = problem(**flags)
+        values, fields = placed(gemm, shape, 0, 0)
+        answer = EntryLookup(gemm, device, shape, values).answer(sources_for(device, files))
+        if answer.match == "default" and not answer.skipped:
+            plan = gemm.plan(device, shape, answer.candidate).for_call(values)
+            assert oracle.lookup(device, "xgemm", **flags, **fields) == in_words(answer, plan)
 
 
 def check_odd_limits(oracle):

@@ -52,7 +52,8 @@ def drawn(device, routine, variant, precision, seed):
 
 
 def drawn_for(device, shape, variant, seed):
-    listing = catalog.routine(shape.routine).variants[variant].space(device, shape).listing()
+    routine = catalog.routine(shape.routine)
+    listing = routine.space(routine.variants[variant], device, shape).listing()
     return Candidate.of(variant, listing.config(random.Random(seed).randrange(len(listing))))
 
 

@@ -44,3 +44,31 @@ OTHER_DEVICES = (
     ("AMD Ryzen AI Max 390", "AMD Ryzen AI Max+ 390"),
     ("显卡", "显存"),
 )
+
+
+def _intel(name, units, local_kib, group, features, extensions=()):
+    limits = {"local_bytes": local_kib << 10, "max_group_shape": (group,) * 3}
+    limits |= {"compute_units": units, "max_group_size": group}
+    names = name, "Intel(R) Corporation", "Intel(R) OpenCL Graphics"
+    return Device(*names, features=features, extensions=extensions, **limits)
+
+
+def _amd(name, units, features=()):
+    limits = {"local_bytes": 64 << 10, "max_group_shape": (1024,) * 3}
+    return replace(RADEON, name=name, compute_units=units, features=features, **limits)
+
+
+_DOUBLE = ("cl_khr_fp64",)
+# The GPU of each target in `offline_compilers.py`, with the features that decide its family.
+COMPILED_FOR = {
+    "iris-xe": _intel("Intel(R) Iris(R) Xe Graphics", 96, 64, 512, ("sub_group_8",)),
+    "arc-a770": _intel("Intel(R) Arc(TM) A770", 512, 64, 1024, ("registers_256", "sub_group_8")),
+    "arc-b580": _intel("Intel(R) Arc(TM) B580", 160, 128, 1024, ("registers_256",), _DOUBLE),
+    "max": _intel("Intel(R) Data Center GPU Max 1100", 448, 128, 1024, ("registers_256",), _DOUBLE),
+    "rdna2": _amd("gfx1030", 40, ("wave_32",)),
+    "rdna3": _amd("gfx1100", 48, ("wave_32",)),
+    "rdna4": _amd("gfx1201", 32, ("wave_32",)),
+    "cdna2": _amd("gfx90a", 104),
+    "cdna3": _amd("gfx942", 304),
+}
+MALI = Device("Mali-G78", "ARM", "ARM Platform", compute_units=14, extensions=())

@@ -79,6 +79,9 @@ class Chunks(DiagonalKernel):
         least = 1 if start["block"] == 32 else int(start["block"]) // 2 + 1
         return (LeftForm.of(problem).order >= least) & self.suits(device, problem)
 
+    def held_bytes(self, problem: Problem, config: Config) -> int:
+        return 2 * int(config["rows"]) * element_of(problem).computed_size
+
     def launch(
         self, device: Device, problem: Problem, config: Config, rows: Span, scales: Condition
     ) -> Launch:

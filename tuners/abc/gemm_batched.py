@@ -123,6 +123,9 @@ class DirectBatched(Variant):
         edge = int(start["item_m"])
         return (minimum(M, N) >= (edge if device.is_cpu else edge * edge + edge)) | (edge == 1)
 
+    def held_bytes(self, problem: Problem, config: Config) -> int:
+        return int(config["item_m"]) * int(config["item_n"]) * element_of(problem).computed_size
+
     def plan_for(self, device: Device, problem: Problem, config: Config) -> Plan:
         source = render("abc/batched_direct.mako", element=element_of(problem), **config)
         arguments = ints(M, N, K, BATCH)

@@ -6,7 +6,7 @@ from typing import Any
 
 from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import either
+from clgemm_tuner.model.expression import Condition, either, minimum
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -14,6 +14,7 @@ from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import BATCH, K, M, N, element_of
+from ..common.gpu_families import FAMILY_FEATURES, family_of
 from ..common.ptx import LARGE_LOCAL_MEMORY, local_limit, local_room
 from .conditions import (
     VECTOR_BYTES,
@@ -26,7 +27,7 @@ from .costs import local_product_ns, tile_terms
 from .output import Output
 from .slabs import SlicedSlab
 from .tile import TileShape
-from .variant import GemmVariant
+from .variant import PortableGemmVariant
 
 _BLOCKS = (4, 8, 16, 32, 48, 64, 128, 256)
 _THIN = 64
@@ -50,11 +51,12 @@ _GOOD_SHAPES = (  # for floats and a short n; the largest tiles first
     (8, 4, 256, 4, 4, 128, 3),
     (8, 4, 128, 4, 4, 64, 2),  # for little local memory
 )
+_FAMILY_SHAPE = (32, 8, 64, 4, 4, 128, 2)  # the default in a family of GPUs; it takes few registers
 
 
-class Sliced(GemmVariant):
+class Sliced(PortableGemmVariant):
     name = "sliced"
-    optional_features = ("cp_async", *LARGE_LOCAL_MEMORY)
+    optional_features = ("cp_async", *LARGE_LOCAL_MEMORY, *FAMILY_FEATURES)
 
     def suits(self, device: Device, problem: Problem) -> bool:
         is_thin = min(problem.sizes["m"], problem.sizes["n"]) <= _THIN
@@ -113,13 +115,19 @@ class Sliced(GemmVariant):
         )
 
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
-        both_ways = []
-        for m, n, k, item_m, item_n, *rest in _GOOD_SHAPES[-1 if device.is_cpu else 0 :]:
-            block_k = k * _width(problem) // 4  # as many bytes as of floats
-            both_ways.append((m, n, block_k, item_m, item_n, *rest))
-            if m != n:
-                both_ways.append((n, m, block_k, item_n, item_m, *rest))
-        return [dict(zip(_SHAPE, shape, strict=True)) for shape in both_ways]
+        shapes = _GOOD_SHAPES[-1 if device.is_cpu else 0 :]
+        return _both_ways((_FAMILY_SHAPE, *shapes) if family_of(device) else shapes, problem)
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        if not family_of(device):
+            return True
+        own = {name: start[name] for name in _SHAPE}
+        return own in _both_ways([_FAMILY_SHAPE], problem) and minimum(M, N) <= _THIN
+
+    def held_bytes(self, problem: Problem, config: Config) -> int:
+        """Add the vectors of one operand, which stay while those of the other are read."""
+        lines = max(int(config["item_m"]), int(config["item_n"]))
+        return super().held_bytes(problem, config) + lines * VECTOR_BYTES
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         element, items = element_of(problem), int(config["items"])
@@ -167,6 +175,16 @@ class Sliced(GemmVariant):
             extents, arguments = (tiles * items, BATCH, output.parts), output.arguments()
             launches.append(Launch(kernel, extents, (items, 1, 1), arguments, a_when & b_when))
         return Plan(tuple(launches))
+
+
+def _both_ways(shapes: Sequence[tuple[int, ...]], problem: Problem) -> list[Config]:
+    both_ways = []
+    for m, n, k, item_m, item_n, *rest in shapes:
+        block_k = k * _width(problem) // 4  # as many bytes as of floats
+        both_ways.append((m, n, block_k, item_m, item_n, *rest))
+        if m != n:
+            both_ways.append((n, m, block_k, item_n, item_m, *rest))
+    return [dict(zip(_SHAPE, shape, strict=True)) for shape in both_ways]
 
 
 def _width(problem: Problem) -> int:

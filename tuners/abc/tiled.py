@@ -5,7 +5,7 @@ from typing import Any
 
 from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, either
+from clgemm_tuner.model.expression import Condition, Expression, either
 from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -14,11 +14,13 @@ from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import BATCH, K, M, N, element_of
 from ..common.device_limits import powers_of_two
+from ..common.intel_registers import sub_group_sizes
 from .conditions import along_k, has_whole_vectors
 from .costs import local_product_ns, tile_terms
+from .family_tiles import FamilyTiles, family_tiles, runs_direct
 from .output import Output
 from .tile import TileShape
-from .variant import GemmVariant
+from .variant import PortableGemmVariant
 
 _MAX_ITEMS = 256
 _MAX_ACCUMULATOR_BYTES = 512  # half of a work-item's registers, on the GPUs with the most
@@ -44,7 +46,7 @@ _GOOD_SHAPES = (  # the largest tiles first
 )
 
 
-class Tiled(GemmVariant):
+class Tiled(PortableGemmVariant):
     name = "tiled"
     triangles = "abc"
 
@@ -76,7 +78,7 @@ class Tiled(GemmVariant):
                 and (block_m + block_n) * block_k * size <= items * _MAX_FETCHED_BYTES
             )
 
-        return Space(
+        space = Space(
             {
                 "block_m": (16, 32, 64, 128, 256),  # a work-group's tile of C
                 "block_n": (16, 32, 64, 128, 256),
@@ -118,18 +120,29 @@ class Tiled(GemmVariant):
                 ),
             },
         )
+        if sub_group_sizes(device):  # Intel's two parameters would make it too large to list
+            space = space.with_parameter("pad", (0, 1), searched=(1,))
+            space = space.with_parameter("band", (1, 8), searched=(8,))
+        return space
 
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         width = 16 // element_of(problem).computed_size
+        tiles = family_tiles(device, problem)
+        shapes = dict.fromkeys([*(_family_shapes(tiles) if tiles else ()), *_GOOD_SHAPES])
         return [
             shape
             | {"load_width": width, "read_width": width, "buffers": 2, "pad": 1, "band": 8}
             | {"lanes_m": min(8, shape["block_m"] // shape["item_m"])}
             | {"unroll": shape["block_k"] // shape["slices"]}
-            for shape in (dict(zip(_SHAPE, values, strict=True)) for values in _GOOD_SHAPES)
+            for shape in (dict(zip(_SHAPE, values, strict=True)) for values in shapes)
         ]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        if tiles := family_tiles(device, problem):
+            if tuple(start[name] for name in _SHAPE) not in _family_shapes(tiles):
+                return False
+            is_direct = runs_direct(tiles, problem)
+            return ~is_direct if isinstance(is_direct, Expression) else not is_direct
         # A work-item has 255 registers on NVIDIA's GPUs. Elsewhere only tuning can find out.
         safe_bytes = 512 if "cl_nv_device_attribute_query" in device.extensions else 256
         sum_bytes = int(start["item_m"]) * int(start["item_n"]) * element_of(problem).computed_size
@@ -166,6 +179,10 @@ class Tiled(GemmVariant):
             extents, arguments = (groups * items, BATCH, output.parts), output.arguments()
             launches.append(Launch(kernel, extents, (items, 1, 1), arguments, when))
         return Plan(tuple(launches))
+
+
+def _family_shapes(tiles: FamilyTiles) -> list[tuple[int, ...]]:
+    return [(m, n, 8, item_m, item_n, 1) for m, n, item_m, item_n in tiles.tiled]
 
 
 def _widths(least: int, most: int, size: int) -> tuple[int, ...]:

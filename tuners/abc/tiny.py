@@ -21,11 +21,12 @@ from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import BATCH, K, M, N, element_of, ints
 from ..common.device_limits import group_size, group_sizes
+from ..common.gpu_families import FAMILY_FEATURES, family_of
 from .conditions import VECTOR_BYTES, layout_arguments
 from .costs import COMPUTE, product_ns
 from .output import Output
 from .tile import TileShape, occupancy
-from .variant import GemmVariant
+from .variant import PortableGemmVariant
 
 _MOST_LINES, _MOST_K = 64, 256
 _PAD = 4  # the most elements that follow a line or a matrix in local memory
@@ -43,11 +44,16 @@ _GOOD_SHAPES = (
     (128, 1, 4, 1),
     (128, 1, 2, 1),
 )
+_FAMILY_SHAPES = (
+    (128, 2, 4, 1),
+    (128, 2, 2, 1),
+    (128, 1, 2, 1),
+)  # the defaults in a family of GPUs
 
 
-class Tiny(GemmVariant):
+class Tiny(PortableGemmVariant):
     name = "tiny"
-    optional_features = ("cp_async",)
+    optional_features = ("cp_async", *FAMILY_FEATURES)
     splits_by_default = False
 
     def kernel_applies(self, device: Device, problem: Problem) -> Condition:
@@ -75,6 +81,9 @@ class Tiny(GemmVariant):
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         shapes = dict.fromkeys((group_size(device, items), *rest) for items, *rest in _GOOD_SHAPES)
         return [dict(zip(_SHAPE, shape, strict=True)) for shape in shapes]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        return not family_of(device) or tuple(start[name] for name in _SHAPE) in _FAMILY_SHAPES
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         items, item_m, item_n, pairs = (int(config[name]) for name in _SHAPE)

@@ -25,6 +25,8 @@ from clgemm_tuner.model.trial import Candidate, Config
 from clgemm_tuner.model.workload import MOST_SPLIT_K
 
 from ..common.arguments import BATCH, K, element_of
+from ..common.gpu_families import FAMILY_DEVICES, FAMILY_FEATURES, as_modelled
+from ..common.intel_registers import SUB_GROUP
 from ..common.long_sums import ADDITIONS, parts_needed
 from .conditions import TRIANGLE, is_small
 from .costs import call_terms
@@ -122,15 +124,15 @@ class GemmVariant(Variant):
     def cost(self, device: Device, problem: Problem, config: Config) -> Cost | None:
         if not self._is_for(device):  # if it has won there, the driver is not typical
             return None
-        problem = self._as_planned(problem)
+        problem, modelled = self._as_planned(problem), as_modelled(device)
         own, output = _without_split(config), Output(problem)
         if config["split_k"] == STREAM_K:
             output = Streams(device, problem, self.tile_shape(device, problem, config))
         elif config["split_k"] != 1:
             output = self.partials(device, problem, config)
         terms = (
-            *call_terms(device, problem, output),
-            *self.kernel_terms(device, problem, own, output),
+            *call_terms(modelled, problem, output),
+            *self.kernel_terms(modelled, problem, own, output),
         )
         return Cost(Candidate.of(self.name, own), terms)
 
@@ -156,7 +158,9 @@ class GemmVariant(Variant):
         tile, element = self.tile_shape(device, problem, config), element_of(problem)
         wanted: Integer = 1 if config["split_k"] == STREAM_K else int(config["split_k"])
         if wanted == AUTOMATIC_SPLIT:
-            wanted = self._parts_that_fill(device, problem, tile)
+            # An entry for an Intel GPU that has no `sub_group` keeps the parts that were timed.
+            filled = as_modelled(device) if SUB_GROUP in config else device
+            wanted = self._parts_that_fill(filled, problem, tile)
         # A narrow result has fewer digits to lose.
         length = ADDITIONS * max(tile.presummed_terms, 4 if element.is_narrowed else 1)
         # A multiple of the tuned split fills the device just as evenly.
@@ -184,6 +188,19 @@ class GemmVariant(Variant):
         shortest = max(_SHORTEST_PART, 2 * tile.block_k, finish_steps // 4)
         pays = K * round_up(tiles, units) * 8 >= K * tiles * 7 + finish_steps * 9 * units
         return minimum(units * tile.resident // tiles, K // shortest) * pays
+
+
+class PortableGemmVariant(GemmVariant):
+    """A variant for any GPU, in which a work-item computes `item_m` by `item_n` results.
+
+    It has defaults for each family of GPU.
+    """
+
+    optional_features: Sequence[str] = FAMILY_FEATURES
+    family_devices = FAMILY_DEVICES
+
+    def held_bytes(self, problem: Problem, config: Config) -> int:
+        return int(config["item_m"]) * int(config["item_n"]) * element_of(problem).computed_size
 
 
 @functools.lru_cache(maxsize=256)

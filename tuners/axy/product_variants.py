@@ -119,6 +119,9 @@ class TilesProduct(TriangleTiles, _ProductVariant):
     def starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         return tile_shapes(device, (128, 16, 8, 2), (128, 16, 4, 8))
 
+    def held_bytes(self, problem: Problem, config: Config) -> int:
+        return int(config["item_m"]) * int(config["unroll"]) * element_of(problem).computed_size
+
     def plan_for(self, device: Device, problem: Problem, config: Config) -> Plan:
         product, items = self.product(problem), int(config["group"])
         tile = int(config["group_m"]) * int(config["item_m"])

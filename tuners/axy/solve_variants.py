@@ -31,6 +31,7 @@ from ..common.device_limits import (
     widths,
     with_working_prefetch,
 )
+from ..common.intel_registers import sub_group_sizes
 from .stored_matrix import StoredMatrix
 
 _MIN_PANELS = 3  # that a row spans; with fewer, the other cores would have nothing to do
@@ -150,8 +151,15 @@ class _Blocks(_SolveVariant):
         )
 
     def starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
-        shapes = ((128, 4, 8), (64, 4, 8), (32, 4, 8), (16, 4, 4), (8, 1, 2), (4, 1, 1), (1, 1, 1))
+        shapes = [(128, 4, 8), (64, 4, 8), (32, 4, 8), (16, 4, 4), (8, 1, 2), (4, 1, 1), (1, 1, 1)]
+        if sub_group_sizes(device):  # Intel's GPUs may lack the registers for a step of 8
+            shapes = sorted([*shapes, (64, 4, 4), (32, 4, 4)], reverse=True)
         return [{"block": block, "slices": slices, "step": step} for block, slices, step in shapes]
+
+    def held_bytes(self, problem: Problem, config: Config) -> int:
+        """Count a work-item's part of a tile, and the triangle of one step."""
+        block, slices, step = (int(config[name]) for name in ("block", "slices", "step"))
+        return (block // slices + step * step // 2) * element_of(problem).computed_size
 
     def kernel(self, problem: Problem, config: Config, chained: bool) -> Kernel:
         names = {name: config[name] for name in ("block", "slices", "step")}

@@ -13,6 +13,7 @@ from clgemm_tuner.model.composition import AnyPlan
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.trial import Candidate
 
 from ..abc.cases import GemmCase
@@ -69,6 +70,10 @@ class ClblastGemm(Gemm):
                 f"CLBlast refuses precision 16 on {device.name}, which lacks cl_khr_fp16; "
                 "use single precision or another device"
             )
+
+    def has_register_parameters(self, variant: Variant, device: Device) -> bool:
+        """Return False, since CLBlast builds its own kernels."""
+        return False
 
     def plan(self, device: Device, problem: Problem, candidate: Candidate) -> AnyPlan:
         if candidate == STOCK:

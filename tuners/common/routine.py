@@ -16,19 +16,30 @@ import numpy as np
 
 from clgemm_tuner.model.call_terms import CallTerms
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.composition import AnyPlan
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS, TYPE_OPTIONS, Element
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.expression import Expression
+from clgemm_tuner.model.expression import Condition, Expression
 from clgemm_tuner.model.flag import Flag, any_number, one_of
 from clgemm_tuner.model.interface import Intent, Interface, letters_of
 from clgemm_tuner.model.number_type import NUMBER_TYPES, PRECISIONS, limits, precision_parser
 from clgemm_tuner.model.problem import Options, Problem
 from clgemm_tuner.model.routine import LibraryRoutine, Variant
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.trial import Candidate, Config
 from clgemm_tuner.model.workload import Shape
 
 from .arguments import element_of
 from .case import BlasCase, declared_interface
+from .gpu_families import FAMILIES, REGISTERS_256, SUB_GROUP_8
+from .intel_registers import (
+    register_config,
+    sub_group_sizes,
+    with_register_parameters,
+    with_register_settings,
+    would_spill,
+)
 
 DEFAULT_PRECISION = 32
 _LAYOUT = Flag("layout", "col", one_of("col", "row"), "col for column-major, or row for row-major")
@@ -56,6 +67,7 @@ class BlasRoutine(LibraryRoutine):
     case_flags: Sequence[Flag] = ()  # the fields of the timed case other than alpha and beta
     # The options with which a call has every optional operand. The C header has fields for all.
     all_operand_options: Options = MappingProxyType({})
+    avoids_spills = True  # on an Intel GPU, a default that would spill gives way to the next
 
     def __init__(self, *variants: Variant) -> None:
         self.variants = {variant.name: variant for variant in variants}
@@ -80,6 +92,49 @@ class BlasRoutine(LibraryRoutine):
 
     def interface(self, options: Options) -> Interface:
         return declared_interface(self.case_type, Problem.of(self.name, {}, options))
+
+    @property
+    def feature_names(self) -> set[str]:
+        return super().feature_names | {SUB_GROUP_8, REGISTERS_256}
+
+    @property
+    def family_devices(self) -> list[Device]:
+        return [*super().family_devices, *(x.least_member for x in FAMILIES if x.sub_groups)]
+
+    def has_register_parameters(self, variant: Variant, device: Device) -> bool:
+        """Return whether the variant gets Intel's parameters, unless it chooses for itself."""
+        chooses = variant.is_plugin or variant.uses_tensor_cores
+        return not chooses and bool(sub_group_sizes(device))
+
+    def space(self, variant: Variant, device: Device, problem: Problem) -> Space:
+        own = variant.space(device, problem)
+        if not self.has_register_parameters(variant, device):
+            return own
+        return with_register_parameters(device, own, type(variant).held_bytes != Variant.held_bytes)
+
+    def completed(
+        self, variant: Variant, device: Device, problem: Problem, start: Config
+    ) -> Config:
+        if not self.has_register_parameters(variant, device):
+            return start
+        return {**start, **register_config(device, variant.held_bytes(problem, start))}
+
+    def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Candidate]]:
+        """Leave out those that would spill on an Intel GPU. A search still tries them."""
+        for condition, candidate in super().defaults(device, problem):
+            variant = self.variants[candidate.variant]
+            if not (
+                self.avoids_spills
+                and self.has_register_parameters(variant, device)
+                and would_spill(device, variant.held_bytes(problem, candidate.parameters))
+            ):
+                yield condition, candidate
+
+    def plan(self, device: Device, problem: Problem, candidate: Candidate) -> AnyPlan:
+        plan = super().plan(device, problem, candidate)
+        if not self.has_register_parameters(self.variants[candidate.variant], device):
+            return plan
+        return with_register_settings(plan, candidate.parameters)
 
     def problem(self, **flags: Any) -> Problem:
         sizes = {size.name: flags[size.name] for size in self.sizes}

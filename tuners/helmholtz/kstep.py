@@ -10,6 +10,7 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import element_of
+from ..common.gpu_families import FAMILY_DEVICES, FAMILY_FEATURES, family_of
 from ..common.ptx import local_room
 from .variant import MESH_SIZE, WARP, Form, HelmholtzVariant, element_counts, filling_count
 
@@ -24,6 +25,8 @@ class KStep(HelmholtzVariant):
     """
 
     name = "kstep"
+    optional_features = (*HelmholtzVariant.optional_features, *FAMILY_FEATURES)
+    family_devices = FAMILY_DEVICES
 
     def space(self, device: Device, problem: Problem) -> Space:
         form, words = Form.of(problem), local_room(device) // element_of(problem).size
@@ -51,7 +54,7 @@ class KStep(HelmholtzVariant):
         is_vector, pad = int(form.fields > 1), int(form.lx % 4 == 0)
         is_short = int(not device.is_cpu and form.fields * form.lx <= _QUICKLY_UNROLLED)
         few, many = (filling_count(form.lx**2, WARP, items) for items in (64, 192))
-        return [
+        starts: list[Config] = [
             {"elements": elements, "pad": padding, "ahead": 1, "hold_rows": hold, "unroll": unroll}
             for elements, padding, hold, unroll in (
                 (few, pad, is_vector, is_short * is_vector),
@@ -60,6 +63,14 @@ class KStep(HelmholtzVariant):
                 (1, 0, 0, 0),
             )
         ]
+        if is_vector and family_of(device):  # the others would spill three fields
+            starts.insert(0, {"elements": few, "pad": pad, "ahead": 0, "hold_rows": 0, "unroll": 0})
+        return starts
+
+    def held_bytes(self, problem: Problem, config: Config) -> int:
+        form = Form.of(problem)
+        columns = 2 * form.fields + 4 * int(config["hold_rows"])
+        return columns * form.lx * element_of(problem).size
 
     def plan_for(self, device: Device, problem: Problem, config: Config) -> Plan:
         elements = int(config["elements"])

@@ -133,6 +133,7 @@ class Helmholtz(BlasRoutine):
     )
     all_operand_options = MappingProxyType(dict.fromkeys(_SWITCHES, 1))
     case_type = HelmholtzCase
+    avoids_spills = False  # the next default may have only one work-item in a work-group
     tunes_at_first_call = True
 
     def make_problem(self, sizes: Mapping[str, int], element: Element, options: Options) -> Problem:

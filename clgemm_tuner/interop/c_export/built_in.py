@@ -60,7 +60,8 @@ class BuiltIn:
             pending, self._pending = self._pending, {}
             for planned in (one for one in pending if one not in done):
                 # The classes share many sources, which are still in the templates' cache here.
-                for one in classes_for(devices, catalog.routine(planned.routine).feature_names):
+                routine = catalog.routine(planned.routine)
+                for one in classes_for([*devices, *routine.family_devices], routine.feature_names):
                     winners = (x for (at, _), x in pending[planned].items() if one.may_use(at))
                     self.kernel_sets.add(one, planned, winners, with_defaults=True)
             done.update(pending)
