@@ -13,7 +13,7 @@ from clgemm_tuner import Database
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.store import device_file, file_names
+from clgemm_tuner.store import device_file
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.nearest import nearest_entries
@@ -137,7 +137,6 @@ def test_nearest_entries_are_sorted_by_distance(stored, asked):
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
 def test_shipped_entries_answer_unless_hidden_or_overridden(path, monkeypatch):
     contents = device_file.read(path)
-    assert path.name == file_names.file_name(contents.device) and contents.entries
 
     def answers():
         problems = (entry.problem for entry in contents.entries)

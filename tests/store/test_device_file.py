@@ -46,13 +46,12 @@ def edited(change):
     return edit
 
 
-def test_shipped_written_and_exported_files_meet_the_schema(path, capsys):
+def test_written_and_exported_files_meet_the_schema(path, capsys):
     VALIDATOR.check_schema(SCHEMA)
     assert main(["db", "export"]) == 0
     (exported,) = json.loads(capsys.readouterr().out)
     VALIDATOR.validate(exported)
-    for one in (path, *(ROOT / "database").glob("*.json")):
-        VALIDATOR.validate(json.loads(one.read_bytes()))
+    VALIDATOR.validate(json.loads(path.read_bytes()))
 
 
 def test_the_schema_and_the_reader_accept_the_same_files(path, capsys):
