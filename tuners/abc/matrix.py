@@ -16,17 +16,7 @@ from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import element_of
-from ..common.matrix_instructions import (
-    AMPERE,
-    ARC_A,
-    ARC_B,
-    CDNA,
-    CDNA3,
-    INSTRUCTIONS,
-    RDNA3,
-    RDNA4,
-    MatrixInstruction,
-)
+from ..common.matrix_instructions import AMPERE, INSTRUCTIONS, MatrixInstruction
 from ..common.ptx import LARGE_LOCAL_MEMORY, local_limit, local_room
 from .conditions import VECTOR_BYTES
 from .inputs import COPY_ITEMS, VectorInputs
@@ -38,14 +28,15 @@ _MAX_SUM_BYTES, _MAX_COPY_BYTES = 512, 256  # for one work-item
 _SHAPE = ("block_m", "block_n", "sub_m", "sub_n", "line_bytes", "pad_bytes")
 _RDNA_SHAPES = ((128, 128, 64, 64, 32, 16), (128, 128, 64, 32, 64, 16), (64, 64, 32, 32, 64, 16))
 _CDNA_SHAPES = ((128, 128, 64, 64, 64, 16), (128, 64, 64, 32, 128, 16), (64, 64, 32, 32, 128, 16))
-_GOOD_SHAPES = {  # none of them spills
-    ARC_A: ((128, 128, 16, 32, 32, 16), (64, 64, 16, 16, 64, 16)),
-    ARC_B: ((128, 128, 32, 32, 32, 16), (64, 64, 16, 32, 64, 16)),
-    RDNA3: _RDNA_SHAPES,
-    RDNA4: _RDNA_SHAPES,
-    CDNA: _CDNA_SHAPES,
-    CDNA3: _CDNA_SHAPES,
-    AMPERE: ((256, 128, 64, 64, 64, 0), (128, 128, 64, 64, 64, 0), (64, 64, 32, 32, 64, 0)),
+_GOOD_SHAPES = {  # by the family; none of them spills
+    "arc_a": ((128, 128, 16, 32, 32, 16), (64, 64, 16, 16, 64, 16)),
+    "arc_b": ((128, 128, 32, 32, 32, 16), (64, 64, 16, 32, 64, 16)),
+    "rdna3": _RDNA_SHAPES,
+    "rdna4": _RDNA_SHAPES,
+    "cdna": _CDNA_SHAPES,
+    "cdna2": _CDNA_SHAPES,
+    "cdna3": _CDNA_SHAPES,
+    "ampere": ((256, 128, 64, 64, 64, 0), (128, 128, 64, 64, 64, 0), (64, 64, 32, 32, 64, 0)),
 }
 
 
@@ -110,7 +101,7 @@ class Matrix(GemmVariant):
         return [
             dict(zip(_SHAPE, shape, strict=True), instruction=one.name, band=8)
             for one in _usable(device, problem)
-            for shape in _GOOD_SHAPES[one.family]
+            for shape in _GOOD_SHAPES[one.family.name]
         ]
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:

@@ -75,13 +75,19 @@ def _xmx(family: Family, type: str, builtin: str, k: int) -> MatrixInstruction:
     )
 
 
-# AMD's WMMA and MFMA. The compiler checks the other conditions, but crashes on RDNA3's builtins
-# for RDNA4.
-_AMD = "cl_amd_device_attribute_query"
-RDNA3 = Family("rdna3", 32, _AMD, "defined(__GFX11__)")
-RDNA4 = Family("rdna4", 32, _AMD, "defined(__GFX12__)")
-CDNA = Family("cdna", 64, _AMD, "defined(__GFX9__)")
-CDNA3 = Family("cdna3", 64, _AMD, "defined(__GFX9__)")
+def _amd_family(name: str, lanes: int, chips: str) -> Family:
+    """The chips are listed, since the compiler crashes on some builtins of their relatives."""
+    condition = " || ".join(f"defined(__gfx{chip}__)" for chip in chips.split())
+    return Family(name, lanes, "cl_amd_device_attribute_query", condition)
+
+
+# AMD's WMMA and MFMA. A row for CDNA is named after the first generation that has it.
+RDNA3 = _amd_family("rdna3", 32, "1100 1101 1102 1103 1150 1151 1152 1153")
+RDNA4 = _amd_family("rdna4", 32, "1200 1201")
+CDNA = _amd_family("cdna", 64, "908 90a 942 950")
+CDNA_UNTIL_2 = _amd_family("cdna", 64, "908 90a")
+CDNA2 = _amd_family("cdna2", 64, "90a 942 950")
+CDNA3 = _amd_family("cdna3", 64, "942 950")
 
 
 def _amd(
@@ -170,10 +176,10 @@ _ROWS = (
     _amd(RDNA4, "int8", "wmma_i32_16x16x16_iu8_w32_gfx12", ("int2", "int8"),
          _HALF_EIGHTS, _HALF_EIGHTS),
     _amd(CDNA, "half", "mfma_f32_16x16x16f16", ("half4", "float4"), _FOURS, _FOURS),
-    _amd(CDNA, "bfloat16", "mfma_f32_16x16x16bf16_1k", ("short4", "float4"), _FOURS, _FOURS),
-    _amd(CDNA, "int8", "mfma_i32_16x16x16i8", ("int", "int4"), _FOURS, _FOURS),
+    _amd(CDNA2, "bfloat16", "mfma_f32_16x16x16bf16_1k", ("short4", "float4"), _FOURS, _FOURS),
+    _amd(CDNA_UNTIL_2, "int8", "mfma_i32_16x16x16i8", ("int", "int4"), _FOURS, _FOURS),
     _amd(CDNA3, "int8", "mfma_i32_16x16x32_i8", ("long", "int4"), _EIGHTS, _FOURS),
-    _amd(CDNA, "double", "mfma_f64_16x16x4f64", ("double", "double4"), _ONES, _ONES),
+    _amd(CDNA2, "double", "mfma_f64_16x16x4f64", ("double", "double4"), _ONES, _ONES),
     _mma_sync("half", "f32.f16.f16.f32", 16),
     _mma_sync("bfloat16", "f32.bf16.bf16.f32", 16),
     _mma_sync("int8", "s32.s8.s8.s32", 32),

@@ -35,7 +35,7 @@ def passes_probe(attached, monkeypatch, name, edit):
     return features.probed(attached.handle).features == (name,)
 
 
-@pytest.mark.parametrize("name", some_are_slow(INSTRUCTIONS, ["arc_b_half", "cdna_double"]))
+@pytest.mark.parametrize("name", some_are_slow(INSTRUCTIONS, ["arc_b_half", "cdna2_double"]))
 def test_a_probe_passes_with_the_vendors_layout(pocl, monkeypatch, name):
     assert passes_probe(pocl, monkeypatch, name, emulated)
 

@@ -15,9 +15,10 @@ from clgemm_tuner.runtime.device_scalars import DeviceScalar, with_device_scalar
 from clgemm_tuner.store.fallback import EntryLookup
 
 NVIDIA = {"extensions": ("cl_khr_fp64", "cl_nv_compiler_options"), "local_bytes": 48 << 10}
+AMPERE = ("ampere_half", "ampere_bfloat16", "ampere_int8", "cp_async", "mma")
 CHIPS = {
-    "sm_80": Device("", features=("cp_async", "mma"), **NVIDIA),
-    "sm_90": Device("", features=("cp_async", "mma", "mma_f64_wide", "wgmma"), **NVIDIA),
+    "sm_80": Device("", features=AMPERE, **NVIDIA),
+    "sm_90": Device("", features=(*AMPERE, "mma_f64_wide", "wgmma"), **NVIDIA),
 }
 # For other targets than `wgmma`'s, only the driver's assembler takes large arrays.
 LARGE_HOPPER = Device("", features=(*CHIPS["sm_90"].features, "local_227k"), **NVIDIA)
@@ -71,6 +72,15 @@ def test_a_formulation_assembles(assemble, variant, chip, number):
         assert finished.returncode == 0, finished.stderr
 
 
+@pytest.mark.parametrize("number", [1, 2, 11])
+def test_the_matrix_variant_assembles(assemble, number):
+    shape = typed_problem(number)
+    config = GEMM.variants["matrix"].starting_configs(CHIPS["sm_80"], shape)[-1]
+    launches = GEMM.plan(CHIPS["sm_80"], shape, Candidate.of("matrix", config)).launches
+    finished = assemble(next(x.kernel for x in launches if x.kernel.name == "gemm_matrix"), "sm_80")
+    assert finished.returncode == 0, finished.stderr
+
+
 @pytest.mark.parametrize(("split_k", "word"), [(2, "c_part"), (-1, "take_flag")])
 @pytest.mark.parametrize(("variant", "number"), [("wgmma", 2), ("mma", 10), ("staged", 5)])
 def test_the_split_and_the_epilogue_assemble(assemble, variant, number, split_k, word):
@@ -112,7 +122,8 @@ def test_the_widest_instruction_fits_the_registers(assemble, consumers):
 
 @pytest.mark.parametrize("chip", CHIPS)
 def test_the_probes_tell_the_chips_apart(assemble, chip):
-    probes = {name: one.probe() for name, one in catalog.features().items()}
+    tried = (one for one in catalog.features().values() if one.is_worth_probing(CHIPS[chip]))
+    probes = {one.name: one.probe() for one in tried}
     instructions = [name for name in probes if not name.startswith(("local", "concurrent"))]
     built = [name for name in instructions if assemble(probes[name], chip).returncode == 0]
     assert tuple(built) == CHIPS[chip].features
