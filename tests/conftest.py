@@ -27,7 +27,9 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="fail any skip but for want of a GPU")
+    parser.addoption(
+        "--no-skips", action="store_true", help="fail any skip but for want of hardware"
+    )
     parser.addoption("--native", metavar="DIR", help="run the whole suite on this native library")
 
 
@@ -39,7 +41,8 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.config.getoption("no_skips") and not item.get_closest_marker("gpu"):
+    needs_hardware = item.get_closest_marker("gpu") or item.get_closest_marker("x86")
+    if report.skipped and item.config.getoption("no_skips") and not needs_hardware:
         report.outcome = "failed"
     return report
 

@@ -11,6 +11,7 @@ import pyopencl as cl
 from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.feature import Feature
+from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.runtime.programs import build_program
 
@@ -39,25 +40,33 @@ def probed(handle: Any, context: Any = None) -> Device:
             queue = cl.CommandQueue(context or cl.Context([handle]), handle) if possible else None
         except cl.Error:  # the device's first real use will report the error
             return device
-        found = sorted(one.name for one in possible if _is_supported(one, queue))
+        built = functools.cache(functools.partial(_built, queue))  # features may share a probe
+        found = sorted(x.name for x in possible if _is_supported(x, built(x.probe()), queue))
         _PROBED[handle] = dataclasses.replace(device, features=tuple(found))
     return _PROBED[handle]
 
 
-def _is_supported(feature: Feature, queue: Any) -> bool:
-    """A failed build is the normal sign of a missing feature. Any later failure gets a warning."""
-    kernel = feature.probe()
+def _built(queue: Any, probe: Kernel) -> Any:
+    """Return the probe's program, or None if it does not build."""
     try:
-        program = build_program(queue.context, queue.device, kernel)
+        return build_program(queue.context, queue.device, probe)
     except cl.Error:
+        return None
+
+
+def _is_supported(feature: Feature, program: Any, queue: Any) -> bool:
+    """A failed build, or zeros, means that the feature is missing. Other failures get a warning."""
+    if program is None:
         return False
     try:
-        result = _run(feature, cl.Kernel(program, kernel.name), queue)
+        result = _run(feature, cl.Kernel(program, feature.probe().name), queue)
     except cl.Error as error:
         failure = f"could not be launched ({error})"
     else:
         if np.array_equal(result, np.array(feature.expected, feature.dtype)):
             return True
+        if not result.any():
+            return False
         failure = f"gave {result.tolist()} instead of {list(feature.expected)}"
     warnings.warn(
         f"the probe for the feature {feature.name} builds on {queue.device.name.strip()}, but "

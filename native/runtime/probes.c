@@ -5,7 +5,15 @@
 #include "runtime/disk_cache.h"
 #include "runtime/programs.h"
 
-typedef enum { PROBE_UNDECIDED, PROBE_FAILED, PROBE_PASSED } probe_result;
+/* A probe declines by filling its buffer with zeros. */
+typedef enum { PROBE_UNDECIDED, PROBE_FAILED, PROBE_DECLINED, PROBE_PASSED } probe_result;
+
+static probe_result judged(const char *contents, const clgt_probe_launch *launch) {
+  if (memcmp(contents, launch->expected, launch->size) == 0) return PROBE_PASSED;
+  for (size_t i = 0; i < launch->size; i++)
+    if (contents[i]) return PROBE_FAILED;
+  return PROBE_DECLINED;
+}
 
 static probe_result launched(cl_context context, cl_device_id device, cl_kernel kernel,
                              const clgt_probe_launch *launch) {
@@ -20,7 +28,7 @@ static probe_result launched(cl_context context, cl_device_id device, cl_kernel 
       !clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &launch->global_size, &launch->local_size, 0,
                               NULL, NULL) &&
       !clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, launch->size, contents, 0, NULL, NULL))
-    result = memcmp(contents, launch->expected, launch->size) ? PROBE_FAILED : PROBE_PASSED;
+    result = judged(contents, launch);
   if (buffer) clReleaseMemObject(buffer);
   if (queue) clReleaseCommandQueue(queue);
   free(contents);
@@ -37,7 +45,7 @@ static probe_result run_probe(cl_context context, const device_info *device, uns
                                                                              : PROBE_UNDECIDED;
   const probe_result result = launched(context, device->id, kernel, clgt_launch_of_probe(i));
   clReleaseKernel(kernel);
-  if (result != PROBE_PASSED)
+  if (result < PROBE_DECLINED)
     say("warning: the probe %s builds on %s but fails, so the kernels that need its feature are "
         "not used",
         clgt_probe(&device->described, i)->name, device->described.name);
@@ -67,15 +75,16 @@ unsigned long features_of(cl_context context, const device_info *device) {
   if (cached.size == sizeof features) {
     memcpy(&features, cached.data, sizeof features);
   } else {
-    int is_decided = 1;
+    int is_decided = 1, has_compiler = 0;
     for (unsigned i = 0; i < CLGT_PROBES; i++) {
       const probe_result result =
           clgt_probe(&device->described, i) ? run_probe(context, device, i) : PROBE_FAILED;
       features |= (unsigned long)(result == PROBE_PASSED) << i;
+      has_compiler |= result >= PROBE_DECLINED;
       is_decided &= result != PROBE_UNDECIDED;
     }
-    /* If no probe passes, the compiler may be broken for now. */
-    if (key && features && is_decided)
+    /* If no probe has run as it should, the compiler may be broken for now. */
+    if (key && has_compiler && is_decided)
       store_cached(key, (bytes){(char *)&features, sizeof features});
   }
   free(cached.data);

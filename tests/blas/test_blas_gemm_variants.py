@@ -3,14 +3,14 @@
 import numpy as np
 import pyopencl as cl
 import pytest
-from blas_support import GEMM, pattern, problem, start, store, view_of
+from blas_support import pattern, portable_variants, problem, start, store, view_of
 from numpy.testing import assert_array_equal
 from pyopencl.array import Array, to_device
 
 from clgemm_tuner import blas
 
 
-@pytest.mark.parametrize("variant", [x.name for x in GEMM.variants.values() if not x.needs])
+@pytest.mark.parametrize("variant", portable_variants("xgemm"))
 class TestWithEachVariantStored:
     @pytest.fixture
     def use(self, attached, variant, launched):

@@ -5,13 +5,13 @@ import itertools
 import numpy as np
 import pytest
 from blas_reference import REFERENCES, assert_agrees, expected_of, integers
-from blas_support import drawn, require_precision, store
+from blas_support import drawn, portable_variants, require_precision, store
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pyopencl.array import to_device
 
-from clgemm_tuner import blas, catalog
+from clgemm_tuner import blas
 from clgemm_tuner.blas.call import Call
 from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.view import View
@@ -47,7 +47,7 @@ def random_entries(attached, monkeypatch):
         def and_store(call, *arguments):
             lay_out(call, *arguments)
             name = call.problem.routine
-            variants = [x.name for x in catalog.routine(name).variants.values() if not x.needs]
+            variants = portable_variants(name)
             candidate = drawn(
                 attached.device, name, variants[seed % len(variants)], precision, seed
             )

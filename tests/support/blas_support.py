@@ -16,6 +16,13 @@ from clgemm_tuner.store.database import DatabaseFolder
 GEMM = catalog.routine("xgemm")
 
 
+def portable_variants(name):
+    """The names of the routine's variants that need no feature."""
+    needing_one = ("matrix", "vnni", "amx")  # which one depends on the type
+    variants = catalog.routine(name).variants.values()
+    return [one.name for one in variants if not one.needs and one.name not in needing_one]
+
+
 def problem_of(name, **flags):
     routine = catalog.routine(name)
     return routine.read_problem(flags)

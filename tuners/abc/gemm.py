@@ -28,6 +28,7 @@ from .matrix import Matrix
 from .mma import Mma
 from .output import ACTIVATION, BIAS, Epilogue
 from .packed import Packed
+from .packed_words import Amx, Vnni
 from .skinny import Skinny
 from .sliced import Sliced
 from .staged import Staged
@@ -219,6 +220,6 @@ def _with_types(problem: Problem, element: Element) -> Problem:
 ROUTINES = (
     Gemm(
         *(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),
-        *(Thin(), Tiny(), Unpacked(), Matrix()),
+        *(Thin(), Tiny(), Unpacked(), Matrix(), Vnni(), Amx()),
     ),
 )

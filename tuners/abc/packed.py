@@ -1,10 +1,11 @@
 """GEMM for CPUs: packed panels and a register-blocked vector micro-kernel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import (
     Condition,
     Expression,
@@ -28,14 +29,22 @@ from .output import Output
 from .tile import TileShape
 from .variant import GemmVariant
 
-_COMPILED = ("width", "vectors_m", "nr", "unroll", "prefetch_steps", "prefetch_c")
+_ARGUMENTS = ("mc", "nc", "kc", "split")  # the parameters that do not change the source
 _PRODUCTS_WORTH_A_CORE = 1 << 18
 _MAX_SCRATCH = 256 << 20
 _BLOCKS_IN_A_BAND = 4  # a narrow C is summed in scratch for this many blocks of A at a time
 
+Constraints = dict[str, Callable[..., Any]]
+REGISTER_CONSTRAINTS: Constraints = {
+    # No processor has more than 32. The search finds how many this one has.
+    "the block fits the registers": lambda vectors_m, nr: vectors_m * (nr + 1) < 32,
+    "the block hides the latency of a product": lambda vectors_m, nr: vectors_m * nr >= 8,
+}
+
 
 class Packed(GemmVariant):
     name = "packed"
+    lines_of_b = 1  # that are packed together
     is_for_cpus, is_for_gpus = True, False
     triangles = "c"
 
@@ -43,13 +52,6 @@ class Packed(GemmVariant):
         return device.is_cpu
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
-        element = element_of(problem)
-        room = minimum(_MAX_SCRATCH, device.max_buffer_bytes) // element.computed_size
-
-        def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> bool:
-            sums = _BLOCKS_IN_A_BAND * mc * nc * element.is_narrowed
-            return ((mc * element.parts + nc) * kc + sums) * split * device.compute_units <= room
-
         space = Space(
             {
                 "width": widths(device, problem, 2),  # elements in a vector
@@ -63,17 +65,31 @@ class Packed(GemmVariant):
                 "kc": (128, 256, 384, 512),
                 "split": (1, 2, 4),  # work-groups for each core
             },
-            {
-                # No processor has more than 32. The search finds how many this one has.
-                "the block fits the registers": lambda vectors_m, nr: vectors_m * (nr + 1) < 32,
-                "the block hides the latency of a product": lambda vectors_m, nr: (
-                    vectors_m * nr >= 8
-                ),
-                "a block of A holds a panel": lambda mc, vectors_m, width: mc >= vectors_m * width,
-                "the scratch is bounded": scratch_is_bounded,
-            },
+            REGISTER_CONSTRAINTS | self.block_constraints(device, problem),
         )
         return with_working_prefetch(device, space)
+
+    def block_constraints(self, device: Device, problem: Problem) -> Constraints:
+        element = element_of(problem)
+        room = minimum(_MAX_SCRATCH, device.max_buffer_bytes) // element.computed_size
+
+        def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> Condition:
+            panels = (mc * element.parts + nc) * self.packed_depth(element, kc)
+            sums = _BLOCKS_IN_A_BAND * mc * nc * element.is_narrowed
+            return (panels + sums) * split * device.compute_units <= room
+
+        return {
+            "a block of A holds a panel": lambda mc, vectors_m, width: mc >= vectors_m * width,
+            "the scratch is bounded": scratch_is_bounded,
+        }
+
+    def packed_depth(self, element: Element, terms: Integer) -> Integer:
+        """Return the numbers in a packed line of so many terms."""
+        return terms
+
+    def gain(self, element: Element) -> float:
+        """Return how many times as fast its micro-kernel is as one with ordinary multiply-adds."""
+        return 1
 
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         width, element = native_width(device, problem), element_of(problem)
@@ -119,7 +135,7 @@ class Packed(GemmVariant):
         if output.triangle:  # each column of tiles loses half of its length, on average
             blocks -= (blocks - ceil_div(N, nr)) // 2 * IS_TRIANGULAR
         step_ns = mr * nr * product_ns(device, element, width) * (1 + 0.3 / vectors + 0.3 / nr)
-        yield Term("steps", COMPUTE, per_core(blocks * K, cores), step_ns)
+        yield Term("steps", COMPUTE, per_core(blocks * K, cores), step_ns / self.gain(element))
         yield Term("blocks", COMPUTE, per_core(blocks * passes, cores), 5 + vectors * nr * 0.6)
         edges = ceil_div(N, nr) * (M % mr >= 1) * (M % width + vectors) * nr
         yield Term("edges", COMPUTE, per_core(capped(edges) * passes, cores), 0.3)
@@ -138,17 +154,17 @@ class Packed(GemmVariant):
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         chosen: dict[str, Any] = dict(config)
         element = output.element
-        source = render(
-            "abc/packed.mako", **output.names, **{name: chosen[name] for name in _COMPILED}
-        )
+        compiled = {name: value for name, value in chosen.items() if name not in _ARGUMENTS}
+        source = render(f"abc/{self.name}.mako", **output.names, **compiled)
         mr, nr, kc = chosen["vectors_m"] * chosen["width"], chosen["nr"], chosen["kc"]
         mc, nc = chosen["mc"] // mr * mr, chosen["nc"] // nr * nr
         # Small problems get little scratch. Each part of the scratch buffer is whole cache lines.
         groups = _cores(device, config, output.parts)
         band = _BLOCKS_IN_A_BAND * mc if element.is_narrowed else 1 << 30
-        depth, rows = minimum(round_up(K + 1, 16), kc), round_up(M, mr)
-        columns = minimum(round_up(N, nr), nc)
-        a_room, b_room = minimum(rows, mc) * depth * element.parts, columns * depth
+        depth = self.packed_depth(element, minimum(round_up(K + 1, 16), kc))
+        rows, columns = round_up(M, mr), minimum(round_up(N, nr), nc)
+        a_room = minimum(rows, mc) * depth * element.parts
+        b_room = round_up(columns, self.lines_of_b) * depth
         c_room = round_up(minimum(rows, band) * columns, 16) if element.is_narrowed else 0
         arguments = (
             *output.arguments(),
@@ -161,7 +177,10 @@ class Packed(GemmVariant):
         return Plan(
             (
                 Launch(
-                    Kernel("gemm_packed", source), (groups, 1, output.parts), (1, 1, 1), arguments
+                    Kernel(f"gemm_{self.name}", source),
+                    (groups, 1, output.parts),
+                    (1, 1, 1),
+                    arguments,
                 ),
             ),
             (Scratch("panels", groups * output.parts * room),),

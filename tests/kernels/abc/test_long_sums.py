@@ -19,12 +19,16 @@ def test_more_ones_than_a_float_can_count(queue):
     assert blas.gemv(row, ones).get() == blas.dot(ones, ones).get() == 1 << 25
 
 
-@pytest.mark.parametrize("variant", sorted(GEMM.variants.keys() - {"tiny", "unpacked"}))
+@pytest.mark.parametrize(
+    "variant", sorted(GEMM.variants.keys() - {"tiny", "unpacked", "vnni", "amx"})
+)
 def test_gemm_with_any_variant_and_no_split(attached, variant):
     device = probed(attached.handle)
     is_narrow = GEMM.variants[variant].uses_tensor_cores
     if not GEMM.variants[variant].runs_on(device):
         assert GEMM.variants[variant].needs
+        return
+    if variant == "matrix" and not any(name.endswith("_half") for name in device.features):
         return
     x = np.random.default_rng(0).uniform(1, 2, (TERMS, 3)).astype("f2" if is_narrow else "f4")
     x[:, 0] = 0.1

@@ -1,0 +1,25 @@
+## The micro-kernel with AMX, for `packed_words.mako`. Tiles 0 to 3 hold 32 by 32 sums, 4 and 5 hold
+## lines of B, and 6 and 7 hold panels of A. A row of a tile of sums is part of a column of C.
+<%namespace name="x86" file="/common/x86.mako"/>\
+<%namespace name="packed" file="/abc/packed_words.mako"/>\
+<% type = element.a_type %>\
+${x86.define_tiles()}\
+<%call expr="packed.define('gemm_amx', start='start_tiles()', end=x86.release_tiles())">\
+% for c in range(4):
+  ${x86.zero_tile(c)};
+% endfor
+  #pragma nounroll
+  for (int p = 0; p < steps; p += 16) {
+    ${x86.load_tile(4, "b + p", "words * 4")};
+    ${x86.load_tile(6, "a + p * 16", 64, once=streams_a)};
+    ${x86.multiply_tiles(type, 0, 4, 6)};
+    ${x86.load_tile(7, "a + (words + p) * 16", 64, once=streams_a)};
+    ${x86.multiply_tiles(type, 1, 4, 7)};
+    ${x86.load_tile(5, "b + 16 * words + p", "words * 4")};
+    ${x86.multiply_tiles(type, 2, 5, 6)};
+    ${x86.multiply_tiles(type, 3, 5, 7)};
+  }
+% for c in range(4):
+  ${x86.store_tile(c, f"sums + {c // 2 * 32 + c % 2}", 128)};
+% endfor
+</%call>\

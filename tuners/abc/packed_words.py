@@ -1,0 +1,118 @@
+"""GEMM in bfloat16 and int8 on x86 CPUs: the loops of `packed`, with dot products or with AMX."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.element import Element
+from clgemm_tuner.model.expression import Condition, Integer
+from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.space import Space
+from clgemm_tuner.model.trial import Config
+
+from ..common.arguments import element_of
+from ..common.x86 import AMX, VNNI
+from .packed import REGISTER_CONSTRAINTS, Packed
+
+_WORDS = 16  # in a vector, and in a row of a tile
+
+
+class _PackedWords(Packed):
+    lines_of_b = _WORDS
+    triangles = ""  # level 3 has neither type
+
+    @abstractmethod
+    def feature(self, a_type: str) -> str:
+        """Return the feature that it needs for bfloat16 or for int8."""
+
+    def kernel_applies(self, device: Device, problem: Problem) -> bool:
+        a_type = element_of(problem).a_type
+        return a_type in VNNI and self.feature(a_type) in device.features
+
+    def suits(self, device: Device, problem: Problem) -> bool:
+        return self.kernel_applies(device, problem)
+
+    def packed_depth(self, element: Element, terms: Integer) -> Integer:
+        """Return the template's `words_for`: an odd number of whole vectors."""
+        vectors = (terms * element.size + 4 * _WORDS - 1) // (4 * _WORDS)
+        return (vectors // 2 * 2 + 1) * _WORDS
+
+
+class Vnni(_PackedWords):
+    name = "vnni"
+    optional_features = tuple(VNNI.values())
+
+    def feature(self, a_type: str) -> str:
+        return VNNI[a_type]
+
+    def gain(self, element: Element) -> float:
+        return 4 // element.size
+
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
+        return Space(
+            {
+                "width": (_WORDS,),
+                "vectors_m": (2, 3, 4),
+                "nr": (4, 6, 8, 12),
+                "unroll": (1, 2, 4),
+                "prefetch_steps": (0, 8, 24),
+                "prefetch_c": (0, 1),
+                "mc": (96, 192, 384, 768),
+                "nc": (256, 1024, 2048),
+                "kc": (256, 512, 1024, 2048),
+                "split": (1, 2, 4),
+            },
+            REGISTER_CONSTRAINTS | self.block_constraints(device, problem),
+        )
+
+    def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
+        if not self.kernel_applies(device, problem):
+            return []
+        kc = 1024 // element_of(problem).size
+        return [
+            {"width": _WORDS, "vectors_m": vectors_m, "nr": nr, "unroll": 2, "prefetch_steps": 8}
+            | {"prefetch_c": 1, "mc": mc, "nc": nc, "kc": depth, "split": 1}
+            for mc, nc, depth in ((192, 2048, kc), (192, 1024, 2 * kc), (192, 256, kc // 2))
+            for vectors_m, nr in ((4, 6), (3, 8))
+        ]
+
+
+class Amx(_PackedWords):
+    name = "amx"
+    optional_features = (AMX,)
+
+    def feature(self, a_type: str) -> str:
+        return AMX
+
+    def gain(self, element: Element) -> float:
+        return 16 // element.size
+
+    def kernel_space(self, device: Device, problem: Problem) -> Space:
+        return Space(
+            {
+                "width": (_WORDS,),
+                "vectors_m": (2,),  # two by two tiles of C leave two each for A and B
+                "nr": (2 * _WORDS,),
+                "streams_a": (0, 1),  # A's tiles pass by the first cache, which keeps B's
+                "prefetch_c": (0, 1),
+                "mc": (128, 256, 512, 1024),
+                "nc": (256, 512, 1024, 2048),
+                "kc": (256, 512, 1024, 2048),
+                "split": (1, 2, 4),
+            },
+            self.block_constraints(device, problem),
+        )
+
+    def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
+        if not self.kernel_applies(device, problem):
+            return []
+        kc = 1024 // element_of(problem).size
+        return [
+            {"width": _WORDS, "vectors_m": 2, "nr": 2 * _WORDS, "streams_a": 1, "prefetch_c": 1}
+            | {"mc": mc, "nc": nc, "kc": depth, "split": 1}
+            for mc, nc, depth in ((512, 1024, kc), (256, 1024, 2 * kc), (256, 256, kc))
+        ]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        """Return False, since no processor with AMX has run it yet."""
+        return False
