@@ -1,9 +1,9 @@
 """A feature is something that a device may support beyond OpenCL, such as a matrix instruction.
 
 It is never inferred from a device's name. Its probe kernel is built, launched, and checked against
-a known result. A probe that can ask whether the feature is there, as with CPUID, says that it is not
-by filling its buffer with zeros. A module of `tuners/` lists the features that it defines in `FEATURES`, and a
-variant of any routine may then name them in `needs` or `optional_features`.
+a known result. A probe that can ask whether the feature is there, as with CPUID, says that it is
+not by filling its buffer with zeros. A module of `tuners/` lists the features that it defines in
+`FEATURES`, and a variant of any routine may then name them in `needs` or `optional_features`.
 """
 
 from collections.abc import Callable

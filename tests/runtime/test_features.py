@@ -20,12 +20,14 @@ GOOD, WRONG, BAD, UNLAUNCHABLE = (
     )
     for more, step in (("", "*= 2"), ("", "+= 2"), ("", "is not C"), (", int unset", "*= 2"))
 )
+ZEROS = dataclasses.replace(GOOD, source=GOOD.source.replace("*= 2", "= 0"))
 
 
 @pytest.fixture
 def driver(cpu, monkeypatch):
     """Gives the CPU these probes, and a `staged` that does not build."""
     variant, plan = GEMM.variants["staged"], GEMM.variants["staged"].plan_for
+    real = catalog.features()
 
     def refused(*arguments):
         return Plan(tuple(dataclasses.replace(x, kernel=BAD) for x in plan(*arguments).launches))
@@ -35,7 +37,8 @@ def driver(cpu, monkeypatch):
             name: Feature(name, lambda kernel=kernel: kernel, (2, 3), (4, 6), work_items=2)
             for name, kernel in probes.items()
         }
-        known = catalog.features() | doubling
+        known = {name: dataclasses.replace(one, extension="none") for name, one in real.items()}
+        known |= doubling
         monkeypatch.setattr(catalog, "features", lambda: known)
         return features.probed(cpu.handle)
 
@@ -57,6 +60,14 @@ def test_a_device_has_the_features_whose_probes_build(driver):
 def test_a_probe_that_builds_must_also_run_correctly(driver, probe, words):
     with pytest.warns(UserWarning, match=f"feature mma builds .* {words}"):
         assert driver(cp_async=GOOD, mma=probe).features == ("cp_async",)
+
+
+def test_a_probe_declines_without_a_warning_by_giving_zeros(driver, recwarn):
+    assert driver(cp_async=GOOD, mma=ZEROS).features == ("cp_async",) and not recwarn
+
+
+def test_c_has_a_bit_for_each_feature():
+    assert len(catalog.features()) <= 31  # the last of 32 is CLGT_UNKNOWN_FEATURE
 
 
 def test_any_routine_may_need_a_feature(driver, cpu, monkeypatch):

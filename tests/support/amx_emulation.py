@@ -4,7 +4,9 @@ import re
 
 _STATEMENT = re.compile(r'__asm__ volatile\("(t\w+) ?([^"]*)" :(.*?): "memory"\)')
 _EMULATION = """
-typedef union { uint words[16][16]; float sums[16][16]; ushort pairs[16][32]; char bytes[16][64]; } tile;
+typedef union {
+  uint words[16][16]; float sums[16][16]; ushort pairs[16][32]; char bytes[16][64];
+} tile;
 #define EACH(x) _Pragma("nounroll") for (int x = 0; x < 16; x++)
 #define ROW(place, pitch) __builtin_astype((ulong)(place) + r * (pitch), uint*)
 #define tilezero(t) EACH(r) EACH(c) t.words[r][c] = 0

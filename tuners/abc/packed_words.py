@@ -11,6 +11,7 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import element_of
+from ..common.device_limits import with_working_prefetch
 from ..common.x86 import AMX, VNNI
 from .packed import REGISTER_CONSTRAINTS, Packed
 
@@ -49,7 +50,7 @@ class Vnni(_PackedWords):
         return 4 // element.size
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
-        return Space(
+        space = Space(
             {
                 "width": (_WORDS,),
                 "vectors_m": (2, 3, 4),
@@ -64,6 +65,7 @@ class Vnni(_PackedWords):
             },
             REGISTER_CONSTRAINTS | self.block_constraints(device, problem),
         )
+        return with_working_prefetch(device, space)
 
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         if not self.kernel_applies(device, problem):
@@ -88,7 +90,7 @@ class Amx(_PackedWords):
         return 16 // element.size
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
-        return Space(
+        space = Space(
             {
                 "width": (_WORDS,),
                 "vectors_m": (2,),  # two by two tiles of C leave two each for A and B
@@ -102,6 +104,7 @@ class Amx(_PackedWords):
             },
             self.block_constraints(device, problem),
         )
+        return with_working_prefetch(device, space)
 
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         if not self.kernel_applies(device, problem):

@@ -42,7 +42,8 @@ INSTRUCTION = re.compile(r"^\s*(dpas\.8x8|v_wmma_|v_mfma_)", re.M)
 def test_the_starting_configurations_have_the_instruction_and_do_not_spill(target, name):
     device, row = Device("", features=(name,), local_bytes=64 << 10), INSTRUCTIONS[name]
     variant, shape = GEMM.variants["matrix"], problem(a_type=row.type)
-    assert (starts := variant.starting_configs(device, shape))
+    starts = variant.starting_configs(device, shape)
+    assert starts
     for config in starts:
         kernels = (one.kernel for one in variant.plan_for(device, shape, config).launches)
         compiled = compile_for(target, next(x for x in kernels if x.name == "gemm_matrix").source)
