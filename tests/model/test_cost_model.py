@@ -163,7 +163,7 @@ def test_a_fit_learns_that_a_variant_is_slow(device, variant):
 
 def test_a_fit_keeps_what_its_prior_says_about_other_variants():
     times, prior = {}, calibrated(RADEON, slowed("tiled"))
-    for shape in (problem(side, side, 900) for side in (100, 300, 900)):
+    for shape in (problem(side, side, 900) for side in (30, 60, 100, 300, 900)):
         ranked = lookup(RADEON, shape).predictions(prior)
         times[shape] = {one: ms for one, ms in ranked if one.variant != "tiled"}
     (fitted,) = calibrations(GEMM, RADEON, times, "burst", prior)
