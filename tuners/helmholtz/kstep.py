@@ -64,7 +64,7 @@ class KStep(HelmholtzVariant):
             )
         ]
         if is_vector and family_of(device):  # the others would spill three fields
-            starts.insert(0, {"elements": few, "pad": pad, "ahead": 0, "hold_rows": 0, "unroll": 0})
+            starts.insert(0, {"elements": few, "pad": 0, "ahead": 0, "hold_rows": 0, "unroll": 0})
         return starts
 
     def held_bytes(self, problem: Problem, config: Config) -> int:
