@@ -116,8 +116,18 @@ def test_a_home_folder_that_cannot_be_written_is_named(pocl, tmp_path, monkeypat
     assert "no OpenCL driver" not in finished.stderr
 
 
+# Our code gets a TypeError when it makes a buffer, except in the probes of a device's features.
+BROKEN_BUFFERS = """
+import sys, pyopencl
+def buffer(*given, real=pyopencl.Buffer, **keywords):
+    is_probe = sys._getframe(1).f_code.co_filename.endswith("features.py")
+    return (real if is_probe else None)(*given, **keywords)
+pyopencl.Buffer = buffer
+"""
+
+
 def test_a_failure_of_our_own_is_not_blamed_on_the_compiler(cpu, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import pyopencl; pyopencl.Buffer = None")
+    (tmp_path / "sitecustomize.py").write_text(BROKEN_BUFFERS)
     path = faults.environment()["PYTHONPATH"].replace(faults.FOLDER, str(tmp_path))
     listed = run("devices", PYTHONPATH=path).stdout
     assert "TypeError" in listed and "the compiler FAILS" not in listed
