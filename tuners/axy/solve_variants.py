@@ -31,12 +31,13 @@ from ..common.device_limits import (
     widths,
     with_working_prefetch,
 )
-from ..common.intel_registers import sub_group_sizes
+from ..common.gpu_families import FAMILY_DEVICES, FAMILY_FEATURES, family_of
 from .stored_matrix import StoredMatrix
 
 _MIN_PANELS = 3  # that a row spans; with fewer, the other cores would have nothing to do
 _ROW_BYTES_WORTH_SHARING = 16 << 10
 _MAX_TILE_BYTES_OF_AN_ITEM = 256
+_MAX_HELD_IN_A_FAMILY = 512  # bytes; more would spill on RDNA
 _PANELS = (1, 2, 4)  # blocks
 _NARROW_BAND = 2  # blocks; one work-group then solves all, in one launch
 _MIN_CHAINED_ROWS = 129
@@ -152,7 +153,7 @@ class _Blocks(_SolveVariant):
 
     def starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         shapes = [(128, 4, 8), (64, 4, 8), (32, 4, 8), (16, 4, 4), (8, 1, 2), (4, 1, 1), (1, 1, 1)]
-        if sub_group_sizes(device):  # Intel's GPUs may lack the registers for a step of 8
+        if family_of(device):  # it may lack the registers for a step of 8
             shapes = sorted([*shapes, (64, 4, 4), (32, 4, 4)], reverse=True)
         return [{"block": block, "slices": slices, "step": step} for block, slices, step in shapes]
 
@@ -172,12 +173,18 @@ class BlockedSolve(_Blocks):
     """Each launch solves a panel of blocks, so work-groups need not run at the same time."""
 
     name = "blocked"
+    optional_features = FAMILY_FEATURES
+    family_devices = FAMILY_DEVICES
 
     def space(self, device: Device, problem: Problem) -> Space:
         return super().space(device, problem).with_parameter("panel", _PANELS, searched=_PANELS)
 
     def starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         return [{**one, "panel": 2} for one in super().starting_configs(device, problem)]
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        spills = family_of(device) and self.held_bytes(problem, start) > _MAX_HELD_IN_A_FAMILY
+        return not spills and self.suits(device, problem)
 
     def plan_for(self, device: Device, problem: Problem, config: Config) -> ComposedPlan:
         block, matrix, index = int(config["block"]), self.matrix(problem), Expression("panel_index")

@@ -38,6 +38,7 @@ CALLS = (
     ("xgemv", {"m": 4096, "n": 4096, "precision": 6464}),
     ("xsymv", {"n": 1024, "precision": 3232}),
     ("xtrsv", {"n": 1024, "precision": 3232}),
+    ("xtrsv", {"n": 1024, "precision": 6464}),
     ("xtrsm", {"m": 200, "n": 200, "precision": 6464}),
     ("helmholtz", {"lx": 8, "precision": 32, "vector": 1, "mass": 1}),
     ("helmholtz", {"lx": 8, "precision": 64, "vector": 1}),
