@@ -14,7 +14,7 @@ from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import BATCH, K, M, N, element_of
-from ..common.gpu_families import FAMILY_FEATURES, family_of
+from ..common.gpu_families import FAMILY_FEATURES, GCN, family_of
 from ..common.ptx import LARGE_LOCAL_MEMORY, local_limit, local_room
 from .conditions import (
     VECTOR_BYTES,
@@ -51,7 +51,8 @@ _GOOD_SHAPES = (  # for floats and a short n; the largest tiles first
     (8, 4, 256, 4, 4, 128, 3),
     (8, 4, 128, 4, 4, 64, 2),  # for little local memory
 )
-_FAMILY_SHAPE = (32, 8, 64, 4, 4, 128, 2)  # the default in a family of GPUs; it takes few registers
+# The default in a family of GPUs, which takes few registers. CDNA has too few scalar ones for it.
+_FAMILY_SHAPE, _GCN_SHAPE = (32, 8, 64, 4, 4, 128, 2), (32, 8, 32, 4, 4, 128, 2)
 
 
 class Sliced(PortableGemmVariant):
@@ -116,13 +117,13 @@ class Sliced(PortableGemmVariant):
 
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         shapes = _GOOD_SHAPES[-1 if device.is_cpu else 0 :]
-        return _both_ways((_FAMILY_SHAPE, *shapes) if family_of(device) else shapes, problem)
+        return _both_ways((*_family_shapes(device), *shapes), problem)
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         if not family_of(device):
             return True
         own = {name: start[name] for name in _SHAPE}
-        return own in _both_ways([_FAMILY_SHAPE], problem) and minimum(M, N) <= _THIN
+        return own in _both_ways(_family_shapes(device), problem) and minimum(M, N) <= _THIN
 
     def held_bytes(self, problem: Problem, config: Config) -> int:
         """Add the vectors of one operand, which stay while those of the other are read."""
@@ -175,6 +176,12 @@ class Sliced(PortableGemmVariant):
             extents, arguments = (tiles * items, BATCH, output.parts), output.arguments()
             launches.append(Launch(kernel, extents, (items, 1, 1), arguments, a_when & b_when))
         return Plan(tuple(launches))
+
+
+def _family_shapes(device: Device) -> list[tuple[int, ...]]:
+    if not (family := family_of(device)):
+        return []
+    return [_GCN_SHAPE if family is GCN else _FAMILY_SHAPE]
 
 
 def _both_ways(shapes: Sequence[tuple[int, ...]], problem: Problem) -> list[Config]:

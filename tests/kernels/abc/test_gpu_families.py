@@ -132,7 +132,7 @@ def test_direct_reads_vectors_in_any_configuration(attached, queue, precision):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("device", "precision"), [(XE, 32), (XE, 3232), (B580, 6464), (RDNA3, 16), (MALI, 64)]
+    ("device", "precision"), [(XE, 32), (XE, 3232), (B580, 6464), (CDNA, 16), (MALI, 64)]
 )
 def test_a_familys_defaults_are_right(attached, queue, device, precision):
     require_precision(attached.device, precision)
