@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.store.replacement import replacing
 from clgemm_tuner.store.sharing import locked
 
 Cells = frozenset[tuple[str, str]]  # a problem's (column, value) pairs, without the empty ones
@@ -65,8 +66,7 @@ def _read(path: Path) -> list[tuple[CallKind, int]]:
 def _replace(path: Path, rows: Mapping[Cells, tuple[str, int]]) -> None:
     """Write the file atomically, so that a program that is killed leaves a complete file."""
     others = {name for cells in rows for name, _ in cells}.difference(FIRST_COLUMNS)
-    draft = path.with_name(f"{path.name}.draft")
-    try:
+    with replacing(path, is_locked=True) as draft:
         with draft.open("w", encoding="utf-8", newline="") as stream:
             columns = (*FIRST_COLUMNS, *sorted(others), *_LAST_COLUMNS)
             writer = csv.DictWriter(stream, columns, lineterminator="\n")
@@ -75,6 +75,3 @@ def _replace(path: Path, rows: Mapping[Cells, tuple[str, int]]) -> None:
                 writer.writerow(dict(cells, beta=beta, count=str(count)))
         if path.exists():
             shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from typing import Any
 
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.printable import printable
+from clgemm_tuner.store.replacement import replacing
 
 MAX_BYTES = 128 << 20
 CHUNK_SIZE = _MAX_LINE_LENGTH = 1 << 20
@@ -101,13 +102,9 @@ def replace_text(path: Path, text: str) -> None:
             path.write_bytes(text.encode())
             return
         target = path.resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(target) as draft:
             draft.write_bytes(text.encode())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,6 @@ costs a build.
 import contextlib
 import hashlib
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ import platformdirs
 from pyopencl.characterize import has_src_build_cache
 
 from clgemm_tuner.model.digest import digest
+from clgemm_tuner.store.replacement import replacing
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -29,7 +29,8 @@ def path_for(device: Any, source: str, options: Sequence[str]) -> Path | None:
     if "include" in source or "-cl-kernel-arg-info" in options:
         return None
     driver = (device.platform.version, device.name, device.version, device.driver_version)
-    return platformdirs.user_cache_path("clgemm_tuner") / digest(driver, source, tuple(options))
+    folder = platformdirs.user_cache_path("clgemm_tuner", appauthor=False)
+    return folder / digest(driver, source, tuple(options))
 
 
 def load(path: Path) -> bytes | None:
@@ -45,7 +46,5 @@ def load(path: Path) -> bytes | None:
 def store(path: Path, binary: bytes) -> None:
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
+        with replacing(path, wait_s=0) as draft:  # a file that is in use holds this build already
             draft.write_bytes(hashlib.sha256(binary).digest() + binary)
-            draft.replace(path)

@@ -20,7 +20,7 @@ from clgemm_tuner.model.flag import truth_of
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Routine
 from clgemm_tuner.model.template import package_folder
-from clgemm_tuner.store import device_file, file_names, folder, sharing
+from clgemm_tuner.store import device_file, file_names, folder, replacement, sharing
 from clgemm_tuner.store.device_file import DeviceFile, Record
 from clgemm_tuner.store.sources import Sources, sources_for, sources_for_name
 
@@ -167,7 +167,7 @@ class DatabaseFolder:
         found = sorted(self.folder.glob(file_names.ANY_PLANS))
         others = [one for one in found if one not in kept and not sharing.is_foreign(one)]
         for path in others:
-            path.unlink(missing_ok=True)
+            replacement.remove(path)
         return others
 
     def refresh_plans(self, device: Device) -> None:

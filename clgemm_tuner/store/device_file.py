@@ -17,7 +17,7 @@ from clgemm_tuner.model.entry import Entry, KernelFacts
 from clgemm_tuner.model.errors import DatabaseError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.store import sharing
+from clgemm_tuner.store import replacement
 from clgemm_tuner.store.file_names import is_named_for_a_device
 
 FORMAT_VERSION = 1
@@ -171,7 +171,7 @@ def write(path: Path, contents: DeviceFile, earlier: Sequence[DeviceFile] = ()) 
     text = msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
     if len(text) > MAX_BYTES:
         raise _too_large(path, "would be")
-    sharing.replace_file(path, text)
+    replacement.replace_durably(path, text)
 
 
 def _add_unknown_keys(document: dict[str, Any], contents: DeviceFile, earlier: DeviceFile) -> None:
@@ -205,7 +205,7 @@ def _contents(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise _too_large(path, "is")
-        return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        return replacement.read_bytes(path).removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise DatabaseError(f"cannot read {path}: {error.strerror}; check the file") from error
 

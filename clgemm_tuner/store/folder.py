@@ -9,7 +9,7 @@ from clgemm_tuner.model.errors import DatabaseError
 from clgemm_tuner.store import device_file, file_names
 from clgemm_tuner.store.device_file import DeviceFile, NotADeviceFile
 
-_Stamp = tuple[int, int, int]
+_Stamp = tuple[int, int, int, int]
 _Read = tuple[_Stamp, DeviceFile | DatabaseError]
 _MAX_CACHED_FOLDERS = 8
 _CACHE: dict[tuple[Path, bool], dict[str, _Read]] = {}
@@ -49,10 +49,14 @@ def forget(path: Path) -> None:
 
 
 def _stamps(folder: Path) -> list[tuple[str, _Stamp]]:
-    """Return the name of each JSON file, with values that change when the file does."""
+    """Return the name of each JSON file, with values that change when the file does.
+
+    On Windows `st_ctime` is the time of creation, and a folder's listing has no `st_ino`, which is
+    why each file is asked.
+    """
     try:
         with os.scandir(folder) as listed:
-            files = {x.name: x.stat() for x in listed if _is_json(x.name) and x.is_file()}
+            files = {x.name: os.stat(x) for x in listed if _is_json(x.name) and x.is_file()}
     except FileNotFoundError:
         return _stamps(folder) if folder.is_dir() else []  # a file was deleted meanwhile
     except OSError as error:
@@ -60,7 +64,9 @@ def _stamps(folder: Path) -> list[tuple[str, _Stamp]]:
             f"cannot read the database in {folder}: {error.strerror}; "
             "fix that, or name another folder with --database or CLGEMM_TUNER_DATABASE"
         ) from error
-    return sorted((name, (x.st_ino, x.st_ctime_ns, x.st_size)) for name, x in files.items())
+    return sorted(
+        (name, (x.st_ino, x.st_ctime_ns, x.st_mtime_ns, x.st_size)) for name, x in files.items()
+    )
 
 
 def _is_json(name: str) -> bool:

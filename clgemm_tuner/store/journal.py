@@ -15,7 +15,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.errors import DatabaseError
 from clgemm_tuner.model.survey import Survey
 from clgemm_tuner.model.trial import Candidate, Status, Trial
-from clgemm_tuner.store import sharing
+from clgemm_tuner.store import replacement, sharing
 
 FORMAT_VERSION = 1
 FILE_NAME = "journal.sqlite"
@@ -230,15 +230,15 @@ def _own_path(folder: Path) -> Path:
 
 def _copy(source: Path, target: Path) -> None:
     """Copy a journal. If the source cannot be read the copy is empty, which loses only trials."""
-    draft, address = target.with_suffix(".draft"), f"{source.absolute().as_uri()}?mode=ro"
-    draft.write_bytes(b"")
-    with (
-        contextlib.suppress(sqlite3.Error),
-        contextlib.closing(sqlite3.connect(address, LOCK_TIMEOUT_S, uri=True)) as original,
-        contextlib.closing(sqlite3.connect(draft)) as copy,
-    ):
-        original.backup(copy)
-    draft.replace(target)
+    address = f"{source.absolute().as_uri()}?mode=ro"
+    with replacement.replacing(target, is_locked=True) as draft:
+        draft.write_bytes(b"")
+        with (
+            contextlib.suppress(sqlite3.Error),
+            contextlib.closing(sqlite3.connect(address, LOCK_TIMEOUT_S, uri=True)) as original,
+            contextlib.closing(sqlite3.connect(draft)) as copy,
+        ):
+            original.backup(copy)
 
 
 def device_columns(device: Device) -> tuple[str, str, int, str]:

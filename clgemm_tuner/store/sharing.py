@@ -5,7 +5,6 @@ be, and a user who may not replace a file gets one of their own beside it.
 """
 
 import contextlib
-import functools
 import os
 import stat
 import sys
@@ -18,7 +17,9 @@ _POLL_S = 0.002
 
 def user_tag() -> str:
     """Return the part of a file's name that marks it as this user's."""
-    return "user" if sys.platform == "win32" else f"user{os.geteuid()}"
+    if sys.platform == "win32":
+        return "user"
+    return f"user{os.geteuid()}"
 
 
 def is_foreign(path: Path) -> bool:
@@ -53,29 +54,6 @@ def make_readable(path: Path) -> None:
             path.chmod(mode)
 
 
-def replace_file(path: Path, contents: bytes, mode: int = 0o666) -> None:
-    """Replace a file of the database atomically. The caller must hold its device's lock."""
-    draft = path.with_suffix(".draft")
-    if is_foreign(draft):  # left by another user's process that was killed
-        draft = path.with_suffix(f".{user_tag()}.draft")
-    try:
-        draft.unlink(missing_ok=True)
-        with open(draft, "xb", opener=functools.partial(os.open, mode=mode)) as stream:
-            stream.write(contents)
-            stream.flush()
-            os.fsync(stream.fileno())
-        make_readable(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":  # sync the folder, or a power cut could bring the old file back
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
 @contextlib.contextmanager
 def locked(path: Path, timeout_s: float) -> Iterator[None]:
     """Hold a lock file, whoever made it. Raise TimeoutError if it does not become free in time."""
@@ -95,6 +73,7 @@ def locked(path: Path, timeout_s: float) -> Iterator[None]:
 
 def _lock_read_only(descriptor: int, path: Path, timeout_s: float) -> None:
     """Take the `flock` that filelock takes, for which the file need not be open for writing."""
+    assert sys.platform != "win32"  # where no file is foreign
     import fcntl
 
     gives_up_at = time.monotonic() + timeout_s

@@ -79,7 +79,9 @@ def uncached_queue(cpu, tmp_path, monkeypatch):
     for module in ("pyopencl.characterize", binary_cache.__name__):
         monkeypatch.setattr(f"{module}.has_src_build_cache", lambda device: None)
     monkeypatch.setattr("pyopencl.cache.create_built_program_from_source_cached", None)
-    monkeypatch.setattr(binary_cache.platformdirs, "user_cache_path", lambda name: tmp_path / name)
+    monkeypatch.setattr(
+        binary_cache.platformdirs, "user_cache_path", lambda name, **_: tmp_path / name
+    )
     return open_queue(cpu.handle)
 
 

@@ -333,7 +333,7 @@ def test_a_damaged_file_stops_a_removal(db, folder):
 def test_a_removal_that_fails_for_one_device_reports_the_others(db):
     for device in (GTX, H200):
         DatabaseFolder().store(device, entry(PROBLEMS[0]))
-    DatabaseFolder().path(GTX).with_suffix(".draft").mkdir()
+    DatabaseFolder().path(GTX).with_suffix(".json.draft").mkdir()
     printed = db("remove", "--all", status=2)
     assert "Removed 1 entry" in printed.out and GTX.name not in printed.out
     assert "cannot write the database" in printed.err and DatabaseFolder().entries(GTX)

@@ -54,7 +54,7 @@ def finds_the_lock_taken():
         raise AssertionError("two users hold the lock")
 
 tune(1, "first")
-database.path(device).with_suffix(".draft").touch()  # as after a crash
+database.path(device).with_suffix(".json.draft").touch()  # as after a crash
 turn(60001, lambda: tune(2, "second"))
 turn(60002, lambda: tune(1, "third"))
 turn(0, lambda: tune(2, "root"))

@@ -19,7 +19,7 @@ from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.errors import TunerError, UsageError
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import package_folder
-from clgemm_tuner.store import file_names, sharing
+from clgemm_tuner.store import file_names, replacement, sharing
 from clgemm_tuner.store.compiled.device_classes import DeviceClass
 from clgemm_tuner.store.compiled.entries import EntryRows
 from clgemm_tuner.store.compiled.forms import forms_served_by
@@ -51,9 +51,10 @@ def write(path: Path, files: Sequence[DeviceFile], reuse: bool = True) -> int:
         entries.relate(stored)
     if index.entries or index.calibrations:
         records = {_SOURCES: sources, _ENTRIES: bytes(index), **winners.sections}
-        sharing.replace_file(path, _contents(records), mode=0o644)  # or the library would refuse it
+        # The library would refuse a file that others may write.
+        replacement.replace_durably(path, _contents(records), mode=0o644)
     else:
-        path.unlink(missing_ok=True)
+        replacement.remove(path)
     return len(index.entries)
 
 
