@@ -2,8 +2,10 @@
 
 import bisect
 import ctypes
+import ctypes.util
 import functools
 import itertools
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +17,12 @@ from clgemm_tuner.model.element import ELEMENTS
 from clgemm_tuner.model.number_type import PRECISIONS
 from clgemm_tuner.model.trial import CandidateFailure, Status, Value
 
-_FILE_NAMES = ("libclblast.so.1", "libclblast.so", "libclblast.1.dylib", "libclblast.dylib")
+if sys.platform == "win32":
+    SEARCH_VARIABLE = "PATH"
+    _FILE_NAMES = ("clblast.dll", "libclblast.dll")  # as MSVC and MinGW name it
+else:
+    SEARCH_VARIABLE = "LD_LIBRARY_PATH"
+    _FILE_NAMES = ("libclblast.so.1", "libclblast.so", "libclblast.1.dylib", "libclblast.dylib")
 _LETTERS = {code: one.letter for code, one in PRECISIONS.items()}
 _REAL_PRECISIONS = {3232: 32, 6464: 64}
 _CODES = {"row": 101, "col": 102, "N": 111, "T": 112, "C": 113}
@@ -67,11 +74,15 @@ class _DlInfo(ctypes.Structure):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    """Load CLBlast by file name, because `find_library` does not search LD_LIBRARY_PATH."""
+    """Load CLBlast by file name, because `find_library` does not search LD_LIBRARY_PATH.
+
+    On Windows it is the other way round: only `find_library` searches PATH.
+    """
     failures = []
     for name in _FILE_NAMES:
         try:
-            library = ctypes.CDLL(name)
+            path = ctypes.util.find_library(name) if sys.platform == "win32" else None
+            library = ctypes.CDLL(path or name)
         except OSError as error:
             failures.append(error)
             continue
@@ -83,6 +94,12 @@ def _library() -> ctypes.CDLL:
 
 def library_file() -> Path:
     """Return the path of the CLBlast library. Raise OSError if it is not installed."""
+    if sys.platform == "win32":
+        name = ctypes.create_unicode_buffer(1 << 15)  # the longest path
+        module = ctypes.c_void_p(_library()._handle)
+        if not ctypes.windll.kernel32.GetModuleFileNameW(module, name, len(name)):
+            raise ctypes.WinError()
+        return Path(name.value).resolve()
     info = _DlInfo()
     ctypes.CDLL(None).dladdr(_library().CLBlastOverrideParameters, ctypes.byref(info))
     return Path(info.file.decode(errors="surrogateescape")).resolve()

@@ -45,11 +45,11 @@ def inspect_clblast(evaluator: Evaluator, precision: int) -> Installed:
     if isinstance(found, binding.NativeLibraryFound):
         raise TunerError(
             f"the loader finds this package's own {found} instead of CLBlast's; "
-            "remove its folder from LD_LIBRARY_PATH"
+            f"remove its folder from {binding.SEARCH_VARIABLE}"
         )
     raise TunerError(
         f"CLBlast cannot be loaded ({found}); install it with `apt install libclblast-dev` or "
-        "`conda install -c conda-forge clblast`, or put its folder in LD_LIBRARY_PATH"
+        f"`conda install -c conda-forge clblast`, or put its folder in {binding.SEARCH_VARIABLE}"
     )
 
 
