@@ -1,6 +1,7 @@
 """Turns a failed write to standard output into one error, wherever a command prints."""
 
 import contextlib
+import errno
 import io
 import os
 import sys
@@ -16,7 +17,9 @@ class OutputError(Exception):
 
     def __init__(self, cause: OSError) -> None:
         super().__init__(f"cannot write to standard output: {cause.strerror or cause}")
-        self.reader_has_left = isinstance(cause, BrokenPipeError)  # as under `| head`
+        # This happens under `| head`. Windows reports such a pipe as an invalid argument.
+        is_closed_on_windows = sys.platform == "win32" and cause.errno == errno.EINVAL
+        self.reader_has_left = isinstance(cause, BrokenPipeError) or is_closed_on_windows
 
 
 class _CheckedOutput:

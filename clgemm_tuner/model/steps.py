@@ -12,6 +12,8 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
+# On Windows, Ctrl-C does not end a wait for another thread, and takes effect only after it.
+LONGEST_WAIT_S = 0.2
 
 
 class Wait(NamedTuple):
@@ -32,9 +34,10 @@ class Clock:
 
     def wait(self, wait: Wait) -> None:
         # `futures.wait` does not count a cancelled future as done until its executor says so.
-        if not any(future.done() for future in wait.futures):
-            seconds = None if wait.until == math.inf else max(wait.until - self.now(), 0)
-            futures.wait(wait.futures, seconds, futures.FIRST_COMPLETED)
+        while wait.futures and not any(future.done() for future in wait.futures):
+            if (seconds := wait.until - self.now()) <= 0:
+                return
+            futures.wait(wait.futures, min(seconds, LONGEST_WAIT_S), futures.FIRST_COMPLETED)
 
 
 class Deadline(float):

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from clgemm_tuner.model.steps import LONGEST_WAIT_S, Clock, result_of, run_steps
 from clgemm_tuner.runtime.devices import AttachedDevice
 from clgemm_tuner.tuning.evaluator import Evaluator, Resources
 from clgemm_tuner.tuning.workers.pool import CaseKeys
@@ -39,14 +40,15 @@ class Executor(ABC):
         self, job: Job[Arguments, T], *arguments: Arguments.args, **keywords: Arguments.kwargs
     ) -> T:
         """Run a job, and return its result."""
-        return self.submit(job, *arguments, **keywords).result()
+        return run_steps(result_of(self.submit(job, *arguments, **keywords)), Clock())
 
     def wait(self, jobs: Collection[Future[Any]], deadline: float = math.inf) -> bool:
         """Wait for the jobs. If the deadline comes first, cancel every job and return False."""
-        seconds = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
-        if is_late := bool(futures.wait(jobs, seconds).not_done):
-            self.cancel()
-        return not is_late
+        while futures.wait(jobs, min(max(deadline - time.monotonic(), 0), LONGEST_WAIT_S)).not_done:
+            if time.monotonic() >= deadline:
+                self.cancel()
+                return False
+        return True
 
     @property
     def free_slots(self) -> int:

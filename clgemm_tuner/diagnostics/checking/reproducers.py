@@ -73,6 +73,7 @@ class Reproducers:
                 }
                 runs[fault.name] = files, best.trial.status is Status.TIMEOUT
         jobs = {name: self._executor.submit(_script_fails, *run) for name, run in runs.items()}
+        self._executor.wait(jobs.values())
         for name, job in jobs.items():
             if not job.result():
                 shutil.rmtree(folders.pop(name))

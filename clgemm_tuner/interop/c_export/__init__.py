@@ -49,7 +49,7 @@ def _tables(files: Sequence[DeviceFile], selection: Selection) -> dict[str, Any]
 def _sources() -> dict[str, str]:
     folder = package_folder("native")
     paths = sorted(one for one in folder.rglob("*") if one.suffix in _SOURCE_SUFFIXES)
-    return {one.relative_to(folder).as_posix(): one.read_text() for one in paths}
+    return {one.relative_to(folder).as_posix(): one.read_text("utf-8") for one in paths}
 
 
 def _generated(names: Sequence[str], **values: Any) -> dict[str, str]:

@@ -20,7 +20,17 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    if sys.platform != "win32":
+    requests = os.fdopen(os.dup(0), "rb")
+    # Nothing else may use that pipe. On Windows any question about it waits until our read ends,
+    # and libraries such as NumPy's ask about the standard input while they are loaded.
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    if sys.platform == "win32":
+        from clgemm_tuner.tuning.workers import windows
+
+        windows.update_standard_input()
+        windows.suppress_error_dialogs()
+    else:
         # A batch system sends these to every process of a job. Ending would look like a crash.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGHUP, signal.SIGINT})
     replies = os.fdopen(os.dup(1), "wb")
@@ -32,7 +42,7 @@ def main() -> None:
         # For a driver that hangs while it holds the interpreter, when `_listen` cannot act.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), calls), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
 
     from clgemm_tuner.tuning.workers.session import DeviceSession  # loading a driver can hang too
 
@@ -59,7 +69,9 @@ def _listen(stream: IO[bytes], calls: "queue.SimpleQueue[Any]") -> None:
         pass
     except Exception as error:
         print(f"cannot read the tuner's request: {error!r}", file=sys.stderr, flush=True)
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        os.kill(os.getpid(), signal.SIGTERM)  # `_exit` would wait for the driver to unload
+    else:
         os.killpg(os.getpid(), signal.SIGKILL)  # with any linker that the driver started
     os._exit(1)
 

@@ -17,6 +17,25 @@ from clgemm_tuner.model.errors import MachineError
 from clgemm_tuner.model.trial import CandidateFailure, Status
 from clgemm_tuner.tuning.workers.timeouts import Timeouts
 
+if sys.platform == "win32":
+    from clgemm_tuner.tuning.workers import windows
+
+    _CREATION_FLAGS = windows.CREATION_FLAGS
+    _ABORTED = (1, 3, 0xC0000409)  # `abort` exits with 3 if it cannot fail fast
+else:
+    _CREATION_FLAGS = 0
+    _ABORTED = (1, -signal.SIGABRT)
+
+# On Windows, a process that crashes exits with the code of its exception.
+_EXCEPTIONS = {
+    0x80000003: "Breakpoint",
+    0xC0000005: "Access violation",
+    0xC000001D: "Illegal instruction",
+    0xC0000094: "Division by zero",
+    0xC00000FD: "Stack overflow",
+    0xC0000374: "Heap corruption",
+    0xC0000409: "Aborted",
+}
 _LOG_TAIL_BYTES = 4000
 _POLL_S = 0.1
 _ENDED = object()
@@ -49,7 +68,10 @@ class ChildProcess:
             stderr=self._log,
             env=os.environ | settings,
             start_new_session=True,  # Ctrl-C is for the tuner alone
+            creationflags=_CREATION_FLAGS,  # the same on Windows, which ignores the line above
         )
+        if sys.platform == "win32":
+            self._job = windows.JobObject(self._process.pid)
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._last_words = ""
         pipe = self._process.stdout, self._replies
@@ -70,7 +92,7 @@ class ChildProcess:
     @property
     def aborted(self) -> bool:
         """Whether the process ended itself, as a compiler does when it cannot write a file."""
-        return self._process.returncode in (1, -signal.SIGABRT)
+        return self._process.returncode in _ABORTED
 
     def call(self, method: str, *arguments: Any, timeouts: Timeouts) -> Any:
         """Call a method of the process's session, and return its result.
@@ -104,7 +126,8 @@ class ChildProcess:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
             self._end()
-            log = f"the process {self._cause_of_death()} in its {stage}\n{self._last_words}"
+            cause = cause_of_death(self._process.returncode or 0)
+            log = f"the process {cause} in its {stage}\n{self._last_words}"
             raise CandidateFailure(Status.CRASH, log.strip())
         if isinstance(reply, CandidateFailure):
             if reply.spoils_worker:
@@ -124,7 +147,9 @@ class ChildProcess:
             if not self._is_running:
                 return
             self._is_running = False
-            if sys.platform != "win32":
+            if sys.platform == "win32":
+                self._job.close()
+            else:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()
@@ -150,9 +175,14 @@ class ChildProcess:
             waited += _POLL_S
         raise queue.Empty
 
-    def _cause_of_death(self) -> str:
-        code = self._process.returncode or 0
-        return f"died ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
+
+def cause_of_death(code: int) -> str:
+    """Return how a process with this return code ended, such as "died (Segmentation fault)"."""
+    if code < 0:
+        return f"died ({signal.strsignal(-code)})"
+    if code >= 0x80000000:
+        return f"died ({_EXCEPTIONS.get(code, f'exception 0x{code:X}')})"
+    return f"exited with status {code}"
 
 
 def _listen(stream: IO[bytes], replies: "queue.SimpleQueue[Any]") -> None:
