@@ -13,6 +13,10 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+if(MSVC)
+  message(FATAL_ERROR "Microsoft's compiler cannot build this library. Use MinGW-w64.")
+endif()
+
 find_package(OpenCL)
 if(NOT OpenCL_FOUND)
   message(FATAL_ERROR "OpenCL's headers or its loader are missing. Install them (apt install ocl-icd-opencl-dev).")
@@ -36,6 +40,7 @@ set_property(DIRECTORY PROPERTY CLEAN_NO_CUSTOM ON)
 add_library(clgemm_runtime OBJECT
   blas/call.c runtime/bound_plan.c runtime/call_log.c runtime/context_cache.c runtime/database.c
   runtime/device.c runtime/disk_cache.c runtime/dispatch.c runtime/lookup.c runtime/map.c
+  runtime/os_posix.c runtime/os_windows.c
   runtime/plans_file.c runtime/pocl_threads.c runtime/probes.c runtime/programs.c
   runtime/record_file.c runtime/recorder.c runtime/runtime.c runtime/scratch.c runtime/system.c
   runtime/validation.c)
@@ -46,11 +51,18 @@ target_link_libraries(clgemm_runtime PUBLIC OpenCL::OpenCL Threads::Threads m)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # A driver's thread may still be running this library's code after a program has closed it.
   target_link_options(clgemm_runtime PUBLIC LINKER:-z,nodelete LINKER:--as-needed)
+elseif(WIN32)
+  # The DLLs need none of MinGW's own. Visibility has no effect in a DLL, so the names are listed.
+  set(exports "${PROJECT_BINARY_DIR}/exports.txt")
+  file(WRITE "${exports}"
+    "{ global: CLBlast*; _ZN7clblast*; cblas_*; [a-z]*_; RowMajorStrg; clgemm_tuner_version; local: *; };")
+  target_link_options(clgemm_runtime PUBLIC -static "LINKER:--version-script=${exports}")
+  set(CMAKE_SHARED_LIBRARY_PREFIX "")
 endif()
 
 add_library(clgemm_blas SHARED
-  cblas/arguments.c cblas/auxiliary.c cblas/host.c cblas/host_device.c cblas/transfers.c
-  "${generated}/blas.c")
+  cblas/arguments.c cblas/auxiliary.c cblas/host.c cblas/host_device.c cblas/other_libraries.c
+  cblas/transfers.c "${generated}/blas.c")
 target_link_libraries(clgemm_blas PRIVATE clgemm_runtime ${CMAKE_DL_LIBS})
 install(TARGETS clgemm_blas)
 

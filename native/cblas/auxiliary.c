@@ -1,30 +1,13 @@
 /* The functions of the reference BLAS that compute nothing worth a device. */
 #include <ctype.h>
-#include <dlfcn.h>
 #include <math.h>
 #include <string.h>
 
+#include "cblas/other_libraries.h"
 #include "cblas/xerbla.h"
 #include "runtime/system.h"
 
 int RowMajorStrg;
-
-/* Returns the handler that preloading this library has hidden, as it hides Octave's, or null. Those
- * of BLAS and LAPACK themselves do not count, since they may end the program. */
-static void *hidden_handler(const char *name) {
-  static const char *const of_blas_or_lapack[] = {"dgemm_", "cblas_dgemm", "ilaver_"};
-  Dl_info its, other;
-  void *handler = dlsym(RTLD_NEXT, name);
-  void *library =
-      handler && dladdr(handler, &its) ? dlopen(its.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-  if (!library) return NULL;
-  for (size_t i = 0; i < sizeof of_blas_or_lapack / sizeof *of_blas_or_lapack; i++) {
-    void *symbol = dlsym(library, of_blas_or_lapack[i]);
-    if (symbol && dladdr(symbol, &other) && other.dli_fbase == its.dli_fbase) handler = NULL;
-  }
-  dlclose(library);
-  return handler;
-}
 
 void xerbla_(const char *routine, const int *position, size_t routine_length) {
   const union {

@@ -1,24 +1,19 @@
 /* The special cases of the reference BLAS, and the choice between the device and another BLAS. */
 #include "cblas/host.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "cblas/arguments.h"
+#include "cblas/other_libraries.h"
 #include "cblas/transfers.h"
 #include "runtime/system.h"
 
 /* Returns the entry's function in the BLAS that the program would use without this one, or null. */
 static any_function other_blas(host_entry *entry) {
-  Dl_info ours, its;
   any_function function = entry->other;
   if (function) return function;
-  void *symbol = dlsym(RTLD_NEXT, entry->symbol);
-  /* A BLAS that a module has loaded for itself, as NumPy's do, is not among the next libraries. */
-  void *library = symbol ? NULL : dlopen("libblas.so.3", RTLD_LAZY);
-  if (library) symbol = dlsym(library, entry->symbol);
-  if (!symbol || !dladdr(symbol, &its) || !dladdr(entry, &ours) || its.dli_fbase == ours.dli_fbase)
-    return NULL;
+  void *symbol = function_of_other_blas(entry->symbol);
+  if (!symbol) return NULL;
   memcpy(&function, &symbol, sizeof function);
   return entry->other = function;
 }

@@ -142,9 +142,7 @@ static void note_fork(void) {
   has_lost_driver = has_started;
 }
 
-__attribute__((constructor)) static void prepare_for_forks(void) {
-  pthread_atfork(NULL, NULL, note_fork);
-}
+__attribute__((constructor)) static void prepare_for_forks(void) { at_fork(NULL, NULL, note_fork); }
 
 /* A child has none of the threads of a driver that its parent had started, and would wait forever.
  */

@@ -60,6 +60,8 @@ static char *key_for(const device_info *device) {
   return key;
 }
 
+_Static_assert(CLGT_PROBES <= 8 * sizeof(unsigned long), "each feature needs a bit");
+
 unsigned long features_of(cl_context context, const device_info *device) {
   unsigned long features = 0;
   char *key = key_for(device);

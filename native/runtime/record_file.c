@@ -22,10 +22,37 @@ typedef struct {
   map rows;
 } record;
 
+/* A text that grows. If memory runs out, it fails and grows no further. */
+typedef struct {
+  bytes text;
+  size_t room;
+  int has_failed;
+} text_buffer;
+
+static void append(text_buffer *to, const char *first, const char *second) {
+  const size_t size = to->text.size + strlen(first) + strlen(second);
+  if (size >= to->room && !to->has_failed) {
+    char *larger = realloc(to->text.data, to->room = 2 * size + 1);
+    if (larger) to->text.data = larger;
+    else to->has_failed = 1;
+  }
+  if (to->has_failed) return;
+  strcat(strcpy(to->text.data + to->text.size, first), second);
+  to->text.size = size;
+}
+
+/* Cuts off and returns the text before the first separator, as strsep does, which Windows lacks. */
+static char *next_piece(char **text, const char *separators) {
+  char *piece = *text, *end = piece ? strpbrk(piece, separators) : NULL;
+  if (end) *end++ = 0;
+  *text = end;
+  return piece;
+}
+
 /* Splits a text in place. Returns the number of pieces, or -1 if there are too many. */
 static int split(char *text, const char *separator, char **pieces) {
   int count = 0;
-  while (text && count < MOST_COLUMNS) pieces[count++] = strsep(&text, separator);
+  while (text && count < MOST_COLUMNS) pieces[count++] = next_piece(&text, separator);
   return text ? -1 : count;
 }
 
@@ -49,14 +76,13 @@ static int add_column(record *r, const char *name) {
 
 static int add_row(record *r, char **names, char **values, int count, call_count calls) {
   const char *cells[MOST_COLUMNS] = {0};
-  bytes line = {0};
-  FILE *stream = open_memstream(&line.data, &line.size);
-  if (!stream) return 0;
+  text_buffer line = {0};
   for (int i = 0; i < count; i++) cells[column_named(r, names[i])] = values[i];
-  for (int i = 0; i < r->column_count; i++) fprintf(stream, "%s,", cells[i] ? cells[i] : "");
-  call_count *sum = fclose(stream) ? NULL : map_value(&r->rows, line.data, line.size, sizeof *sum);
+  for (int i = 0; i < r->column_count; i++) append(&line, cells[i] ? cells[i] : "", ",");
+  call_count *sum =
+      line.has_failed ? NULL : map_value(&r->rows, line.text.data, line.text.size, sizeof *sum);
   if (sum) add_count(sum, calls);
-  free(line.data);
+  free(line.text.data);
   return sum != NULL;
 }
 
@@ -68,7 +94,7 @@ static int add_new(record *r, const map *calls, int as_rows) {
     const int count = split(text, " ", values);
     is_added = count > 0;
     for (int i = 0; i < count; i++) {
-      names[i] = strsep(&values[i], "=");
+      names[i] = next_piece(&values[i], "=");
       is_added &= add_column(r, names[i]);
     }
     if (as_rows && is_added)
@@ -81,7 +107,7 @@ static int add_new(record *r, const map *calls, int as_rows) {
 /* Returns the next line that is not empty, or null. */
 static char *next_line(char **text) {
   char *line;
-  do line = strsep(text, "\r\n");
+  do line = next_piece(text, "\r\n");
   while (line && !*line);
   return line;
 }
@@ -104,17 +130,17 @@ static int add_old(record *r, char *text) {
 }
 
 static int write_record(const record *r, const char *path) {
-  bytes text = {0};
-  FILE *stream = open_memstream(&text.data, &text.size);
-  if (!stream) return ENOMEM;
-  for (int i = 0; i < r->column_count; i++) fprintf(stream, "%s,", r->columns[i]);
-  fputs("beta,count\n", stream);
+  text_buffer file = {0};
+  for (int i = 0; i < r->column_count; i++) append(&file, r->columns[i], ",");
+  append(&file, "beta,count", "\n");
   for (const map_item *row = r->rows.first; row; row = row->next) {
     const call_count *calls = row->value;
-    fprintf(stream, "%s%.1s,%lld\n", row->key, &calls->beta, calls->count);
+    char ending[32];
+    snprintf(ending, sizeof ending, "%.1s,%lld\n", &calls->beta, calls->count);
+    append(&file, row->key, ending);
   }
-  const int error = fclose(stream) ? ENOMEM : replace_file(path, &text, 1);
-  free(text.data);
+  const int error = file.has_failed ? ENOMEM : replace_file(path, &file.text, 1);
+  free(file.text.data);
   return error;
 }
 

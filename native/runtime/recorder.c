@@ -69,7 +69,7 @@ void record_call(const clgt_call *call) {
 }
 
 __attribute__((constructor)) static void prepare_for_forks(void) {
-  pthread_atfork(lock_recorder, unlock_recorder, start_in_child);
+  at_fork(lock_recorder, unlock_recorder, start_in_child);
 }
 
 /* The wait is limited, since a signal's handler may have called `exit` while its thread was
