@@ -24,9 +24,11 @@ from ..common.routine import DEFAULT_PRECISION, BlasRoutine
 from .cases import GemmCase, LoneTermCase, RepeatingGemmCase
 from .conditions import TRIANGLE
 from .direct import Direct
+from .matrix import Matrix
 from .mma import Mma
 from .output import ACTIVATION, BIAS, Epilogue
 from .packed import Packed
+from .packed_words import Amx, Vnni
 from .skinny import Skinny
 from .sliced import Sliced
 from .staged import Staged
@@ -218,6 +220,6 @@ def _with_types(problem: Problem, element: Element) -> Problem:
 ROUTINES = (
     Gemm(
         *(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),
-        *(Thin(), Tiny(), Unpacked()),
+        *(Thin(), Tiny(), Unpacked(), Matrix(), Vnni(), Amx()),
     ),
 )
