@@ -117,13 +117,18 @@ except KeyboardInterrupt as interrupt:
     assert "the best so far is" in finish(tuner)[0] and len(journal_rows(folder)) == 1
 
 
-def test_a_worker_that_holds_the_interpreter_ends_with_its_parent():
+def test_a_worker_gets_no_ctrl_c_and_ends_with_its_parent_even_if_it_is_stuck():
     script = """
-import test_windows
+import signal, time, test_windows
 from clgemm_tuner.tuning.workers.process import ChildProcess
 from clgemm_tuner.tuning.workers.timeouts import Timeouts
 child = ChildProcess()
 child.call("open", (0, 0), timeouts=Timeouts(3600))
+pressed = []
+signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+test_windows.kernel32.GenerateConsoleCtrlEvent(0, 0)
+test_windows.wait_until(lambda: pressed)
+time.sleep(0.5)
 child.call("inspect", test_windows.hold_the_interpreter, timeouts=Timeouts(3600))
 """
     before, parent = python_processes(), begin(sys.executable, "-c", script)
