@@ -27,6 +27,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--all-spills", action="store_true", help="compile every default kernel")
     parser.addoption(
         "--no-skips", action="store_true", help="fail any skip but for want of hardware"
     )

@@ -31,7 +31,7 @@ typedef struct {
   const char *name;
   long long min_sizes[CLGT_SIZES], max_sizes[CLGT_SIZES]; /* a size that it lacks has 0 for both */
   double ratio_bound;
-  unsigned long needs; /* the features that any of its variants needs */
+  unsigned long long needs; /* the features that any of its variants needs */
 } clgt_routine_row;
 
 enum { CLGT_NUMBERS, CLGT_VECTOR, CLGT_MATRIX, CLGT_PACKED }; /* the kinds of operand */

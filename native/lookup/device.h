@@ -9,7 +9,7 @@ typedef struct {
   clgt_key model, platform, vendor, target;
 } clgt_keys;
 
-#define CLGT_UNKNOWN_FEATURE (1ul << 31) /* no device has it */
+#define CLGT_UNKNOWN_FEATURE (1ull << 63) /* no device has it */
 
 static inline int clgt_is_cpu(const clgt_device *device) { return clgt_equal(device->kind, "cpu"); }
 
@@ -34,12 +34,12 @@ CLGT_FUNCTION const clgt_probe_launch *clgt_launch_of_probe(unsigned i) {
 }
 
 /* Returns a list of features as the bits of clgt_device.features. */
-static inline unsigned long clgt_feature_bits(const clgt_tables *tables, clgt_list features) {
-  unsigned long bits = 0;
+static inline unsigned long long clgt_feature_bits(const clgt_tables *tables, clgt_list features) {
+  unsigned long long bits = 0;
   CLGT_EACH(feature, tables, features) {
     unsigned i = 0;
     while (i < CLGT_PROBES && clgt_probe_rows[i].feature != *feature) i++;
-    bits |= i < CLGT_PROBES ? 1ul << i : CLGT_UNKNOWN_FEATURE;
+    bits |= i < CLGT_PROBES ? 1ull << i : CLGT_UNKNOWN_FEATURE;
   }
   return bits;
 }
@@ -119,7 +119,7 @@ static inline clgt_relation clgt_relation_of(const clgt_device *device, const cl
 
 /* Whether the file's winners would leave much of the device unused, in a routine whose variants
  * need these features. */
-static inline int clgt_is_unsuitable(unsigned long needs, const clgt_device *device,
+static inline int clgt_is_unsuitable(unsigned long long needs, const clgt_device *device,
                                      const clgt_tables *tables, const clgt_file_row *file) {
   return (clgt_is_cpu(device) && device->vector_bytes != file->vector_bytes) ||
          (needs & device->features & ~clgt_feature_bits(tables, file->features));

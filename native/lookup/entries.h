@@ -86,7 +86,7 @@ static inline int clgt_fits(const clgt_query *query, clgt_values *values, const 
 static inline const clgt_choice_row *clgt_choice_of(const clgt_query *query, clgt_values *values,
                                                     const clgt_found *found) {
   const clgt_file_row *file = &found->entry_tables->files[found->entry->file];
-  const unsigned long needs = clgt_routine_rows[query->form->routine].needs;
+  const unsigned long long needs = clgt_routine_rows[query->form->routine].needs;
   const clgt_tables *tables = found->tables;
   clgt_device device = *query->device;
   /* Every CPU can run vectors of any width, so one that is only a name takes the entry's. */

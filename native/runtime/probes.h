@@ -4,4 +4,4 @@
 #include "runtime/device.h"
 
 /* Returns the bits for clgt_device.features. A driver's results are kept on disk. */
-unsigned long features_of(cl_context context, const device_info *device);
+unsigned long long features_of(cl_context context, const device_info *device);
