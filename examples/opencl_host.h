@@ -132,7 +132,7 @@ static void describe(host *host) {
     const clgt_kernel *probe = clgt_probe(device, i);
     cl_program program = probe ? build(host, probe, 1) : NULL;
     if (!program) continue;
-    if (probe_passes(host, program, probe->name, clgt_launch_of_probe(i))) device->features |= 1ul << i;
+    if (probe_passes(host, program, probe->name, clgt_launch_of_probe(i))) device->features |= 1ull << i;
     clReleaseProgram(program);
   }
 }

@@ -18,9 +18,9 @@ typedef struct {
   const char *architecture; /* on NVIDIA, "sm_" and the compute capability, as in "sm_90" */
   long long compute_units, max_group_size, max_group_shape[3];
   long long local_bytes, global_bytes, max_buffer_bytes;
-  long long vector_bytes; /* 4 times CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT */
-  unsigned long features; /* bit i is set if clgt_probe(device, i) works */
-  int is_only_a_name;     /* 0, unless clgt_named did not find the name */
+  long long vector_bytes;      /* 4 times CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT */
+  unsigned long long features; /* bit i is set if clgt_probe(device, i) works */
+  int is_only_a_name;          /* 0, unless clgt_named did not find the name */
 } clgt_device;
 
 /* These are private. */

@@ -68,10 +68,8 @@ static char *key_for(const device_info *device) {
   return key;
 }
 
-_Static_assert(CLGT_PROBES <= 8 * sizeof(unsigned long), "each feature needs a bit");
-
-unsigned long features_of(cl_context context, const device_info *device) {
-  unsigned long features = 0;
+unsigned long long features_of(cl_context context, const device_info *device) {
+  unsigned long long features = 0;
   char *key = key_for(device);
   const bytes cached = key ? load_cached(key) : (bytes){0};
   if (cached.size == sizeof features) {
@@ -81,7 +79,7 @@ unsigned long features_of(cl_context context, const device_info *device) {
     for (unsigned i = 0; i < CLGT_PROBES; i++) {
       const probe_result result =
           clgt_probe(&device->described, i) ? run_probe(context, device, i) : PROBE_FAILED;
-      features |= (unsigned long)(result == PROBE_PASSED) << i;
+      features |= (unsigned long long)(result == PROBE_PASSED) << i;
       has_compiler |= result >= PROBE_DECLINED;
       is_decided &= result != PROBE_UNDECIDED;
     }

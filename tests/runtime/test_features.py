@@ -67,7 +67,7 @@ def test_a_probe_declines_without_a_warning_by_giving_zeros(driver, recwarn):
 
 
 def test_c_has_a_bit_for_each_feature():
-    assert len(catalog.features()) <= 31  # the last of 32 is CLGT_UNKNOWN_FEATURE
+    assert len(catalog.features()) <= 63  # the last of 64 is CLGT_UNKNOWN_FEATURE
 
 
 def test_any_routine_may_need_a_feature(driver, cpu, monkeypatch):
