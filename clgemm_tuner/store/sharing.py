@@ -73,7 +73,6 @@ def locked(path: Path, timeout_s: float) -> Iterator[None]:
 
 def _lock_read_only(descriptor: int, path: Path, timeout_s: float) -> None:
     """Take the `flock` that filelock takes, for which the file need not be open for writing."""
-    assert sys.platform != "win32"  # where no file is foreign
     import fcntl
 
     gives_up_at = time.monotonic() + timeout_s
