@@ -45,7 +45,10 @@ def test_no_file_of_plans_breaks_the_parser_or_a_lookup(project, folder, tmp_pat
     DatabaseFolder().store_calibrations(AVX2, [random_calibration(AVX2, random.Random(1), 32)])
     (corpus := tmp_path / "corpus").mkdir()
     seed = shutil.copy(next(folder.glob("*.plans")), corpus)
-    sources = [project / "runtime" / f"{name}.c" for name in ("plans_file", "validation", "system")]
+    sources = [
+        project / "runtime" / f"{name}.c"
+        for name in ("plans_file", "validation", "system", "os_posix")
+    ]
     flags = (*SANITIZE, "-O1", "-fsanitize=fuzzer", *LIBRARY_DEFINES, "-DCLGT_MOST_STEPS=500")
     named, fuzzer = f'-DDEVICE_NAME="{AVX2.name}"', tmp_path / "fuzzer"
     compile_with(

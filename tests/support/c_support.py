@@ -175,7 +175,7 @@ class Oracle:
         traps = ("-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
         more = ["-std=c99"]
         if (folder / "runtime").exists():
-            names = ("database", "plans_file", "validation", "system")
+            names = ("database", "plans_file", "validation", "system", "os_posix")
             more = ["-DWITH_DATABASE", *LIBRARY_DEFINES, f"-I{folder}"]
             more += [folder / "runtime" / f"{name}.c" for name in names]
         compile_with("cc", *more, *STRICT, *traps, source, "-o", program)
