@@ -27,7 +27,9 @@ def test_a_workers_requests_do_not_come_through_its_standard_input(cpu):
     [lambda executor, job: executor.run(job), lambda one, job: one.wait([one.submit(job)])],
     ids=["run", "wait"],
 )
-def test_ctrl_c_ends_a_wait_that_no_signal_wakes(cpu, wait):
+def test_ctrl_c_ends_a_wait_that_no_signal_wakes(cpu, wait, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored in the background
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     released = threading.Event()
 
     def interrupting(evaluator):
