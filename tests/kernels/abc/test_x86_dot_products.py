@@ -1,5 +1,6 @@
 """The variants `vnni` and `amx`: on a processor that has their instructions, and AMX emulated."""
 
+import ctypes
 import re
 from dataclasses import replace
 
@@ -116,6 +117,8 @@ def test_the_probe_finds_what_linux_lists(pocl, recwarn, monkeypatch):
     with open("/proc/cpuinfo") as stream:
         flags = stream.read().split()
     listed = {name for name, flag in CPUINFO_FLAGS.items() if flag in flags}
+    if ctypes.CDLL(None).syscall(158, 0x1023, 18):  # Linux does not let this process use AMX
+        listed.discard("amx")
     assert set(features.probed(pocl.handle).features) == listed and not recwarn
 
 
