@@ -40,14 +40,7 @@ void micro_kernel(__global const number* restrict a, __global const number* rest
 % for i, j in tile:
   number${width} c${i}_${j} = 0;
 % endfor
-% if prefetch_c:
-  #pragma nounroll
-  for (int j = 0; j < columns; j++) {
-%   for row in [*range(0, mr, line), mr - 1]:
-    PREFETCH(c + j * c_ld + ${row});
-%   endfor
-  }
-% endif
+${loops.prefetch_tile()}\
   int left = depth;
 % for steps in sorted({unroll, 1}, reverse=True):
   #pragma nounroll

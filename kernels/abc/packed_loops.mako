@@ -9,6 +9,19 @@
 <%namespace name="shared" file="/common/shared.mako"/>
 <%namespace name="gemm" file="/abc/shared.mako"/>
 
+## With `prefetch_c`, a micro-kernel starts by prefetching its tile of C.
+<%def name="prefetch_tile()">\
+<% mr = vectors_m * width %>\
+% if prefetch_c:
+  #pragma nounroll
+  for (int j = 0; j < columns; j++) {
+%   for row in [*range(0, mr, 64 // element.computed_size), mr - 1]:
+    PREFETCH(c + j * c_ld + ${row});
+%   endfor
+  }
+% endif
+</%def>
+
 ## How a micro-kernel adds `w` sums to `place`.
 <%def name="deliver(w, place, sum)" buffered="True">\
 % if element.is_narrowed:

@@ -59,14 +59,7 @@ void micro_kernel(__global const number* restrict a, __global const number* rest
                   __global number* restrict c, const long c_ld, const int rows, const int columns,
                   const number alpha, const number beta, const int is_plain) {
   union { ${sum}16 vectors[${nr * vectors_m}]; ${sum} each[${nr * mr}]; } sums;
-% if prefetch_c:
-  #pragma nounroll
-  for (int j = 0; j < columns; j++) {
-%   for row in [*range(0, mr, 16), mr - 1]:
-    PREFETCH(c + j * c_ld + ${row});
-%   endfor
-  }
-% endif
+${loops.prefetch_tile()}\
 <% arguments = f"((__global const uint*)a, (__global const uint*)b, words_for(depth), (depth + {terms - 1}) / {terms}, sums.vectors)" %>\
 % if not flipped:
   if (is_plain) multiply_plainly${arguments};

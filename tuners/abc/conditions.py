@@ -43,6 +43,13 @@ def has_whole_vectors(name: str, rows: Expression, width: int) -> Expression:
     return holds
 
 
+def inputs_have_vectors(problem: Problem, width: int) -> Expression:
+    """Return whether both A and B consist of whole, aligned vectors."""
+    a_along_k, b_along_k = along_k(problem)
+    a = has_whole_vectors("a", K if a_along_k else M, width)
+    return a & has_whole_vectors("b", K if b_along_k else N, width)
+
+
 def suits_async_copy(name: str, rows: Expression, size: int) -> Expression:
     """Return whether asynchronous copies can access an operand in place.
 

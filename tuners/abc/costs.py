@@ -24,7 +24,14 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import BATCH, K, M, N, element_of, layout_value
-from .conditions import IS_TRIANGULAR, VECTOR_BYTES, along_k, capped, has_whole_vectors
+from .conditions import (
+    IS_TRIANGULAR,
+    VECTOR_BYTES,
+    along_k,
+    capped,
+    has_whole_vectors,
+    inputs_have_vectors,
+)
 from .inputs import VectorInputs
 from .output import Output, Partials, Streams
 from .tile import TileShape
@@ -140,7 +147,8 @@ def tile_terms(
     yield Term("stores", COMPUTE, stored, result_ns)
     yield Term("unaligned_stores", COMPUTE, stored * is_unaligned, 2 * result_ns)
 
-    by_elements = ~_has_vectors(problem) if by_elements is None else by_elements
+    if by_elements is None:
+        by_elements = ~inputs_have_vectors(problem, VECTOR_BYTES // element.size)
     if by_elements is not False:
         element_ns = (tile.block_m + tile.block_n) / (25 if element.size < 4 else 50)
         yield Term("element_steps", COMPUTE, waves.steps * by_elements, element_ns)
@@ -182,15 +190,6 @@ def layouts(problem: Problem) -> list[str]:
     """Return names for the layouts of A and B, so that each layout can have its own rates."""
     ways = zip("ab", along_k(problem), strict=True)
     return [f"{name}_{'along' if way else 'across'}_k" for name, way in ways]
-
-
-def _has_vectors(problem: Problem) -> Expression:
-    width, (a_way, b_way) = VECTOR_BYTES // element_of(problem).size, along_k(problem)
-    a, b = (
-        has_whole_vectors("a", K if a_way else M, width),
-        has_whole_vectors("b", K if b_way else N, width),
-    )
-    return a & b
 
 
 def per_core(amount: Expression, cores: Integer) -> Expression:

@@ -15,7 +15,7 @@ from clgemm_tuner.model.trial import Config
 from ..common.arguments import BATCH, K, M, N, element_of
 from ..common.device_limits import powers_of_two
 from ..common.gpu_families import family_of
-from .conditions import VECTOR_BYTES, along_k, has_whole_vectors, layout_arguments
+from .conditions import VECTOR_BYTES, along_k, inputs_have_vectors, layout_arguments
 from .costs import COMPUTE, product_ns, tile_terms, waves_of
 from .family_tiles import family_tiles, runs_direct
 from .output import Output
@@ -133,9 +133,4 @@ def _widest(problem: Problem) -> int:
 
 
 def _has_vectors(problem: Problem, output: Output, width: int) -> Expression:
-    a_along_k, b_along_k = along_k(problem)
-    return (
-        has_whole_vectors("a", K if a_along_k else M, width)
-        & has_whole_vectors("b", K if b_along_k else N, width)
-        & output.has_whole_vectors(width)
-    )
+    return inputs_have_vectors(problem, width) & output.has_whole_vectors(width)

@@ -10,7 +10,7 @@ from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition
 from clgemm_tuner.model.problem import Problem
 
-from ..common.arguments import K, M, N, element_of
+from ..common.arguments import M, element_of
 from ..common.gpu_families import (
     ADRENO,
     ARC_A,
@@ -21,7 +21,7 @@ from ..common.gpu_families import (
     RDNA,
     family_of,
 )
-from .conditions import TRIANGLE, VECTOR_BYTES, along_k, has_whole_vectors
+from .conditions import TRIANGLE, VECTOR_BYTES, along_k, has_whole_vectors, inputs_have_vectors
 
 Tile = tuple[int, int, int, int]  # block_m, block_n, item_m and item_n, for floats
 
@@ -65,12 +65,8 @@ def runs_direct(tiles: FamilyTiles, problem: Problem) -> Condition:
     CLBlast first copies its operands into whole vectors along m, so its winners say nothing about
     other layouts. And only `tiled` skips the other half of a triangle.
     """
-    a_along_k, b_along_k = along_k(problem)
+    a_along_k, _ = along_k(problem)
     if not tiles.prefers_direct or a_along_k or TRIANGLE in problem.options:
         return False
     width = VECTOR_BYTES // element_of(problem).computed_size
-    return (
-        has_whole_vectors("a", M, width)
-        & has_whole_vectors("b", K if b_along_k else N, width)
-        & has_whole_vectors("c", M, width)
-    )
+    return inputs_have_vectors(problem, width) & has_whole_vectors("c", M, width)

@@ -28,7 +28,7 @@ _MAX_SUM_BYTES, _MAX_COPY_BYTES = 512, 256  # for one work-item
 _SHAPE = ("block_m", "block_n", "sub_m", "sub_n", "line_bytes", "pad_bytes")
 _RDNA_SHAPES = ((128, 128, 64, 64, 32, 16), (128, 128, 64, 32, 64, 16), (64, 64, 32, 32, 64, 16))
 _CDNA_SHAPES = ((128, 128, 64, 64, 64, 16), (128, 64, 64, 32, 128, 16), (64, 64, 32, 32, 128, 16))
-_GOOD_SHAPES = {  # by the family; none of them spills
+_GOOD_SHAPES = {  # by the family; a test shows that none spills on Intel's or AMD's GPUs
     "arc_a": ((128, 128, 16, 32, 32, 16), (64, 64, 16, 16, 64, 16)),
     "arc_b": ((128, 128, 32, 32, 32, 16), (64, 64, 16, 32, 64, 16)),
     "rdna3": _RDNA_SHAPES,

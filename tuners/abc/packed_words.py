@@ -26,6 +26,15 @@ class _PackedWords(Packed):
     def feature(self, a_type: str) -> str:
         """Return the feature that it needs for bfloat16 or for int8."""
 
+    @abstractmethod
+    def good_configs(self, kc: int) -> Sequence[Config]:
+        """Return the starting configurations, given the `kc` with which a packed line is 1 KiB."""
+
+    def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
+        if not self.kernel_applies(device, problem):
+            return []
+        return self.good_configs(1024 // element_of(problem).size)
+
     def kernel_applies(self, device: Device, problem: Problem) -> bool:
         a_type = element_of(problem).a_type
         return a_type in VNNI and self.feature(a_type) in device.features
@@ -67,10 +76,7 @@ class Vnni(_PackedWords):
         )
         return with_working_prefetch(device, space)
 
-    def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
-        if not self.kernel_applies(device, problem):
-            return []
-        kc = 1024 // element_of(problem).size
+    def good_configs(self, kc: int) -> Sequence[Config]:
         return [
             {"width": _WORDS, "vectors_m": vectors_m, "nr": nr, "unroll": 2, "prefetch_steps": 8}
             | {"prefetch_c": 1, "mc": mc, "nc": nc, "kc": depth, "split": 1}
@@ -106,10 +112,7 @@ class Amx(_PackedWords):
         )
         return with_working_prefetch(device, space)
 
-    def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
-        if not self.kernel_applies(device, problem):
-            return []
-        kc = 1024 // element_of(problem).size
+    def good_configs(self, kc: int) -> Sequence[Config]:
         return [
             {"width": _WORDS, "vectors_m": 2, "nr": 2 * _WORDS, "streams_a": 1, "prefetch_c": 1}
             | {"mc": mc, "nc": nc, "kc": depth, "split": 1}

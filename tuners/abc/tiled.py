@@ -12,10 +12,10 @@ from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, K, M, N, element_of
+from ..common.arguments import BATCH, element_of
 from ..common.device_limits import powers_of_two
 from ..common.intel_registers import sub_group_sizes
-from .conditions import along_k, has_whole_vectors
+from .conditions import along_k, inputs_have_vectors
 from .costs import local_product_ns, tile_terms
 from .family_tiles import FamilyTiles, family_tiles, runs_direct
 from .output import Output
@@ -168,10 +168,8 @@ class Tiled(PortableGemmVariant):
         names |= {**output.names, "a_along_k": a_along_k, "b_along_k": b_along_k}
         # This spreads each four steps of a slab evenly over the banks.
         names["padding"] = names["pad"] * _BANKS * 4 // names["block_k"]
-        aligned = (
-            has_whole_vectors("a", K if a_along_k else M, names["load_width"])
-            & has_whole_vectors("b", K if b_along_k else N, names["load_width"])
-            & output.has_whole_vectors(names["read_width"])
+        aligned = inputs_have_vectors(problem, names["load_width"]) & output.has_whole_vectors(
+            names["read_width"]
         )
         launches = []
         for form, when in either(aligned):
