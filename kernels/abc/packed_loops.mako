@@ -2,7 +2,8 @@
 ## packs blocks of A and B into its own part of the scratch buffer, and runs a micro-kernel over
 ## them. The template that uses this defines `pack_a`, `pack_b` and `micro_kernel`.
 ##
-## A C of a narrow type is summed in the scratch buffer and rounded once. Any other C gets its
+## With `in_scratch`, the sums of a band of C are kept in the scratch buffer, tile after tile, and
+## each tile is written to C once. Otherwise the micro-kernel adds to C itself, which gets its
 ## epilogue panel by panel, while the last results are still in the cache.
 ##
 ## If C is a `triangle`, the rectangles have equal shares of it, and tiles outside it are skipped.
@@ -24,7 +25,7 @@
 
 ## How a micro-kernel adds `w` sums to `place`.
 <%def name="deliver(w, place, sum)" buffered="True">\
-% if element.is_narrowed:
+% if in_scratch:
 put${w}(beta != 0 ? ${sum} + get${w}(${place}) : ${sum}, ${place})\
 % else:
 update${w}(${place}, ${sum}, alpha, beta)\
@@ -43,8 +44,9 @@ update${w}(${place}, ${sum}, alpha, beta)\
 
 ## A block along k is a multiple of `step_k`, and a packed line of it takes `packed_depth` numbers.
 ## With `reports`, the packing functions return `of_a` and `of_b`, for the micro-kernel's
-## `more_arguments`. The statements `before` and `after` surround the loops.
-<%def name="define(name, step_k=16, packed_depth='depth', reports=False, more_arguments='', before='', after='')">\
+## `more_arguments`. The statements `before` and `after` surround the loops. `kept` converts a sum
+## from the scratch buffer.
+<%def name="define(name, step_k=16, packed_depth='depth', reports=False, more_arguments='', before='', after='', kept='{sum}', looks_ahead=False)">\
 <% mr = vectors_m * width %>\
 int ceil_div(const int x, const int y) { return (x + y - 1) / y; }
 
@@ -116,7 +118,7 @@ ${gemm.take_part("a_along_k", "b_along_k")}\
 
   __global number* packed_a = scratch + (get_group_id(2) * get_num_groups(0) + group) * (a_room + b_room + c_room);
   __global number* packed_b = packed_a + a_room;
-  const int block_c = even_block(m_end - m_begin, band, ${mr});
+  const int block_c = even_block(m_end - m_begin, k <= kc ? m_end - m_begin + ${mr} : band, ${mr});
   const int block_m = even_block(block_c, mc, ${mr});
   const int block_n = even_block(n_end - n_begin, nc, ${nr});
   const int block_k = even_block(k, kc, ${step_k});
@@ -128,27 +130,56 @@ ${before}\
     __global const stored* own_a = a + ${gemm.start("a", "matrix")} + top * (a_along_k ? a_ld : 1);
     __global const stored* own_b = b + ${gemm.start("b", "matrix")} + jc * (b_along_k ? b_ld : 1);
     __global written* own_c = c + ${gemm.start("c", "matrix")} + jc * c_ld + top;
-    __global number* sums = ${"packed_b + b_room" if element.is_narrowed else "own_c"};
-    const long sums_ld = ${"block_c" if element.is_narrowed else "c_ld"};
-    const number one = ${"(number)(1, 0)" if element.is_complex else 1}, first_beta = ${0 if element.is_narrowed else "beta"};
+    const number one = ${"(number)(1, 0)" if element.is_complex else 1}, first_beta = ${0 if in_scratch else "beta"};
     int pc = 0;
     do {  // at least once, so that k = 0 still scales C
       const int depth = MIN(block_k, k - pc);
       ${"const int of_b = " * reports}pack_b(packed_b, own_b + pc * (b_along_k ? 1 : b_ld), b_ld, b_along_k, b_conjugate, columns, depth);
+% if looks_ahead:
+      const int next_k = pc + block_k < k ? pc + block_k : 0, next_depth = MIN(block_k, k - next_k);
+      const int next_top = next_k ? top : top + block_c < m_end ? top + block_c : m_begin;
+      const int next_n = next_k || next_top > top ? jc : jc + block_n;
+      upcoming next_b = block_at(own_b, b_ld, b_along_k, next_n - jc, next_k, MIN(block_n, n_end - next_n), next_depth, height);
+% endif
       for (int ic = 0; ic < height; ic += block_m) {
         const int rows = MIN(block_m, height - ic);
 % if triangle:
         if (IS_OUTSIDE(top + ic, rows, jc, columns)) continue;
 % endif
         ${"const int of_a = " * reports}pack_a(packed_a, own_a + (a_along_k ? ic * a_ld + pc : pc * a_ld + ic), a_ld, a_along_k, a_conjugate, rows, depth);
-        for (int j = 0; j < columns; j += ${nr}) {
-          for (int i = 0; i < rows; i += ${mr})
-% if triangle:
-            if (!IS_OUTSIDE(top + ic + i, ${mr}, jc + j, ${nr}))
+% if looks_ahead:
+        upcoming next_a = ic + block_m < height
+          ? block_at(own_a, a_ld, a_along_k, ic + block_m, pc, MIN(block_m, height - ic - block_m), depth, columns)
+          : block_at(own_a, a_ld, a_along_k, next_top - top, next_k, next_n < n_end ? MIN(block_m, m_end - next_top) : 0, next_depth, columns);
 % endif
-            micro_kernel(packed_a + i * ${packed_depth} * ${element.parts}, packed_b + j * ${packed_depth}, depth, sums + j * sums_ld + ic + i, sums_ld,
-                         MIN(${mr}, rows - i), MIN(${nr}, columns - j), alpha, pc == 0 ? first_beta : one${more_arguments});
-% if epilogue and not element.is_narrowed:
+        for (int j = 0; j < columns; j += ${nr}) {
+          for (int i = 0; i < rows; i += ${mr}) {
+% if triangle:
+            if (IS_OUTSIDE(top + ic + i, ${mr}, jc + j, ${nr})) continue;
+% endif
+            const int tile_rows = MIN(${mr}, rows - i), tile_columns = MIN(${nr}, columns - j);
+% if in_scratch:
+            __global number* sums = packed_b + b_room + (k <= kc ? 0 : j * block_c + (ic + i) * ${nr});
+%   if prefetch_c:
+            if (pc + block_k >= k)
+              for (int column = 0; column < tile_columns; column++) {
+%     for row in [*range(0, mr, 64 // element.output_size), mr - 1]:
+                PREFETCH(own_c + (j + column) * c_ld + ic + i + ${row});
+%     endfor
+              }
+%   endif
+% endif
+            micro_kernel(packed_a + i * ${packed_depth} * ${element.parts}, packed_b + j * ${packed_depth}, depth,
+                         ${f"sums, {mr}" if in_scratch else "own_c + j * c_ld + ic + i, c_ld"},
+                         tile_rows, tile_columns, alpha, pc == 0 ? first_beta : one${more_arguments}${", &next_a, &next_b" * looks_ahead});
+% if in_scratch:
+            if (pc + block_k < k) continue;
+<%call expr="each_result('ic + i', 'ic + i + tile_rows', 'j', 'j + tile_columns')" args="w, place">\
+${gemm.update(w, place, kept.format(w=w, lanes=w if w > 1 else "", sum=f"get{w}(sums + (column - j) * {mr} + row - ic - i)"), "top + row", "jc + column", "matrix")}\
+</%call>\
+% endif
+          }
+% if epilogue and not in_scratch:
           if (pc + block_k < k) continue;
 <%call expr="each_result('ic', 'ic + rows', 'j', f'MIN(j + {nr}, columns)')" args="w, place">\
 store${w}(${gemm.ended(w, f"reload{w}({place})", "top + row", "jc + column", "matrix")}, ${place})\
@@ -158,11 +189,6 @@ store${w}(${gemm.ended(w, f"reload{w}({place})", "top + row", "jc + column", "ma
       }
       pc += block_k;
     } while (pc < k);
-% if element.is_narrowed:
-<%call expr="each_result(0, 'height', 0, 'columns')" args="w, place">\
-${gemm.update(w, place, f"get{w}(sums + column * sums_ld + row)", "top + row", "jc + column", "matrix")}\
-</%call>\
-% endif
   }
 ${after}\
 }

@@ -12,24 +12,44 @@
 <%namespace name="loops" file="/abc/packed_loops.mako"/>
 <%namespace name="packing" file="/abc/packing_words.mako"/>
 
-<%def name="define(name, flipped=0, start='1', end='')">\
+<%def name="define(name, flipped=0, start='1', end='', looks_ahead=False)">\
 <%
   mr, type, terms = vectors_m * 16, element.a_type, 4 // element.size
   sum = "int" if type == "int8" else "float"
   tile = [(i, j) for j in range(nr) for i in range(vectors_m)]
   panels = "__global const uint* restrict a, __global const uint* restrict b, const int words, const int steps"
+  panels += f", __global {sum}16* restrict sums, const int adds"
+  ahead = ", upcoming* restrict next_a, upcoming* restrict next_b" * looks_ahead
 %>\
 ${gemm.define(16)}
 ${shared.define_prefetch()}
 ${packing.define()}
 ${packing.pack("pack_a", False, flipped)}
 ${packing.pack("pack_b", True)}
-static inline void multiply(${panels}, ${sum}16* sums) {
+% if looks_ahead:
+typedef struct { __global const char* run; long pitch; int at, bytes, runs, rate; } upcoming;
+
+static inline upcoming block_at(__global const stored* from, const long ld, const int along_k, const int first, const int first_k, const int count, const int depth, const int others) {
+  const upcoming block = {
+    (__global const char*)(from + (along_k ? first * ld + first_k : first_k * ld + first)), ld * ${element.size}, 0,
+    (along_k ? depth : count) * ${element.size}, count <= 0 ? 0 : along_k ? count : depth, MIN((${mr * nr} + others - 1) / others, 16)};
+  return block;
+}
+
+static inline __attribute__((always_inline)) void prefetch_some(upcoming* block) {
+  #pragma nounroll
+  for (int i = 0; i < block->rate && block->runs > 0; i++) {
+    __builtin_prefetch((const void*)(size_t)(block->run + block->at), 0, 2);
+    if ((block->at += 64) >= block->bytes) block->at = 0, block->run += block->pitch, block->runs--;
+  }
+}
+% endif
+static inline void multiply(${panels}${ahead}) {
 ${caller.body()}\
 }
 
 % if not flipped:
-__attribute__((noinline)) void multiply_plainly(${panels}, ${sum}16* sums) {
+__attribute__((noinline)) void multiply_plainly(${panels}) {
 <%
   def term(words, index, lanes=""):
       if type == "int8":
@@ -47,34 +67,23 @@ __attribute__((noinline)) void multiply_plainly(${panels}, ${sum}16* sums) {
 %   endfor
     }
 %   for i, j in tile[: 2 * vectors_m]:
-    sums[${j * vectors_m + i}] = c${i}_${j};
+    sums[${j * vectors_m + i}] = adds ? sums[${j * vectors_m + i}] + c${i}_${j} : c${i}_${j};
 %   endfor
   }
 }
 % endif
 
-// One panel of A times one of B, into the first `rows` by `columns` of a ${mr} by ${nr} tile of C.
+// Adds one panel of A times one of B to a whole tile of sums, or with a `beta` of 0 replaces them.
 __attribute__((noinline))
 void micro_kernel(__global const number* restrict a, __global const number* restrict b, const int depth,
-                  __global number* restrict c, const long c_ld, const int rows, const int columns,
-                  const number alpha, const number beta, const int is_plain) {
-  union { ${sum}16 vectors[${nr * vectors_m}]; ${sum} each[${nr * mr}]; } sums;
-${loops.prefetch_tile()}\
-<% arguments = f"((__global const uint*)a, (__global const uint*)b, words_for(depth), (depth + {terms - 1}) / {terms}, sums.vectors)" %>\
+                  __global number* restrict sums, const long ld, const int rows, const int columns,
+                  const number alpha, const number beta, const int is_plain${ahead}) {
+<% arguments = f"((__global const uint*)a, (__global const uint*)b, words_for(depth), (depth + {terms - 1}) / {terms}, (__global {sum}16*)sums, beta != 0" %>\
 % if not flipped:
-  if (is_plain) multiply_plainly${arguments};
+  if (is_plain) multiply_plainly${arguments});
   else
 % endif
-  multiply${arguments};
-
-  #pragma nounroll
-  for (int j = 0; j < columns; j++) {
-% for i in range(vectors_m):
-    if (rows >= ${16 * i + 16}) ${loops.deliver(16, f"c + j * c_ld + {16 * i}", f"CONVERT_VECTOR({element.c_name}, 16, sums.vectors[j * {vectors_m} + {i}])")};
-% endfor
-    #pragma nounroll
-    for (int i = rows / 16 * 16; i < rows; i++) ${loops.deliver(1, "c + j * c_ld + i", f"(number)sums.each[j * {mr} + i]")};
-  }
+  multiply${arguments}${", next_a, next_b" * looks_ahead});
 }
 
 ${loops.define(
@@ -82,6 +91,8 @@ ${loops.define(
     step_k=16 * terms,
     packed_depth="words_for(depth)",
     reports=True,
+    looks_ahead=looks_ahead,
+    kept="{sum}" if element.c_name != "float" or sum == "float" else "convert_float{lanes}(as_int{lanes}({sum}))",
     more_arguments=", of_a || of_b || !has_started",
     before=f"  const int has_started = {start};\n",
     after=f"  if (has_started) {end};\n" * bool(end),

@@ -40,6 +40,11 @@
     }
 % endfor
   }
+  if (adds) {
+% for i, j in tile:
+    c${i}_${j} += sums[${j * vectors_m + i}];
+% endfor
+  }
 % for i, j in tile:
   sums[${j * vectors_m + i}] = c${i}_${j};
 % endfor

@@ -32,7 +32,6 @@ from .variant import GemmVariant
 _ARGUMENTS = ("mc", "nc", "kc", "split")  # the parameters that do not change the source
 _PRODUCTS_WORTH_A_CORE = 1 << 18
 _MAX_SCRATCH = 256 << 20
-_BLOCKS_IN_A_BAND = 4  # a narrow C is summed in scratch for this many blocks of A at a time
 
 Constraints = dict[str, Callable[..., Any]]
 REGISTER_CONSTRAINTS: Constraints = {
@@ -45,6 +44,7 @@ REGISTER_CONSTRAINTS: Constraints = {
 class Packed(GemmVariant):
     name = "packed"
     lines_of_b = 1  # that are packed together
+    blocks_in_a_band = 4  # sums are kept in scratch for this many blocks of A at a time
     is_for_cpus, is_for_gpus = True, False
     triangles = "c"
 
@@ -75,13 +75,17 @@ class Packed(GemmVariant):
 
         def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> Condition:
             panels = (mc * element.parts + nc) * self.packed_depth(element, kc)
-            sums = _BLOCKS_IN_A_BAND * mc * nc * element.is_narrowed
+            sums = self.blocks_in_a_band * mc * nc * self.sums_in_scratch(element)
             return (panels + sums) * split * device.compute_units <= room
 
         return {
             "a block of A holds a panel": lambda mc, vectors_m, width: mc >= vectors_m * width,
             "the scratch is bounded": scratch_is_bounded,
         }
+
+    def sums_in_scratch(self, element: Element) -> bool:
+        """Return whether the sums are kept in the scratch buffer until they are complete."""
+        return element.is_narrowed
 
     def packed_depth(self, element: Element, terms: Integer) -> Integer:
         """Return the numbers in a packed line of so many terms."""
@@ -155,17 +159,18 @@ class Packed(GemmVariant):
         chosen: dict[str, Any] = dict(config)
         element = output.element
         compiled = {name: value for name, value in chosen.items() if name not in _ARGUMENTS}
-        source = render(f"abc/{self.name}.mako", **output.names, **compiled)
+        in_scratch = self.sums_in_scratch(element)
+        source = render(f"abc/{self.name}.mako", **output.names, **compiled, in_scratch=in_scratch)
         mr, nr, kc = chosen["vectors_m"] * chosen["width"], chosen["nr"], chosen["kc"]
         mc, nc = chosen["mc"] // mr * mr, chosen["nc"] // nr * nr
         # Small problems get little scratch. Each part of the scratch buffer is whole cache lines.
         groups = _cores(device, config, output.parts)
-        band = _BLOCKS_IN_A_BAND * mc if element.is_narrowed else 1 << 30
+        band = self.blocks_in_a_band * mc if in_scratch else 1 << 30
         depth = self.packed_depth(element, minimum(round_up(K + 1, 16), kc))
         rows, columns = round_up(M, mr), minimum(round_up(N, nr), nc)
         a_room = minimum(rows, mc) * depth * element.parts
         b_room = round_up(columns, self.lines_of_b) * depth
-        c_room = round_up(minimum(rows, band) * columns, 16) if element.is_narrowed else 0
+        c_room = round_up(minimum(rows, band) * columns, 16) if in_scratch else 0
         arguments = (
             *output.arguments(),
             *layout_arguments(problem),

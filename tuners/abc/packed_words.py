@@ -42,6 +42,9 @@ class _PackedWords(Packed):
     def suits(self, device: Device, problem: Problem) -> bool:
         return self.kernel_applies(device, problem)
 
+    def sums_in_scratch(self, element: Element) -> bool:
+        return True
+
     def packed_depth(self, element: Element, terms: Integer) -> Integer:
         """Return the template's `words_for`: an odd number of whole vectors."""
         vectors = (terms * element.size + 4 * _WORDS - 1) // (4 * _WORDS)
@@ -103,9 +106,11 @@ class Amx(_PackedWords):
                 "nr": (2 * _WORDS,),
                 "streams_a": (0, 1),  # A's tiles pass by the first cache, which keeps B's
                 "prefetch_c": (0, 1),
-                "mc": (128, 256, 512, 1024),
-                "nc": (256, 512, 1024, 2048),
-                "kc": (256, 512, 1024, 2048),
+                "prefetch_steps": (0, 32),
+                "prefetch_blocks": (0, 1),
+                "mc": (32, 64, 128, 256, 512),
+                "nc": (128, 256, 512, 1024, 2048),
+                "kc": (256, 512, 1024, 2048, 4096),
                 "split": (1, 2, 4),
             },
             self.block_constraints(device, problem),
@@ -115,8 +120,9 @@ class Amx(_PackedWords):
     def good_configs(self, kc: int) -> Sequence[Config]:
         return [
             {"width": _WORDS, "vectors_m": 2, "nr": 2 * _WORDS, "streams_a": 1, "prefetch_c": 1}
+            | {"prefetch_steps": 0, "prefetch_blocks": 1}
             | {"mc": mc, "nc": nc, "kc": depth, "split": 1}
-            for mc, nc, depth in ((512, 1024, kc), (256, 1024, 2 * kc), (256, 256, kc))
+            for mc, nc, depth in ((128, 512, kc), (256, 1024, 2 * kc), (256, 256, kc))
         ]
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
