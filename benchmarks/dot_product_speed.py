@@ -1,11 +1,14 @@
-"""Times GEMM in bfloat16 and int8 on a CPU, against the `packed` variant, which converts them.
+"""Times GEMM in bfloat16 and int8 on a CPU, against oneDNN and against the `packed` variant.
 
-python benchmarks/dot_product_speed.py
+oneDNN is called through PyTorch. `packed` converts the operands, and uses ordinary multiply-adds.
+
+python benchmarks/dot_product_speed.py --peer oneDNN
 """
 
 import argparse
 import functools
 import os
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -15,49 +18,75 @@ from side_by_side import Contender, announce_device, median_seconds
 from clgemm_tuner import blas
 
 PIN = "CLGEMM_TUNER_XGEMM_VARIANT"
-# Tokens, outputs and inputs of `x @ w.T`: squares, and layers of a language model.
-SHAPES = [(n, n, n) for n in (1024, 1500, 2048)] + [(m, 11008, 4096) for m in (32, 512)]
+# Tokens, outputs and inputs, and whether the product is `x @ w.T` or `x @ w`.
+SQUARES = [(n, n, n, letter) for n in (1024, 1500, 2048, 3000, 4096) for letter in "TN"]
+LAYERS = [(m, n, k, "T") for n, k in ((11008, 4096), (4096, 14336)) for m in (32, 200, 2048)]
 TYPES = {"bfloat16": (ml_dtypes.bfloat16, ml_dtypes.bfloat16), "int8": (np.int8, np.int32)}
 RANDOM = np.random.default_rng(0)
+CHECKED_ROWS = 16
 
 
-def compare(queue, name: str, m: int, n: int, k: int, rounds: int) -> None:
-    dtype, result_type = TYPES[name]
-    hosts = [(30 * RANDOM.standard_normal((x, k))).clip(-128, 127).astype(dtype) for x in (m, n)]
-    x, w = (to_device(queue, one) for one in hosts)
-    c, expected = empty(queue, (m, n), result_type), hosts[0][:32].astype(float) @ hosts[1].T
+def drawn(shape: tuple[int, int], dtype: Any) -> Any:
+    return (30 * RANDOM.standard_normal(shape, np.float32)).clip(-128, 127).astype(dtype)
 
+
+def onednn(x: Any, w: Any, c: Any, letter: str) -> Contender:
+    import torch
+
+    left, right, result = (
+        torch.from_numpy(one.view(np.uint8)).view(getattr(torch, one.dtype.name)).clone()
+        for one in (x, w, c)
+    )
+    multiply = torch._int_mm if x.dtype == np.int8 else torch.mm
+    call = functools.partial(multiply, left, right.T if letter == "T" else right, out=result)
+    return Contender(call, lambda: result.view(torch.uint8).numpy().view(c.dtype))
+
+
+def ours(queue: Any, x: Any, w: Any, c: Any, letter: str, variant: str = "") -> Contender:
     def call() -> None:
-        blas.gemm(x, w, c, trans_b="T")
+        blas.gemm(x, w, c, trans_b=letter)
         queue.finish()
 
-    def pin(variant: str) -> None:
-        if os.environ.get(PIN) != variant:
+    def pin() -> None:
+        if os.environ.get(PIN, "") != variant:
             os.environ[PIN] = variant
             blas.clear_cache()  # so that the next call reads it
             call()
 
-    contenders, variants = {}, {}
-    for variant in ("packed", ""):
-        pin(variant)
-        c.set(np.zeros(c.shape, result_type))
-        call()
-        error = np.linalg.norm(c.get()[:32] - expected) / np.linalg.norm(expected)
-        assert error <= (0 if name == "int8" else 2**-8), f"a result is off by {error}"
-        variants[variant] = blas.explain(blas.gemm, x, w, c, trans_b="T").variant
-        contenders[variant] = Contender(call, c.get, functools.partial(pin, variant))
+    return Contender(call, c.get, pin)
+
+
+def compare(queue: Any, name: str, shape: tuple[Any, ...], peer: str, rounds: int) -> None:
+    (dtype, result_type), (m, n, k, letter) = TYPES[name], shape
+    hosts = drawn((m, k), dtype), drawn((n, k) if letter == "T" else (k, n), dtype)
+    x, w = (to_device(queue, one) for one in hosts)
+    c, other = (empty(queue, (m, n), result_type) for _ in range(2))
+    contenders = {
+        peer: onednn(*hosts, np.zeros((m, n), result_type), letter)
+        if peer == "oneDNN"
+        else ours(queue, x, w, other, letter, peer),
+        "ours": ours(queue, x, w, c, letter),
+    }
     seconds = median_seconds(contenders, rounds, is_cpu=True)
-    speed, ratio = 2e-9 * m * n * k / seconds[""], seconds["packed"] / seconds[""]
-    print(f"{name} {m}x{n}x{k}: {variants['']}, {speed:.0f} GFLOPS, {ratio:.2f} x packed")
+    rows = RANDOM.choice(m, CHECKED_ROWS)
+    expected = hosts[0][rows].astype(float) @ (hosts[1].T if letter == "T" else hosts[1])
+    for contender in contenders.values():
+        error = np.linalg.norm(contender.result()[rows] - expected) / np.linalg.norm(expected)
+        assert error <= (0 if name == "int8" else 2**-8), f"a result is off by {error}"
+    answer = blas.explain(blas.gemm, x, w, c, trans_b=letter)
+    speed, ratio = 2e-9 * m * n * k / seconds["ours"], seconds[peer] / seconds["ours"]
+    where = f"{name} {m}x{n}x{k} N{letter}, {answer.match} {answer.variant}"
+    print(f"{where}: {speed:.0f} GFLOPS, {ratio:.2f} x {peer}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", choices=("oneDNN", "packed"), default="oneDNN")
     parser.add_argument("--rounds", type=int, default=5)
-    rounds, (queue, _) = parser.parse_args().rounds, announce_device()
+    arguments, (queue, _) = parser.parse_args(), announce_device()
     for name in TYPES:
-        for shape in SHAPES:
-            compare(queue, name, *shape, rounds)
+        for shape in SQUARES + LAYERS:
+            compare(queue, name, shape, arguments.peer, arguments.rounds)
 
 
 if __name__ == "__main__":

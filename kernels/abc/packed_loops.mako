@@ -10,10 +10,10 @@
 <%namespace name="shared" file="/common/shared.mako"/>
 <%namespace name="gemm" file="/abc/shared.mako"/>
 
-## With `prefetch_c`, a micro-kernel starts by prefetching its tile of C.
+## With `prefetch_c`, a micro-kernel that adds to C itself starts by prefetching its tile.
 <%def name="prefetch_tile()">\
 <% mr = vectors_m * width %>\
-% if prefetch_c:
+% if prefetch_c and not in_scratch:
   #pragma nounroll
   for (int j = 0; j < columns; j++) {
 %   for row in [*range(0, mr, 64 // element.computed_size), mr - 1]:
@@ -44,9 +44,9 @@ update${w}(${place}, ${sum}, alpha, beta)\
 
 ## A block along k is a multiple of `step_k`, and a packed line of it takes `packed_depth` numbers.
 ## With `reports`, the packing functions return `of_a` and `of_b`, for the micro-kernel's
-## `more_arguments`. The statements `before` and `after` surround the loops. `kept` converts a sum
-## from the scratch buffer.
-<%def name="define(name, step_k=16, packed_depth='depth', reports=False, more_arguments='', before='', after='', kept='{sum}', looks_ahead=False)">\
+## `more_arguments`. The statements `before` and `after` surround the loops. With `from_integers`, the
+## sums in the scratch buffer are ints, although `number` is float.
+<%def name="define(name, step_k=16, packed_depth='depth', reports=False, more_arguments='', before='', after='', from_integers=False)">\
 <% mr = vectors_m * width %>\
 int ceil_div(const int x, const int y) { return (x + y - 1) / y; }
 
@@ -118,6 +118,7 @@ ${gemm.take_part("a_along_k", "b_along_k")}\
 
   __global number* packed_a = scratch + (get_group_id(2) * get_num_groups(0) + group) * (a_room + b_room + c_room);
   __global number* packed_b = packed_a + a_room;
+  // With one block along k, each tile is complete at once, so there is no need for bands.
   const int block_c = even_block(m_end - m_begin, k <= kc ? m_end - m_begin + ${mr} : band, ${mr});
   const int block_m = even_block(block_c, mc, ${mr});
   const int block_n = even_block(n_end - n_begin, nc, ${nr});
@@ -135,23 +136,12 @@ ${before}\
     do {  // at least once, so that k = 0 still scales C
       const int depth = MIN(block_k, k - pc);
       ${"const int of_b = " * reports}pack_b(packed_b, own_b + pc * (b_along_k ? 1 : b_ld), b_ld, b_along_k, b_conjugate, columns, depth);
-% if looks_ahead:
-      const int next_k = pc + block_k < k ? pc + block_k : 0, next_depth = MIN(block_k, k - next_k);
-      const int next_top = next_k ? top : top + block_c < m_end ? top + block_c : m_begin;
-      const int next_n = next_k || next_top > top ? jc : jc + block_n;
-      upcoming next_b = block_at(own_b, b_ld, b_along_k, next_n - jc, next_k, MIN(block_n, n_end - next_n), next_depth, height);
-% endif
       for (int ic = 0; ic < height; ic += block_m) {
         const int rows = MIN(block_m, height - ic);
 % if triangle:
         if (IS_OUTSIDE(top + ic, rows, jc, columns)) continue;
 % endif
         ${"const int of_a = " * reports}pack_a(packed_a, own_a + (a_along_k ? ic * a_ld + pc : pc * a_ld + ic), a_ld, a_along_k, a_conjugate, rows, depth);
-% if looks_ahead:
-        upcoming next_a = ic + block_m < height
-          ? block_at(own_a, a_ld, a_along_k, ic + block_m, pc, MIN(block_m, height - ic - block_m), depth, columns)
-          : block_at(own_a, a_ld, a_along_k, next_top - top, next_k, next_n < n_end ? MIN(block_m, m_end - next_top) : 0, next_depth, columns);
-% endif
         for (int j = 0; j < columns; j += ${nr}) {
           for (int i = 0; i < rows; i += ${mr}) {
 % if triangle:
@@ -171,11 +161,16 @@ ${before}\
 % endif
             micro_kernel(packed_a + i * ${packed_depth} * ${element.parts}, packed_b + j * ${packed_depth}, depth,
                          ${f"sums, {mr}" if in_scratch else "own_c + j * c_ld + ic + i, c_ld"},
-                         tile_rows, tile_columns, alpha, pc == 0 ? first_beta : one${more_arguments}${", &next_a, &next_b" * looks_ahead});
+                         tile_rows, tile_columns, alpha, pc == 0 ? first_beta : one${more_arguments});
 % if in_scratch:
             if (pc + block_k < k) continue;
 <%call expr="each_result('ic + i', 'ic + i + tile_rows', 'j', 'j + tile_columns')" args="w, place">\
-${gemm.update(w, place, kept.format(w=w, lanes=w if w > 1 else "", sum=f"get{w}(sums + (column - j) * {mr} + row - ic - i)"), "top + row", "jc + column", "matrix")}\
+<%
+  sum = f"get{w}(sums + (column - j) * {mr} + row - ic - i)"
+  if from_integers:
+      sum = f"CONVERT_VECTOR(float, {w}, as_int{w}({sum}))" if w > 1 else f"(float)as_int({sum})"
+%>\
+${gemm.update(w, place, sum, "top + row", "jc + column", "matrix")}\
 </%call>\
 % endif
           }

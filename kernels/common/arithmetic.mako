@@ -136,8 +136,9 @@ static inline number total${w}(const number${w} v) { return ${fold("v", w, "{} +
 <%
   odd, pair = divmod(l, count // 2)
   halves = (pick(f"t{r}_{2 * pair + side}", width, range(odd, width, 2)) for side in (0, 1))
+  lanes = (str(index * element.parts + part) for index in range(odd, 2 * width, 2) for part in range(element.parts))
 %>\
-      const number${width} t${r + 1}_${l} = (number${width})(${", ".join(halves)});
+      const number${width} t${r + 1}_${l} = SHUFFLE((t${r}_${2 * pair}, t${r}_${2 * pair + 1}, ${", ".join(lanes)}), (number${width})(${", ".join(halves)}));
 %   endfor
 % endfor
 % for index in range(count):

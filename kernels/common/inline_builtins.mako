@@ -3,7 +3,8 @@
 ##
 ## LOAD_VECTOR and STORE_VECTOR replace vloadn and vstoren, for the address space `space`.
 ## LOAD_HALVES and STORE_HALVES replace vload_halfn and vstore_halfn. MIN and MAX evaluate an
-## argument twice.
+## argument twice. SHUFFLE keeps a shuffle of two vectors as one instruction of AVX-512, where clang
+## would compile the plain expression to several.
 <%def name="define()">\
 #define MIN(x, y) ((x) < (y) ? (x) : (y))
 #define MAX(x, y) ((x) > (y) ? (x) : (y))
@@ -16,6 +17,11 @@
 #define LOAD_VECTOR(space, type, n, p) vload##n(0, (space const type*)(p))
 #define STORE_VECTOR(space, type, n, v, p) vstore##n(v, 0, (space type*)(p))
 #define CONVERT_VECTOR(type, n, v) convert_##type##n(v)
+#endif
+#if defined(__clang__) && defined(__AVX512F__)
+#define SHUFFLE(operands_and_lanes, plainly) __builtin_shufflevector operands_and_lanes
+#else
+#define SHUFFLE(operands_and_lanes, plainly) plainly
 #endif
 % if "half" in (element.a_type, element.c_type):
 #if defined(__clang__) && defined(__F16C__)

@@ -21,13 +21,7 @@ static inline ${sums} multiply(const ${left} left, const ${right} right, const $
 
 ## Reads the lane's fragments of one step. `place` includes its `own_place`.
 <%def name="read(name, operand, place, pitch)">\
-% for index, (line, byte) in enumerate(operand.reads):
-      const ${operand.read_type} ${name}_${index} = *(__local const ${operand.read_type}*)(${place} + ${line * pitch + byte});
+% for variable, (line, byte) in zip(operand.names(name), operand.reads):
+      const ${operand.read_type} ${variable} = *(__local const ${operand.read_type}*)(${place} + ${line * pitch + byte});
 % endfor
-</%def>
-
-## Adds the product of two fragments that `read` has named, for the step's instruction `index`.
-<%def name="add_product(sums, left, right, index)">\
-<% fragments = instruction.fragments %>\
-      ${sums} = multiply(${fragments.left.fragment(left, index)}, ${fragments.right.fragment(right, index)}, ${sums});
 </%def>

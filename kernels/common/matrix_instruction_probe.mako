@@ -35,7 +35,7 @@ __kernel${matrix.attribute()} void probe(__global int* x) {
 ${matrix.read("left", left, f"own + {matrix.own_place(left, pitch)}", pitch)}\
 ${matrix.read("right", right, f"own + {left.lines * pitch} + {matrix.own_place(right, pitch)}", pitch)}\
 % for index in range(fragments.instructions):
-${matrix.add_product("sums", "left", "right", index)}\
+  sums = multiply(${left.fragment(left.names("left"), index)}, ${right.fragment(right.names("right"), index)}, sums);
 % endfor
 
   const int row = ${fragments.own_row}, column = ${left.lines} + ${fragments.own_column};

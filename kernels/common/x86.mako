@@ -25,9 +25,8 @@ static inline int start_tiles(void) {
 <%def name="release_tiles()" buffered="True">__asm__ volatile("tilerelease" : : : "memory")</%def>
 <%def name="zero_tile(tile)" buffered="True">__asm__ volatile("tilezero %%tmm${tile}" : : : "memory")</%def>
 
-## With `once`, the rows do not displace others from the first cache.
-<%def name="load_tile(tile, place, pitch, once=False)" buffered="True">\
-__asm__ volatile("tileloadd${"t1" * once} (%0,%1,1), %%tmm${tile}" : : "r"(${place}), "r"((long)${pitch}) : "memory")\
+<%def name="load_tile(tile, place, pitch)" buffered="True">\
+__asm__ volatile("tileloadd (%0,%1,1), %%tmm${tile}" : : "r"(${place}), "r"((long)${pitch}) : "memory")\
 </%def>
 
 <%def name="store_tile(tile, place, pitch)" buffered="True">\

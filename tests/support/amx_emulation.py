@@ -11,7 +11,6 @@ typedef union {
 #define ROW(place, pitch) __builtin_astype((ulong)(place) + r * (pitch), uint*)
 #define tilezero(t) EACH(r) EACH(c) t.words[r][c] = 0
 #define tileloadd(t, place, pitch) EACH(r) EACH(c) t.words[r][c] = ROW(place, pitch)[c]
-#define tileloaddt1 tileloadd
 #define tilestored(t, place, pitch) EACH(r) EACH(c) ROW(place, pitch)[c] = t.words[r][c]
 #define tilerelease()
 #define WIDENED(bits) ((bits) & 0x7f80 ? as_float((uint)(bits) << 16) : 0)

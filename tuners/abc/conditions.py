@@ -80,6 +80,6 @@ def capped(count: Expression) -> Expression:
 
 
 def fits_int32_sums(problem: Problem) -> Condition:
-    """Return whether tensor cores, which sum int8 in int32, cannot overflow before a float does."""
+    """Return whether an instruction that sums int8 in int32 cannot overflow before a float does."""
     element = element_of(problem)
     return element.a_type != "int8" or element.is_integer or K <= _MAX_INT8_TERMS

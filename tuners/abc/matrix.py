@@ -112,7 +112,7 @@ class Matrix(GemmVariant):
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         items, instruction = _items_of(config), INSTRUCTIONS[str(config["instruction"])]
-        names = {**config, **output.names, "items": items, "instruction": instruction}
+        names = {"early": ((3,), 1), **config, **output.names, "items": items, "instruction": instruction}
         source = render("abc/matrix.mako", **names)
         kernel = Kernel("gemm_matrix", source, local_limit=local_limit(device))
         tiles = output.tile_count(int(config["block_m"]), int(config["block_n"]))

@@ -32,6 +32,7 @@ from .variant import GemmVariant
 _ARGUMENTS = ("mc", "nc", "kc", "split")  # the parameters that do not change the source
 _PRODUCTS_WORTH_A_CORE = 1 << 18
 _MAX_SCRATCH = 256 << 20
+_BLOCKS_IN_A_BAND = 4  # sums are kept in scratch for this many blocks of A at a time
 
 Constraints = dict[str, Callable[..., Any]]
 REGISTER_CONSTRAINTS: Constraints = {
@@ -44,7 +45,6 @@ REGISTER_CONSTRAINTS: Constraints = {
 class Packed(GemmVariant):
     name = "packed"
     lines_of_b = 1  # that are packed together
-    blocks_in_a_band = 4  # sums are kept in scratch for this many blocks of A at a time
     is_for_cpus, is_for_gpus = True, False
     triangles = "c"
 
@@ -75,7 +75,7 @@ class Packed(GemmVariant):
 
         def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> Condition:
             panels = (mc * element.parts + nc) * self.packed_depth(element, kc)
-            sums = self.blocks_in_a_band * mc * nc * self.sums_in_scratch(element)
+            sums = _BLOCKS_IN_A_BAND * mc * nc * self.sums_in_scratch(element)
             return (panels + sums) * split * device.compute_units <= room
 
         return {
@@ -165,7 +165,7 @@ class Packed(GemmVariant):
         mc, nc = chosen["mc"] // mr * mr, chosen["nc"] // nr * nr
         # Small problems get little scratch. Each part of the scratch buffer is whole cache lines.
         groups = _cores(device, config, output.parts)
-        band = self.blocks_in_a_band * mc if in_scratch else 1 << 30
+        band = _BLOCKS_IN_A_BAND * mc if in_scratch else 1 << 30
         depth = self.packed_depth(element, minimum(round_up(K + 1, 16), kc))
         rows, columns = round_up(M, mr), minimum(round_up(N, nr), nc)
         a_room = minimum(rows, mc) * depth * element.parts

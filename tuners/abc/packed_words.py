@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import Element
@@ -13,7 +14,9 @@ from clgemm_tuner.model.trial import Config
 from ..common.arguments import element_of
 from ..common.device_limits import with_working_prefetch
 from ..common.x86 import AMX, VNNI
+from .conditions import fits_int32_sums
 from .packed import REGISTER_CONSTRAINTS, Packed
+from .tile import TileShape
 
 _WORDS = 16  # in a vector, and in a row of a tile
 
@@ -31,16 +34,16 @@ class _PackedWords(Packed):
         """Return the starting configurations, given the `kc` with which a packed line is 1 KiB."""
 
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
-        if not self.kernel_applies(device, problem):
+        if not self.suits(device, problem):
             return []
         return self.good_configs(1024 // element_of(problem).size)
 
-    def kernel_applies(self, device: Device, problem: Problem) -> bool:
-        a_type = element_of(problem).a_type
-        return a_type in VNNI and self.feature(a_type) in device.features
+    def kernel_applies(self, device: Device, problem: Problem) -> Condition:
+        return self.suits(device, problem) and fits_int32_sums(problem)
 
     def suits(self, device: Device, problem: Problem) -> bool:
-        return self.kernel_applies(device, problem)
+        a_type = element_of(problem).a_type
+        return a_type in VNNI and self.feature(a_type) in device.features
 
     def sums_in_scratch(self, element: Element) -> bool:
         return True
@@ -96,7 +99,11 @@ class Amx(_PackedWords):
         return AMX
 
     def gain(self, element: Element) -> float:
-        return 16 // element.size
+        return 8 // element.size
+
+    def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
+        """An instruction adds up one row of a tile before it adds that to the sum."""
+        return replace(super().tile_shape(device, problem, config), presummed_terms=_WORDS)
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
         space = Space(
@@ -104,13 +111,11 @@ class Amx(_PackedWords):
                 "width": (_WORDS,),
                 "vectors_m": (2,),  # two by two tiles of C leave two each for A and B
                 "nr": (2 * _WORDS,),
-                "streams_a": (0, 1),  # A's tiles pass by the first cache, which keeps B's
+                "prefetch_steps": (0, 16, 32),
                 "prefetch_c": (0, 1),
-                "prefetch_steps": (0, 32),
-                "prefetch_blocks": (0, 1),
                 "mc": (32, 64, 128, 256, 512),
-                "nc": (128, 256, 512, 1024, 2048),
-                "kc": (256, 512, 1024, 2048, 4096),
+                "nc": (128, 256, 512, 1024),
+                "kc": (512, 1024, 2048, 4096),
                 "split": (1, 2, 4),
             },
             self.block_constraints(device, problem),
@@ -119,12 +124,7 @@ class Amx(_PackedWords):
 
     def good_configs(self, kc: int) -> Sequence[Config]:
         return [
-            {"width": _WORDS, "vectors_m": 2, "nr": 2 * _WORDS, "streams_a": 1, "prefetch_c": 1}
-            | {"prefetch_steps": 0, "prefetch_blocks": 1}
-            | {"mc": mc, "nc": nc, "kc": depth, "split": 1}
-            for mc, nc, depth in ((128, 512, kc), (256, 1024, 2 * kc), (256, 256, kc))
+            {"width": _WORDS, "vectors_m": 2, "nr": 2 * _WORDS, "prefetch_steps": 16}
+            | {"prefetch_c": 1, "mc": mc, "nc": nc, "kc": depth, "split": 1}
+            for mc, nc, depth in ((128, 512, 2 * kc), (256, 1024, 2 * kc), (64, 256, 4 * kc))
         ]
-
-    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """Return False, since no processor with AMX has run it yet."""
-        return False

@@ -29,9 +29,19 @@ class Operand:
     unit_type: str  # a vector that is as large as a fragment
     units: Sequence[Sequence[tuple[int, str]]]  # for each instruction, the reads and components
 
-    def fragment(self, name: str, instruction: int) -> str:
-        """Return a fragment as a C expression of the reads `name_0`, `name_1` and so on."""
-        units = ", ".join(f"{name}_{read}{part}" for read, part in self.units[instruction])
+    @property
+    def partner(self) -> int:
+        """The line of the second read, if two fragments just mix two whole vectors. Otherwise 0."""
+        is_mixed = self.read_type == self.type == "uint4" and len(self.reads) == 2
+        return self.reads[1][0] if is_mixed else 0
+
+    def names(self, prefix: str) -> list[str]:
+        """Return a name for each read."""
+        return [f"{prefix}_{index}" for index in range(len(self.reads))]
+
+    def fragment(self, names: Sequence[str], instruction: int) -> str:
+        """Return a fragment as a C expression of the reads with these names."""
+        units = ", ".join(f"{names[read]}{part}" for read, part in self.units[instruction])
         return f"as_{self.type}(({self.unit_type})({units}))"
 
 

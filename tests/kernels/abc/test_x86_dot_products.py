@@ -29,12 +29,12 @@ def feature_for(variant, shape):
 def check_layouts(attached, device, shape, variant, seed, edit=lambda source: source):
     """The blocks are small, so that each loop runs several times."""
     drawn = drawn_for(device, shape, variant, seed).parameters
-    blocks = {"mc": 128 if variant == "amx" else 96, "nc": 256, "kc": 256, "split_k": 1}
+    blocks = {"mc": 32 if variant == "amx" else 96, "nc": 256, "kc": 512, "split_k": 1}
     candidate, queue = Candidate.of(variant, drawn | blocks), open_queue(attached.handle)
     for letters in ("NN", "NT", "TN", "TT"):
         options = dict(zip(("trans_a", "trans_b"), letters, strict=True))
         for sizes, fields in (
-            ((293, 277, 531, 1), {"offset": 3, "gap": 2}),
+            ((421, 277, 531, 1), {"offset": 3, "gap": 2}),
             ((64, 48, 128, 3), {"beta": 3}),
             ((1, 2, 1, 1), {}),
             ((5, 3, 0, 1), {"beta": 3}),
