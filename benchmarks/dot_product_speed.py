@@ -20,7 +20,7 @@ from clgemm_tuner import blas
 PIN = "CLGEMM_TUNER_XGEMM_VARIANT"
 # Tokens, outputs and inputs, and whether the product is `x @ w.T` or `x @ w`.
 SQUARES = [(n, n, n, letter) for n in (1024, 1500, 2048, 3000, 4096) for letter in "TN"]
-LAYERS = [(m, n, k, "T") for n, k in ((11008, 4096), (4096, 14336)) for m in (32, 200, 2048)]
+LAYERS = [(m, n, k, "T") for n, k in ((11008, 4096), (4096, 14336)) for m in (1, 32, 200, 2048)]
 TYPES = {"bfloat16": (ml_dtypes.bfloat16, ml_dtypes.bfloat16), "int8": (np.int8, np.int32)}
 RANDOM = np.random.default_rng(0)
 CHECKED_ROWS = 16

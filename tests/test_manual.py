@@ -122,7 +122,8 @@ def anchors(text):
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda path: path.stem)
-def test_its_links_lead_somewhere(page):
+def test_its_links_lead_somewhere_and_no_merge_is_left_in_it(page):
+    assert not re.search("^(<{7}|>{7}) ", page.read_text(), re.MULTILINE)
     for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = (page.parent / file).resolve() if file else page
         assert target.exists(), file

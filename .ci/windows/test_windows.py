@@ -97,6 +97,15 @@ def test_a_hang_and_a_crash_cost_one_trial_each_and_are_not_repeated():
     assert tune_trouble(4, **flags)[0].reused == 4
 
 
+def test_a_hang_leaves_no_worker_behind_in_a_virtual_environment():
+    """Its python.exe is only a launcher, which starts the real one."""
+    finish(begin(sys.executable, "-m", "venv", "--without-pip", "environment"))
+    script = "import trouble; print(*trouble.tune_trouble(2, hangs=2, timeout=10, jobs=1)[1])"
+    before, launcher = python_processes(), os.path.abspath("environment/Scripts/python.exe")
+    assert finish(begin(launcher, "-c", script))[0].split() == ["ok", "timeout"]
+    wait_until(lambda: python_processes() <= before)
+
+
 def test_ctrl_c_ends_a_hang_at_once_and_is_not_recorded_as_a_crash(folder):
     script = """
 import ctypes, os, pathlib, threading, time, trouble

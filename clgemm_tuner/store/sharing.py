@@ -36,8 +36,11 @@ def is_protected(path: Path) -> bool:
 
 
 def is_private(path: Path) -> bool:
-    """Return whether the file belongs to this user, and nobody else may write it."""
-    is_shared = sys.platform != "win32" and path.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    """Return whether the file belongs to this user, and nobody else may write it.
+
+    On Windows, Python cannot read a file's access list, so no file counts as private.
+    """
+    is_shared = sys.platform == "win32" or path.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     return not (is_foreign(path) or is_shared)
 
 

@@ -1,8 +1,8 @@
 ## GEMM with any `instruction` from the table of matrix instructions. A and B are contiguous along
 ## k, in whole vectors of 16 bytes. A sub-group computes sub_m by sub_n elements.
 ##
-## Local memory has two slabs. While one is multiplied, the other is filled from registers, and each
-## of those registers is then read for the slab after that. These copies are spread among the products.
+## Local memory has two slabs. Shortly before one has been multiplied, the other is filled from
+## registers, and the slab after that is fetched into them. The last products hide those copies.
 ##
 ## Neighbouring lanes hold neighbouring columns of the instruction's result, but in C the elements
 ## of a column are adjacent. So this computes Cᵀ = Bᵀ Aᵀ: B is the left operand, and A the right.
@@ -31,7 +31,8 @@
   def left_fragment(name, index):
       return left.names(name)[index] if partner else left.fragment(left.names(name), index)
 %>\
-## The branch also keeps compilers from moving the reads, which would shorten their time to arrive.
+## The branch also keeps the reads together. If NVIDIA's compiler mixed them with the stores, a store
+## would wait for the new reads too.
 <%def name="fetch()">\
 % for is_inner in (True, False):
     ${f"if (is_inner && fetched + {block_k} <= k)" if is_inner else "else"} {
@@ -108,13 +109,10 @@ ${matrix.read(f"a{byte}_{i}", right, f"slab + a_from + {i * right.lines * pitch 
 %   if turn + 1 < len(rounds):
 ${read_b(*rounds[turn + 1])}\
 %   endif
-<% places = [min(x * len(rounds) // 8, len(rounds) - 1) for x in early[0]] %>\
-%   if turn in places:
-    if (${f"sub_group / 4 % 2 == {places.index(turn)}" if len(places) > 1 else 1}) {
+%   if turn == max(len(rounds) - 2, 0):
 ${copy()}\
-    }
 %   endif
-%   if turn + 1 == len(rounds) and early[1]:
+%   if turn + 1 == len(rounds):
     barrier(CLK_LOCAL_MEM_FENCE);
 %   endif
 %   for index in range(fragments.instructions):
@@ -123,12 +121,6 @@ ${copy()}\
 %     endfor
 %   endfor
 % endfor
-% if not early[0]:
-${copy()}\
-% endif
-% if not early[1]:
-    barrier(CLK_LOCAL_MEM_FENCE);
-% endif
   }
 
   const int row = first_m + sub_first_m + ${fragments.own_column}, column = first_n + sub_first_n + ${fragments.own_row};

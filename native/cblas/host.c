@@ -6,6 +6,7 @@
 #include "cblas/arguments.h"
 #include "cblas/other_libraries.h"
 #include "cblas/transfers.h"
+#include "runtime/os.h"
 #include "runtime/system.h"
 
 /* Returns the entry's function in the BLAS that the program would use without this one, or null. */
@@ -22,8 +23,9 @@ static any_function other_blas(host_entry *entry) {
 static int is_too_small(const blas_call *call) {
   static atomic_llong cached = -1;
   if (cached < 0) {
-    const char *text = getenv("CLGEMM_TUNER_MIN_SIZE");
+    char *text = os_variable("CLGEMM_TUNER_MIN_SIZE");
     const long long size = text ? strtoll(text, NULL, 10) : 0;
+    free(text);
     cached = size > 0 ? size : 0;
   }
   const double least = (double)cached, m = (double)call->m, n = (double)call->n,

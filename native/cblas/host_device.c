@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "runtime/os.h"
+
 #define MOST 64 /* platforms, and devices of a platform */
 #define ANY (-1)
 
@@ -106,7 +108,10 @@ cl_command_queue open_host_queue(const char **fault) {
   device_choice choice;
   cl_device_id devices[MOST];
   *fault = "CLGEMM_TUNER_DEVICE is not gpu, cpu, an index or PLATFORM:DEVICE";
-  if (!read_choice(getenv("CLGEMM_TUNER_DEVICE"), &choice)) return NULL;
+  char *text = os_variable("CLGEMM_TUNER_DEVICE");
+  const int is_valid = read_choice(text, &choice);
+  free(text);
+  if (!is_valid) return NULL;
   const int count = matching_devices(choice, devices),
             is_chosen = choice.device != ANY || choice.type != ANY;
   *fault = count       ? "the OpenCL device cannot be opened"

@@ -11,6 +11,7 @@
 #define NO_MEMORY "does not fit in memory"
 
 static const char newer[] = "is from a newer release than this library";
+static const char unsafe[] = "holds code, and other users may write it";
 
 typedef struct loaded_file {
   bytes contents;
@@ -53,7 +54,7 @@ static int is_stale(const char *folder, const loaded_file *file) {
 /* Returns why the file cannot be used, or null. */
 static const char *load(const char *folder, const char *path, loaded_file *file) {
   const int error = read_trusted_file(path, MOST_BYTES, &file->contents);
-  if (error) return error == EPERM ? "holds code, and other users may write it" : "cannot be read";
+  if (error) return error == EPERM ? unsafe : "cannot be read";
   switch (parse_plans(file->contents, &file->plans)) {
     case PLANS_DAMAGED: return "is damaged";
     case PLANS_NEWER: return newer;
@@ -104,6 +105,13 @@ static const char *add_file(database *database, const char *folder, const char *
   return fault;
 }
 
+static const char *advice_for(const char *fault) {
+#ifdef _WIN32 /* a new file would get the same access list from its folder */
+  if (fault == unsafe) return "move the database into your user profile";
+#endif
+  return fault == newer ? "build the library again" : "run `clgemm-tuner db compile`";
+}
+
 /* Adds this user's files, or the others. In a shared folder it is normal that those cannot be used.
  */
 static void add_files(database *database, const char *folder, char **names, int are_own) {
@@ -113,7 +121,7 @@ static void add_files(database *database, const char *folder, char **names, int 
         path && is_own_file(path) == are_own ? add_file(database, folder, path) : NULL;
     if (fault && (are_own || is_roots_file(path) || is_switched_on("CLGEMM_TUNER_LOG", 0)))
       say("warning: %s %s, so its tuned kernels are not used; %s", path, fault,
-          fault == newer ? "build the library again" : "run `clgemm-tuner db compile`");
+          advice_for(fault));
     free(path);
   }
 }

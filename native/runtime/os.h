@@ -8,7 +8,7 @@ char *os_absolute_path(const char *given); /* with ~ expanded */
 
 /* These return a descriptor, or -1 with errno set. */
 int os_open_to_read(const char *path);
-int os_create_draft(const char *draft, const char *path); /* with the permissions of `path` */
+int os_create_draft(const char *draft, const char *path); /* on POSIX, with the mode of `path` */
 int os_try_lock(const char *path); /* EWOULDBLOCK means that another process has the lock */
 void os_unlock(int file);
 

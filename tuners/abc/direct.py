@@ -34,7 +34,7 @@ class Direct(PortableGemmVariant):
 
     def suits(self, device: Device, problem: Problem) -> bool:
         m, n, k = (problem.sizes[size] for size in "mnk")
-        if (tiles := family_tiles(device, problem)) and tiles.prefers_direct:
+        if (tiles := family_tiles(device, problem)) and tiles.searches_direct:
             return True
         little_reuse = min(m, n, k) <= 16 or m * n * k <= 256**3
         return little_reuse or (not device.is_cpu and device.max_group_size < 64)

@@ -4,7 +4,7 @@ The large tiles follow the most frequent winners for single precision in CLBlast
 devices (https://github.com/CNugteren/CLBlast). None has been timed with these kernels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition
@@ -30,7 +30,9 @@ Tile = tuple[int, int, int, int]  # block_m, block_n, item_m and item_n, for flo
 class FamilyTiles:
     tiled: tuple[Tile, ...]
     direct: tuple[Tile, ...] = ((64, 64, 4, 8),)
+    also_searched: tuple[Tile, ...] = ()  # with `tiled`, but not as defaults
     prefers_direct: bool = False  # most of its winners use no local memory
+    searches_direct: bool = True  # many of them do
 
 
 _SQUARE, _NARROW, _SMALL = (64, 64, 4, 8), (64, 32, 4, 8), (32, 32, 4, 4)
@@ -39,8 +41,10 @@ _TILES = {
     ARC_A: _ARC,
     ARC_B: _ARC,
     INTEL_INTEGRATED: FamilyTiles((_SQUARE, _SMALL)),
-    RDNA: FamilyTiles(((128, 64, 8, 8), _SQUARE)),
-    GCN: FamilyTiles((_SQUARE, _SMALL)),
+    RDNA: FamilyTiles(
+        ((128, 64, 8, 8), _SQUARE), also_searched=((64, 128, 4, 16),), searches_direct=False
+    ),
+    GCN: FamilyTiles((_SQUARE, _SMALL), also_searched=((64, 128, 4, 8),), searches_direct=False),
     ADRENO: FamilyTiles((_SQUARE,), prefers_direct=True),
     MALI: FamilyTiles((_NARROW,), (_NARROW, (32, 64, 4, 8)), prefers_direct=True),
 }
@@ -56,7 +60,8 @@ def family_tiles(device: Device, problem: Problem) -> FamilyTiles | None:
     def scaled(tiles: tuple[Tile, ...]) -> tuple[Tile, ...]:
         return tuple((m // down, n // across, i // down, j // across) for m, n, i, j in tiles)
 
-    return FamilyTiles(scaled(own.tiled), scaled(own.direct), own.prefers_direct)
+    tiled, direct, others = map(scaled, (own.tiled, own.direct, own.also_searched))
+    return replace(own, tiled=tiled, direct=direct, also_searched=others)
 
 
 def runs_direct(tiles: FamilyTiles, problem: Problem) -> Condition:

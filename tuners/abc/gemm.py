@@ -19,6 +19,7 @@ from clgemm_tuner.model.problem import Options, Problem
 from clgemm_tuner.model.workload import Shape
 
 from ..common.arguments import K, element_of
+from ..common.gpu_families import is_large_gpu
 from ..common.long_sums import is_short
 from ..common.routine import DEFAULT_PRECISION, BlasRoutine
 from .cases import GemmCase, LoneTermCase, RepeatingGemmCase
@@ -42,7 +43,7 @@ _OUTPUT_DISTANCE, _EPILOGUE_DISTANCE, _TRIANGLE_DISTANCE = 0.5, 0.125, 2.5
 # For the transposes of a GEMM that level 3 calls, the matrices that may be triangular.
 _CALLED_TRIANGLES = {"NN": "a", "NT": "bc", "TN": "c"}
 _CALIBRATED_PRECISIONS = (16, 32, 64)
-_UNITS_OF_A_LARGE_GPU, _SKINNY = 32, 16
+_SKINNY = 16
 
 
 class Gemm(BlasRoutine):
@@ -145,7 +146,7 @@ class Gemm(BlasRoutine):
         return math.prod(problem.sizes.values())
 
     def bringup_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
-        is_large = not device.is_cpu and device.compute_units >= _UNITS_OF_A_LARGE_GPU
+        is_large = is_large_gpu(device)
         large, small, *between = (4096, 256, 1024, 2048) if is_large else (1024, 128, 512)
         long = 4096 if is_large else 2048
         sizes = [(large,) * 3, (small,) * 3, (long, _SKINNY, long), (_SKINNY, long, long)]

@@ -15,12 +15,12 @@ from clgemm_tuner.model.interface import Size
 from clgemm_tuner.model.problem import Problem
 
 from ..common.arguments import M, N, layout_value, letter_of, trans_of
+from ..common.gpu_families import is_large_gpu
 from ..common.routine import BlasRoutine
 from ..common.views import Matrix
 
 TERMS = Expression("terms")  # the order of A, or 0 if alpha is 0
 BATCH_SIZE = Size("batch", 1, "matrices in each operand")
-_UNITS_OF_A_LARGE_GPU = 32
 # Each is the order of the square matrix, the other size, the batch, and the layout.
 _SPOT_CHECKS: tuple[tuple[int, int, int, dict[str, int]], ...] = (
     (301, 45, 1, {"offset": 3, "gap": 2}),  # odd, and larger than most blocks
@@ -62,7 +62,7 @@ class Level3Routine(BlasRoutine):
         return cases
 
     def bringup_problems(self, device: Device, precision: int) -> list[dict[str, Any]]:
-        is_large = not device.is_cpu and device.compute_units >= _UNITS_OF_A_LARGE_GPU
+        is_large = is_large_gpu(device)
         return [{size.name: 2048 if is_large else 1024 for size in self.sizes[:2]}]
 
     def elements_moved(self, problem: Problem) -> int:

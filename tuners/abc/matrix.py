@@ -29,14 +29,14 @@ _SHAPE = ("block_m", "block_n", "sub_m", "sub_n", "line_bytes", "pad_bytes")
 _RDNA_SHAPES = ((128, 128, 64, 64, 32, 16), (128, 128, 64, 32, 64, 16), (64, 64, 32, 32, 64, 16))
 _CDNA_SHAPES = ((128, 128, 64, 64, 64, 16), (128, 64, 64, 32, 128, 16), (64, 64, 32, 32, 128, 16))
 _GOOD_SHAPES = {  # by the family; a test shows that none spills on Intel's or AMD's GPUs
-    "arc_a": ((128, 128, 16, 32, 32, 16), (64, 64, 16, 16, 64, 16)),
-    "arc_b": ((128, 128, 32, 32, 32, 16), (64, 64, 16, 32, 64, 16)),
+    "arc_a": ((128, 64, 16, 16, 64, 16), (64, 64, 16, 16, 64, 16)),
+    "arc_b": ((128, 64, 16, 32, 64, 16), (64, 64, 16, 32, 64, 16)),
     "rdna3": _RDNA_SHAPES,
     "rdna4": _RDNA_SHAPES,
     "cdna": _CDNA_SHAPES,
     "cdna2": _CDNA_SHAPES,
     "cdna3": _CDNA_SHAPES,
-    "ampere": ((256, 128, 64, 64, 64, 0), (128, 128, 64, 64, 64, 0), (64, 64, 32, 32, 64, 0)),
+    "ampere": ((256, 128, 64, 64, 128, 64), (128, 128, 64, 64, 64, 0), (64, 64, 32, 32, 64, 0)),
 }
 
 
@@ -112,7 +112,7 @@ class Matrix(GemmVariant):
 
     def kernel_plan(self, device: Device, problem: Problem, config: Config, output: Output) -> Plan:
         items, instruction = _items_of(config), INSTRUCTIONS[str(config["instruction"])]
-        names = {"early": ((3,), 1), **config, **output.names, "items": items, "instruction": instruction}
+        names = {**config, **output.names, "items": items, "instruction": instruction}
         source = render("abc/matrix.mako", **names)
         kernel = Kernel("gemm_matrix", source, local_limit=local_limit(device))
         tiles = output.tile_count(int(config["block_m"]), int(config["block_n"]))

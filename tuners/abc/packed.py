@@ -87,6 +87,10 @@ class Packed(GemmVariant):
         """Return whether the sums are kept in the scratch buffer until they are complete."""
         return element.is_narrowed
 
+    def packed_size(self, element: Element) -> int:
+        """Return the bytes in a packed element."""
+        return element.computed_size
+
     def packed_depth(self, element: Element, terms: Integer) -> Integer:
         """Return the numbers in a packed line of so many terms."""
         return terms
@@ -150,7 +154,7 @@ class Packed(GemmVariant):
         b_copies = maximum(sharing * (N <= M), 1)
         packed = capped(rows * a_copies) * K, capped(columns * b_copies) * K
         for layout, byte_ns, elements in zip(layouts(problem), (0.06, 0.03), packed, strict=True):
-            ns = element.computed_size * byte_ns
+            ns = self.packed_size(element) * byte_ns
             yield Term(f"{layout}_packed", COMPUTE, per_core(elements, cores), ns)
         ragged = K % width * (M * along_k(problem)[0] + N * along_k(problem)[1])
         yield Term("last_steps_packed", COMPUTE, per_core(ragged, cores), 0.3)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import Condition, Integer
+from clgemm_tuner.model.naming import vendor_key
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.trial import Config
@@ -48,6 +49,9 @@ class _PackedWords(Packed):
     def sums_in_scratch(self, element: Element) -> bool:
         return True
 
+    def packed_size(self, element: Element) -> int:
+        return element.size
+
     def packed_depth(self, element: Element, terms: Integer) -> Integer:
         """Return the template's `words_for`: an odd number of whole vectors."""
         vectors = (terms * element.size + 4 * _WORDS - 1) // (4 * _WORDS)
@@ -56,13 +60,20 @@ class _PackedWords(Packed):
 
 class Vnni(_PackedWords):
     name = "vnni"
-    optional_features = tuple(VNNI.values())
+    optional_features = (*VNNI.values(), AMX)
 
     def feature(self, a_type: str) -> str:
         return VNNI[a_type]
 
     def gain(self, element: Element) -> float:
         return 4 // element.size
+
+    def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
+        """Leave it out beside AMX, and for bfloat16 on Intel, where `packed` is faster."""
+        is_intel = vendor_key(device.vendor, device.name) == "intel"
+        if AMX in device.features or (is_intel and element_of(problem).a_type == "bfloat16"):
+            return False
+        return super().is_default(device, problem, start)
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
         space = Space(
@@ -99,7 +110,7 @@ class Amx(_PackedWords):
         return AMX
 
     def gain(self, element: Element) -> float:
-        return 8 // element.size
+        return 16 // element.size
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         """An instruction adds up one row of a tile before it adds that to the sum."""

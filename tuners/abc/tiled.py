@@ -17,7 +17,7 @@ from ..common.device_limits import powers_of_two
 from ..common.intel_registers import sub_group_sizes
 from .conditions import along_k, inputs_have_vectors
 from .costs import local_product_ns, tile_terms
-from .family_tiles import FamilyTiles, family_tiles, runs_direct
+from .family_tiles import Tile, family_tiles, runs_direct
 from .output import Output
 from .tile import TileShape
 from .variant import PortableGemmVariant
@@ -128,7 +128,8 @@ class Tiled(PortableGemmVariant):
     def kernel_starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
         width = 16 // element_of(problem).computed_size
         tiles = family_tiles(device, problem)
-        shapes = dict.fromkeys([*(_family_shapes(tiles) if tiles else ()), *_GOOD_SHAPES])
+        own = _family_shapes(tiles.tiled + tiles.also_searched) if tiles else ()
+        shapes = dict.fromkeys([*own, *_GOOD_SHAPES])
         return [
             shape
             | {"load_width": width, "read_width": width, "buffers": 2, "pad": 1, "band": 8}
@@ -139,7 +140,7 @@ class Tiled(PortableGemmVariant):
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
         if tiles := family_tiles(device, problem):
-            if tuple(start[name] for name in _SHAPE) not in _family_shapes(tiles):
+            if tuple(start[name] for name in _SHAPE) not in _family_shapes(tiles.tiled):
                 return False
             is_direct = runs_direct(tiles, problem)
             return ~is_direct if isinstance(is_direct, Expression) else not is_direct
@@ -179,8 +180,8 @@ class Tiled(PortableGemmVariant):
         return Plan(tuple(launches))
 
 
-def _family_shapes(tiles: FamilyTiles) -> list[tuple[int, ...]]:
-    return [(m, n, 8, item_m, item_n, 1) for m, n, item_m, item_n in tiles.tiled]
+def _family_shapes(tiles: Sequence[Tile]) -> list[tuple[int, ...]]:
+    return [(m, n, 8, item_m, item_n, 1) for m, n, item_m, item_n in tiles]
 
 
 def _widths(least: int, most: int, size: int) -> tuple[int, ...]:

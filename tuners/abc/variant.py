@@ -104,6 +104,7 @@ class GemmVariant(Variant):
             return
         if self._as_planned(problem) != problem and not self.is_last_resort:
             return
+        modelled = as_modelled(device)
         divides_k = problem.options.get(TRIANGLE, "c") == "c"
         for own in self.kernel_starting_configs(device, problem):
             start = {**own, "split_k": 1}
@@ -113,7 +114,7 @@ class GemmVariant(Variant):
             if self.splits_by_default and divides_k:
                 # A k that is too long for one sum is split anyway, and only this cost shows that.
                 split = {**own, "split_k": AUTOMATIC_SPLIT}
-                parts, fewest = (self.partials(device, problem, x).parts for x in (split, start))
+                parts, fewest = (self.partials(modelled, problem, x).parts for x in (split, start))
                 is_whole = all_of([is_default, fewest <= 1])
                 yield all_of([is_default, parts >= 2]), split
             yield is_whole, start

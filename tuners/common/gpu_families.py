@@ -18,6 +18,7 @@ from clgemm_tuner.model.template import render
 SUB_GROUP_8, REGISTERS_256, WAVE_32 = FAMILY_FEATURES = ("sub_group_8", "registers_256", "wave_32")
 REGISTERS_256_OPTION = "-cl-intel-256-GRF-per-thread"
 _PROBED_ITEMS = 32
+_CORES_OF_A_LARGE_GPU = 32
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,10 @@ def as_modelled(device: Device) -> Device:
         cores = units // family.units_in_a_core
         units = max(cores, 1) if isinstance(cores, int) else maximum(cores, 1)
     return replace(device, compute_units=units, local_bytes=family.local_bytes)
+
+
+def is_large_gpu(device: Device) -> bool:
+    return not device.is_cpu and as_modelled(device).compute_units >= _CORES_OF_A_LARGE_GPU
 
 
 def _feature(name: str, lanes: int, extension: str, options: tuple[str, ...] = ()) -> Feature:

@@ -25,16 +25,16 @@ def main() -> None:
     # and libraries such as NumPy's ask about the standard input while they are loaded.
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what kernels and drivers print goes to the log
     if sys.platform == "win32":
         from clgemm_tuner.tuning.workers import windows
 
-        windows.update_standard_input()
+        windows.update_standard_handles()
         windows.suppress_error_dialogs()
     else:
         # A batch system sends these to every process of a job. Ending would look like a crash.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGHUP, signal.SIGINT})
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what kernels and drivers print goes to the log
     if sys.platform == "linux":
         import resource
 

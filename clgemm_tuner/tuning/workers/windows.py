@@ -9,7 +9,7 @@ assert sys.platform == "win32"
 # A worker has a hidden console of its own, so it gets neither Ctrl-C nor Ctrl-Break.
 CREATION_FLAGS = 0x200 | 0x8000000  # CREATE_NEW_PROCESS_GROUP and CREATE_NO_WINDOW
 _NO_ERROR_DIALOGS = 0x1 | 0x2  # SEM_FAILCRITICALERRORS and SEM_NOGPFAULTERRORBOX
-_STD_INPUT_HANDLE = -10
+_STANDARD_HANDLES = (-10, -11)  # STD_INPUT_HANDLE and STD_OUTPUT_HANDLE
 _MAY_JOIN_A_JOB = 0x1 | 0x100  # PROCESS_TERMINATE and PROCESS_SET_QUOTA
 _EXTENDED_LIMIT_INFORMATION = 9
 _KILL_ON_JOB_CLOSE = 0x2000
@@ -66,8 +66,9 @@ def suppress_error_dialogs() -> None:
     _kernel32.SetErrorMode(_NO_ERROR_DIALOGS)
 
 
-def update_standard_input() -> None:
-    """Make descriptor 0 the system's standard input, which `dup2` does not do in pythonw.exe."""
+def update_standard_handles() -> None:
+    """Give the system descriptors 0 and 1, which `dup2` does not do in pythonw.exe."""
     import msvcrt
 
-    _kernel32.SetStdHandle(_STD_INPUT_HANDLE, wintypes.HANDLE(msvcrt.get_osfhandle(0)))
+    for descriptor, name in enumerate(_STANDARD_HANDLES):
+        _kernel32.SetStdHandle(name, wintypes.HANDLE(msvcrt.get_osfhandle(descriptor)))

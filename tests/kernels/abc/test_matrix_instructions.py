@@ -63,6 +63,7 @@ def test_a_row_is_right_when_emulated(pocl, name):
     for sizes, letters, fields in (
         ((71, 67, 133, 1), "NT", {"beta": 3, "offset": 1, "gap": 2}),
         ((20, 70, 80, 2), "TN", {}),
+        ((66, 64, 272, 1), "TN", {}),  # has whole tiles, and an aligned C
     ):
         options = dict(zip(("trans_a", "trans_b"), letters, strict=True))
         case = GEMM.spot_check(shape, sizes, options, **fields)
@@ -84,6 +85,8 @@ def test_the_split_and_the_epilogue_when_emulated(pocl):
 def test_a_row_has_starting_configurations_but_is_never_a_default(cpu, name):
     plain = replace(cpu.device, kind="gpu", max_group_size=256, local_bytes=64 << 10)
     device, shape = with_row(plain, name), problem(a_type=INSTRUCTIONS[name].type)
+    if name.startswith("ampere"):
+        device = replace(device, features=(name, "local_163k"))
     starts = MATRIX.starting_configs(device, shape)
     assert starts and not any(map(MATRIX.space(device, shape).violation, starts))
     assert "matrix" not in {one.variant for _, one in GEMM.defaults(device, shape.sizeless)}
@@ -97,7 +100,8 @@ def test_a_row_has_starting_configurations_but_is_never_a_default(cpu, name):
 def test_a_gpus_own_rows_pass_the_spot_checks(attached, queue, a_type, seed):
     device, shape = features.probed(attached.handle), problem(a_type=a_type)
     starts = MATRIX.starting_configs(device, shape) or pytest.skip("needs a matrix instruction")
-    first = Candidate.of("matrix", starts[-1])
+    space = MATRIX.space(device, shape)
+    first = Candidate.of("matrix", next(x for x in starts if not space.violation(x)))
     candidate = drawn_for(device, shape, "matrix", seed) if seed else first
     for case in GEMM.spot_checks(shape):
         if not GEMM.why_unusable(device, case.problem, candidate, case.values):

@@ -11,7 +11,7 @@ from amx_emulation import with_emulated_amx
 from blas_support import GEMM, drawn_for, problem, require_feature, store, typed_problem, with_split
 from kernel_check import check
 
-from clgemm_tuner import blas, catalog
+from clgemm_tuner import Database, blas, catalog
 from clgemm_tuner.model.plan import Kernel
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime import features
@@ -102,11 +102,34 @@ def test_subnormal_inputs_count(pocl, launched, variant):
 
 @x86
 def test_the_extremes_of_int8_are_exact(pocl, launched):
-    require_feature(pocl, "avx512_vnni")
+    has_amx = "amx" in require_feature(pocl, "avx512_vnni").features
     values = np.random.default_rng(0).choice([-128, -1, 0, 127], (2, 300, 300))
     a, b = values.astype(np.int8)
     assert np.array_equal(blas.gemm(a, b), values[0] @ values[1])
-    assert [name for name, _ in launched] == ["gemm_vnni"]
+    assert [name for name, _ in launched] == ["gemm_amx" if has_amx else "gemm_vnni"]
+
+
+@pytest.mark.parametrize(
+    ("vendor", "found", "for_bfloat16", "for_int8"),
+    [
+        ("GenuineIntel", ("amx", "avx512_bf16", "avx512_vnni"), "amx", "amx"),
+        ("GenuineIntel", ("avx512_bf16", "avx512_vnni"), "packed", "vnni"),
+        ("AuthenticAMD", ("avx512_bf16", "avx512_vnni"), "vnni", "vnni"),
+        ("AuthenticAMD", (), "packed", "packed"),
+    ],
+)
+def test_the_default_for_a_large_call(pocl, vendor, found, for_bfloat16, for_int8):
+    device = replace(pocl.device, name="a CPU", vendor=vendor, features=found, vector_bytes=64)
+    for a_type, variant in (("bfloat16", for_bfloat16), ("int8", for_int8)):
+        answer = Database().lookup(device, "xgemm", m=2048, n=200, k=2048, a_type=a_type)
+        assert answer.variant == variant
+
+
+@x86
+def test_a_long_sum_of_int8_does_not_wrap_in_float(pocl):
+    ones = np.full((40, 140_000), -128, np.int8)
+    got = blas.gemm(ones, ones, np.zeros((40, 40), np.float32), trans_b="T")
+    assert np.allclose(got, 140_000 * 128**2, rtol=1e-4)
 
 
 @x86

@@ -1,6 +1,7 @@
 """No default spills registers in Intel's or AMD's compiler. These tests need no GPU.
 
-With `--all-spills` they compile every default kernel, which takes about an hour.
+The Helmholtz operator is checked only up to lx 8, above which it may spill. With `--all-spills`
+they compile every default kernel, which takes about an hour.
 """
 
 from dataclasses import replace
