@@ -16,6 +16,7 @@ from pyopencl.array import empty, to_device
 from side_by_side import Contender, announce_device, median_seconds
 
 from clgemm_tuner import blas
+from clgemm_tuner.runtime.devices import open_queue
 
 PIN = "CLGEMM_TUNER_XGEMM_VARIANT"
 # Tokens, outputs and inputs, and whether the product is `x @ w.T` or `x @ w`.
@@ -42,38 +43,30 @@ def onednn(x: Any, w: Any, c: Any, letter: str) -> Contender:
     return Contender(call, lambda: result.view(torch.uint8).numpy().view(c.dtype))
 
 
-def ours(queue: Any, x: Any, w: Any, c: Any, letter: str, variant: str = "") -> Contender:
+def ours(queue: Any, hosts: Any, letter: str, variant: str = "") -> tuple[Contender, Any]:
+    """Return the contender, and the choice without a pin. Each pin needs a queue of its own."""
+    x, w, c = (to_device(queue, one) for one in hosts)
+
     def call() -> None:
         blas.gemm(x, w, c, trans_b=letter)
         queue.finish()
 
-    def pin() -> None:
-        if os.environ.get(PIN, "") != variant:
-            os.environ[PIN] = variant
-            blas.clear_cache()  # so that the next call reads it
-            call()
-
-    return Contender(call, c.get, pin)
+    pin = functools.partial(os.environ.update, {PIN: variant})
+    return Contender(call, c.get, pin), blas.explain(blas.gemm, x, w, c, trans_b=letter)
 
 
-def compare(queue: Any, name: str, shape: tuple[Any, ...], peer: str, rounds: int) -> None:
+def compare(queues: Any, name: str, shape: tuple[Any, ...], peer: str, rounds: int) -> None:
     (dtype, result_type), (m, n, k, letter) = TYPES[name], shape
-    hosts = drawn((m, k), dtype), drawn((n, k) if letter == "T" else (k, n), dtype)
-    x, w = (to_device(queue, one) for one in hosts)
-    c, other = (empty(queue, (m, n), result_type) for _ in range(2))
-    contenders = {
-        peer: onednn(*hosts, np.zeros((m, n), result_type), letter)
-        if peer == "oneDNN"
-        else ours(queue, x, w, other, letter, peer),
-        "ours": ours(queue, x, w, c, letter),
-    }
-    seconds = median_seconds(contenders, rounds, is_cpu=True)
+    x, w = drawn((m, k), dtype), drawn((n, k) if letter == "T" else (k, n), dtype)
+    hosts = x, w, np.zeros((m, n), result_type)
+    other = onednn(*hosts, letter) if peer == "oneDNN" else ours(queues[1], hosts, letter, peer)[0]
+    own, answer = ours(queues[0], hosts, letter)
+    seconds = median_seconds({peer: other, "ours": own}, rounds, is_cpu=True)
     rows = RANDOM.choice(m, CHECKED_ROWS)
-    expected = hosts[0][rows].astype(float) @ (hosts[1].T if letter == "T" else hosts[1])
-    for contender in contenders.values():
+    expected = x[rows].astype(float) @ (w.T if letter == "T" else w)
+    for contender in (other, own):
         error = np.linalg.norm(contender.result()[rows] - expected) / np.linalg.norm(expected)
         assert error <= (0 if name == "int8" else 2**-8), f"a result is off by {error}"
-    answer = blas.explain(blas.gemm, x, w, c, trans_b=letter)
     speed, ratio = 2e-9 * m * n * k / seconds["ours"], seconds[peer] / seconds["ours"]
     where = f"{name} {m}x{n}x{k} N{letter}, {answer.match} {answer.variant}"
     print(f"{where}: {speed:.0f} GFLOPS, {ratio:.2f} x {peer}", flush=True)
@@ -84,9 +77,10 @@ def main() -> None:
     parser.add_argument("--peer", choices=("oneDNN", "packed"), default="oneDNN")
     parser.add_argument("--rounds", type=int, default=5)
     arguments, (queue, _) = parser.parse_args(), announce_device()
+    queues = queue, open_queue(queue.device)
     for name in TYPES:
         for shape in SQUARES + LAYERS:
-            compare(queue, name, shape, arguments.peer, arguments.rounds)
+            compare(queues, name, shape, arguments.peer, arguments.rounds)
 
 
 if __name__ == "__main__":
