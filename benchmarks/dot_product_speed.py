@@ -12,7 +12,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from pyopencl.array import empty, to_device
+from pyopencl.array import to_device
 from side_by_side import Contender, announce_device, median_seconds
 
 from clgemm_tuner import blas

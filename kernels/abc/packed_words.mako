@@ -74,7 +74,7 @@ ${loops.define(
     packed_depth="words_for(depth)",
     reports=True,
     from_integers=sum == "int" and not element.is_integer,
-    more_arguments=", of_a || of_b || !has_started",
+    more_arguments=", of_a | of_b | !has_started",
     before=f"  const int has_started = {start};\n",
     after=f"  if (has_started) {end};\n" * bool(end),
 )}\

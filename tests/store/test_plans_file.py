@@ -49,14 +49,17 @@ def test_only_a_new_winner_is_rendered(folder, monkeypatch):
     assert plans_in(folder) == reused
 
 
+@pytest.mark.parametrize("is_own_write", [False, True])
 @pytest.mark.parametrize("mode", [0o644, 0o666])
-def test_plans_that_others_may_write_are_not_reused(folder, monkeypatch, mode):
+def test_plans_that_others_may_have_written_are_not_reused(folder, monkeypatch, mode, is_own_write):
     store(AVX2, problem(), DIRECT)
+    if not is_own_write:
+        monkeypatch.setattr("clgemm_tuner.store.compiled.plans_file._WRITTEN", {})
     next(folder.glob("*.plans")).chmod(mode)
     variant = GEMM.variants["direct"]
     monkeypatch.setattr(variant, "plan_for", spy := mock.Mock(wraps=variant.plan_for))
     store(AVX2, problem(m=99), DIRECT)
-    assert spy.called == (mode == 0o666)
+    assert spy.called == (mode == 0o666 and not is_own_write)
 
 
 def test_a_run_compiles_the_entries_that_it_finds(folder):

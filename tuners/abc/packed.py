@@ -31,7 +31,7 @@ from .variant import GemmVariant
 
 _ARGUMENTS = ("mc", "nc", "kc", "split")  # the parameters that do not change the source
 _PRODUCTS_WORTH_A_CORE = 1 << 18
-_MAX_SCRATCH = 256 << 20
+_MAX_SCRATCH, _MORE_FOR_EACH_CORE = 256 << 20, 2 << 20
 _BLOCKS_IN_A_BAND = 4  # sums are kept in scratch for this many blocks of A at a time
 
 Constraints = dict[str, Callable[..., Any]]
@@ -71,7 +71,8 @@ class Packed(GemmVariant):
 
     def block_constraints(self, device: Device, problem: Problem) -> Constraints:
         element = element_of(problem)
-        room = minimum(_MAX_SCRATCH, device.max_buffer_bytes) // element.computed_size
+        most = _MAX_SCRATCH + device.compute_units * _MORE_FOR_EACH_CORE
+        room = minimum(most, device.max_buffer_bytes) // element.computed_size
 
         def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> Condition:
             panels = (mc * element.parts + nc) * self.packed_depth(element, kc)

@@ -6,6 +6,7 @@ only the winners that are new. docs/native.md describes the format.
 
 import contextlib
 import functools
+import hashlib
 import os
 import struct
 import warnings
@@ -35,6 +36,7 @@ _RELEASE = struct.Struct("Q")
 _RECORD = struct.Struct("2Q")  # a record's key, and the size of its contents
 _SOURCES, _ENTRIES = 0, 1  # the keys of the first two records
 _SOURCE = struct.Struct("256s2I")  # a device file's name, size and CRC-32
+_WRITTEN: dict[Path, bytes] = {}  # the SHA-256 of what this process last wrote to each file
 
 
 def write(path: Path, files: Sequence[DeviceFile], reuse: bool = True) -> int:
@@ -52,7 +54,8 @@ def write(path: Path, files: Sequence[DeviceFile], reuse: bool = True) -> int:
     if index.entries or index.calibrations:
         records = {_SOURCES: sources, _ENTRIES: bytes(index), **winners.sections}
         # The library would refuse a file that others may write.
-        replacement.replace_durably(path, _contents(records), mode=0o644)
+        replacement.replace_durably(path, contents := _contents(records), mode=0o644)
+        _WRITTEN[path] = hashlib.sha256(contents).digest()
     else:
         replacement.remove(path)
     return len(index.entries)
@@ -133,9 +136,11 @@ def _sources(path: Path, files: Sequence[DeviceFile]) -> bytes:
 
 
 def _records_in(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Yield the records of a file that is whole, and that only this user may write."""
+    """Yield the records of a file that is whole, and that no other user can have changed."""
     with contextlib.suppress(OSError, struct.error):
-        contents, at = path.read_bytes() if sharing.is_private(path) else b"", _START.size
+        contents, at = path.read_bytes(), _START.size
+        if not sharing.is_private(path) and hashlib.sha256(contents).digest() != _WRITTEN.get(path):
+            return
         if _START.unpack_from(contents) != (_MAGIC, FORMAT_VERSION, zlib.crc32(contents[at:])):
             return
         at += _RELEASE.size

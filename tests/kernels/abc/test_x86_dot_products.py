@@ -29,7 +29,8 @@ def feature_for(variant, shape):
 def check_layouts(attached, device, shape, variant, seed, edit=lambda source: source):
     """The blocks are small, so that each loop runs several times."""
     drawn = drawn_for(device, shape, variant, seed).parameters
-    blocks = {"mc": 32 if variant == "amx" else 96, "nc": 256, "kc": 512, "split_k": 1}
+    blocks = {"mc": 32 if variant == "amx" else 96, "nc": 256, "kc": 512, "split": 1}
+    blocks, device = blocks | {"split_k": 1}, replace(device, compute_units=1)
     candidate, queue = Candidate.of(variant, drawn | blocks), open_queue(attached.handle)
     for letters in ("NN", "NT", "TN", "TT"):
         options = dict(zip(("trans_a", "trans_b"), letters, strict=True))
@@ -118,18 +119,32 @@ def test_the_extremes_of_int8_are_exact(pocl, launched):
         ("AuthenticAMD", (), "packed", "packed"),
     ],
 )
-def test_the_default_for_a_large_call(pocl, vendor, found, for_bfloat16, for_int8):
+@pytest.mark.parametrize("cores", [2, 384])
+def test_the_default_for_a_large_call(pocl, cores, vendor, found, for_bfloat16, for_int8):
     device = replace(pocl.device, name="a CPU", vendor=vendor, features=found, vector_bytes=64)
+    device = replace(device, compute_units=cores, max_buffer_bytes=8 << 30)
     for a_type, variant in (("bfloat16", for_bfloat16), ("int8", for_int8)):
-        answer = Database().lookup(device, "xgemm", m=2048, n=200, k=2048, a_type=a_type)
+        answer = Database().lookup(device, "xgemm", m=4096, n=4096, k=4096, a_type=a_type)
         assert answer.variant == variant
 
 
 @x86
-def test_a_long_sum_of_int8_does_not_wrap_in_float(pocl):
-    ones = np.full((40, 140_000), -128, np.int8)
-    got = blas.gemm(ones, ones, np.zeros((40, 40), np.float32), trans_b="T")
-    assert np.allclose(got, 140_000 * 128**2, rtol=1e-4)
+@slow
+@pytest.mark.parametrize("variant", ["vnni", "amx"])
+@pytest.mark.parametrize(
+    ("dtype", "value", "terms"), [(np.int8, -128, 140_000), (ml_dtypes.bfloat16, 0.7, 1_200_000)]
+)
+def test_a_long_sum_into_float_is_right_with_a_stored_winner(pocl, variant, dtype, value, terms):
+    """The sum of int8 would overflow an int32."""
+    shape = problem(3, 3, terms, a_type=dtype, c_type="float", trans_a="T")
+    device = require_feature(pocl, feature_for(variant, shape))
+    start = Candidate.of(variant, GEMM.variants[variant].starting_configs(device, shape)[0])
+    store(device, shape, with_split(start, 1))
+    x = np.full((3, terms), value, dtype)
+    ran = blas.explain(blas.gemm, x, x, trans_b="T", c_type="float").variant
+    assert (ran == variant) == (dtype != np.int8)
+    got = blas.gemm(x, x, trans_b="T", c_type="float")
+    assert np.allclose(got, terms * float(x[0, 0]) ** 2, rtol=1e-4, atol=0)
 
 
 @x86
