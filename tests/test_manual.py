@@ -28,7 +28,9 @@ _COMMAND = (
 )
 COMMANDS = list(dict.fromkeys(re.findall(_COMMAND, "\n".join(PAGES.values()), re.MULTILINE)))
 # Other tests run these at a smaller size. Here they stop just before they use a device.
-TAKES_MINUTES = r"^(bringup|check|workload)|--scheduler|--library|4096 --type|8192|library --out"
+TAKES_MINUTES = (
+    r"^(bringup|check|workload)|--scheduler|--library|4096 --type|8192|library --out|variant matrix"
+)
 SHORT_SEARCHES = """
 import clgemm_tuner
 def tune(*words, whole=clgemm_tuner.tune, **flags):

@@ -50,8 +50,11 @@ class Matrix(GemmVariant):
         """Return False on NVIDIA's GPUs, whose own variants also copy asynchronously."""
         return any(one.family != AMPERE for one in _usable(device, problem))
 
+    def missing_instruction(self, device: Device, problem: Problem) -> str | None:
+        return None if _usable(device, problem) else "matrix instruction"
+
     def kernel_applies(self, device: Device, problem: Problem) -> Condition:
-        return bool(_usable(device, problem)) and VectorInputs(problem, True).applies(device)
+        return VectorInputs(problem, True).applies(device)
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
         usable, sum_size = _usable(device, problem), element_of(problem).computed_size

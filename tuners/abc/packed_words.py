@@ -39,8 +39,11 @@ class _PackedWords(Packed):
             return []
         return self.good_configs(1024 // element_of(problem).size)
 
+    def missing_instruction(self, device: Device, problem: Problem) -> str | None:
+        return None if self.suits(device, problem) else f"{self.name} instruction"
+
     def kernel_applies(self, device: Device, problem: Problem) -> Condition:
-        return self.suits(device, problem) and fits_int32_sums(problem)
+        return fits_int32_sums(problem)
 
     def suits(self, device: Device, problem: Problem) -> bool:
         a_type = element_of(problem).a_type

@@ -2,8 +2,9 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from clgemm_tuner.model.cost import Cost, Term
 from clgemm_tuner.model.device import Device
@@ -74,6 +75,17 @@ class GemmVariant(Variant):
     @abstractmethod
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         """Return the tile of a work-group."""
+
+    def missing_instruction(self, device: Device, problem: Problem) -> str | None:
+        """Return the kind of instruction that it needs for these types, if the device lacks it."""
+        return None
+
+    def why_unusable(
+        self, device: Device, problem: Problem, values: Mapping[str, Any]
+    ) -> str | None:
+        if missing := self.missing_instruction(device, problem):
+            return f"this device or driver has no {missing} for {element_of(problem).a_type}"
+        return super().why_unusable(device, problem, values)
 
     def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         """Return the condition under which it computes a call correctly."""
@@ -211,6 +223,8 @@ def _kernel_space(variant: GemmVariant, device: Device, sizeless: Problem) -> Sp
 
 @functools.lru_cache(maxsize=1024)
 def _kernel_applies(variant: GemmVariant, device: Device, sizeless: Problem) -> Condition:
+    if variant.missing_instruction(device, sizeless):
+        return False
     return variant.kernel_applies(device, sizeless)
 
 

@@ -90,7 +90,10 @@ def test_a_row_has_starting_configurations_but_is_never_a_default(cpu, name):
     starts = MATRIX.starting_configs(device, shape)
     assert starts and not any(map(MATRIX.space(device, shape).violation, starts))
     assert "matrix" not in {one.variant for _, one in GEMM.defaults(device, shape.sizeless)}
-    assert GEMM.why_unusable(plain, shape, Candidate.of("matrix", starts[0]), {})
+    reason = GEMM.why_unusable(plain, shape, Candidate.of("matrix", starts[0]), {})
+    assert (
+        reason == f"this device or driver has no matrix instruction for {INSTRUCTIONS[name].type}"
+    )
 
 
 @pytest.mark.gpu
