@@ -30,6 +30,14 @@ ${shared.define_prefetch()}
       c${i}_${j} += a${i} * ((__global const real*)b)[${(u * nr + j) * parts + part}];
 % endfor
 </%def>\
+## Adds `w` sums to `place`.
+<%def name="deliver(w, place, sum)" buffered="True">\
+% if in_scratch:
+put${w}(beta != 0 ? ${sum} + get${w}(${place}) : ${sum}, ${place})\
+% else:
+update${w}(${place}, ${sum}, alpha, beta)\
+% endif
+</%def>\
 ${packing.pack("pack_a", mr, parts)}
 ${packing.pack("pack_b", nr, 1)}
 // One panel of A times one of B, into the first `rows` by `columns` of a ${mr} by ${nr} tile of C.
@@ -40,7 +48,14 @@ void micro_kernel(__global const number* restrict a, __global const number* rest
 % for i, j in tile:
   number${width} c${i}_${j} = 0;
 % endfor
-${loops.prefetch_tile()}\
+% if prefetch_c and not in_scratch:
+  #pragma nounroll
+  for (int j = 0; j < columns; j++) {
+%   for row in [*range(0, mr, 64 // element.computed_size), mr - 1]:
+    PREFETCH(c + j * c_ld + ${row});
+%   endfor
+  }
+% endif
   int left = depth;
 % for steps in sorted({unroll, 1}, reverse=True):
   #pragma nounroll
@@ -57,7 +72,7 @@ ${step(u, part)}\
 
   if (rows == ${mr} && columns == ${nr}) {
 % for i, j in tile:
-    ${loops.deliver(width, f"c + {j} * c_ld + {i * width}", f"c{i}_{j}")};
+    ${deliver(width, f"c + {j} * c_ld + {i * width}", f"c{i}_{j}")};
 % endfor
     return;
   }
@@ -65,9 +80,9 @@ ${step(u, part)}\
   for (int j = 0; j < columns; j++) {
     int i = 0;
     #pragma nounroll
-    for (; i + ${width} <= rows; i += ${width}) ${loops.deliver(width, "c + j * c_ld + i", f"edge.vectors[j * {vectors_m} + i / {width}]")};
+    for (; i + ${width} <= rows; i += ${width}) ${deliver(width, "c + j * c_ld + i", f"edge.vectors[j * {vectors_m} + i / {width}]")};
     #pragma nounroll
-    for (; i < rows; i++) ${loops.deliver(1, "c + j * c_ld + i", f"edge.each[j * {mr} + i]")};
+    for (; i < rows; i++) ${deliver(1, "c + j * c_ld + i", f"edge.each[j * {mr} + i]")};
   }
 }
 

@@ -10,28 +10,6 @@
 <%namespace name="shared" file="/common/shared.mako"/>
 <%namespace name="gemm" file="/abc/shared.mako"/>
 
-## With `prefetch_c`, a micro-kernel that adds to C itself starts by prefetching its tile.
-<%def name="prefetch_tile()">\
-<% mr = vectors_m * width %>\
-% if prefetch_c and not in_scratch:
-  #pragma nounroll
-  for (int j = 0; j < columns; j++) {
-%   for row in [*range(0, mr, 64 // element.computed_size), mr - 1]:
-    PREFETCH(c + j * c_ld + ${row});
-%   endfor
-  }
-% endif
-</%def>
-
-## How a micro-kernel adds `w` sums to `place`.
-<%def name="deliver(w, place, sum)" buffered="True">\
-% if in_scratch:
-put${w}(beta != 0 ? ${sum} + get${w}(${place}) : ${sum}, ${place})\
-% else:
-update${w}(${place}, ${sum}, alpha, beta)\
-% endif
-</%def>
-
 <%def name="each_result(first_row, end_row, first_column, end_column)">\
     for (int column = ${first_column}; column < ${end_column}; column++) {
       int row = ${first_row};
