@@ -27,7 +27,7 @@ _COMMAND = (
     r"^ *(?:\w+=\S+ )*(?:python -m clgemm_tuner|(?:.venv/bin/)?clgemm-tuner) (.*?)(?: +#.*)?$"
 )
 COMMANDS = list(dict.fromkeys(re.findall(_COMMAND, "\n".join(PAGES.values()), re.MULTILINE)))
-# Other tests run these at a smaller size. Here they stop just before they use a device.
+# Other tests run these at a smaller size, or on a GPU. Here they stop before they use a device.
 TAKES_MINUTES = (
     r"^(bringup|check|workload)|--scheduler|--library|4096 --type|8192|library --out|variant matrix"
 )

@@ -1,8 +1,8 @@
 ## The micro-kernel with AMX, for `packed_words.mako`. Tiles 0 to 3 hold 32 by 32 sums, 4 and 5 hold
 ## lines of B, and 6 and 7 hold panels of A. A row of a tile of sums is part of a column of C.
 ##
-## Tiles are not renamed, so a load cannot start until the last product with its tile has ended.
-## Prefetches keep that load short. They are spread among the products.
+## A load into a tile must wait for the last product that uses that tile, so little can hide a cache
+## miss. Each step therefore prefetches a later step's A and B, a quarter after each of its products.
 <%namespace name="x86" file="/common/x86.mako"/>\
 <%namespace name="packed" file="/abc/packed_words.mako"/>\
 <% type, places = element.a_type, [f"sums + {c // 2 * 32 + c % 2}" for c in range(4)] %>\

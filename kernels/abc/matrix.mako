@@ -17,8 +17,9 @@
   rounds = [(byte, j) for byte in range(0, line_bytes, fragments.step_bytes) for j in tiles_n]
   adjacent = 2 if (0, 1) in fragments.sums else 1  # rows of C that a lane holds
 
-  # A work-item copies the same vector of every so many lines. Where B's fragments mix two lines, it
-  # takes both and stores them mixed, which spares every sub-group that work.
+  # A work-item copies the same vector of every so many lines. NVIDIA's fragment of B alternates words
+  # of two lines that are `partner` apart. There, a work-item copies both and interleaves them as it
+  # stores them, so that each read of local memory gives a whole fragment.
   vectors = line_bytes // 16
   spacing = items // vectors
   partner = left.partner if left.partner <= spacing < block_n else 0
@@ -31,8 +32,8 @@
   def left_fragment(name, index):
       return left.names(name)[index] if partner else left.fragment(left.names(name), index)
 %>\
-## The branch also keeps the reads together. If NVIDIA's compiler mixed them with the stores, a store
-## would wait for the new reads too.
+## Reads the next slab from global memory into registers, with bounds checks only at the edges. That
+## branch also stops NVIDIA's compiler from moving the reads among the stores to local memory.
 <%def name="fetch()">\
 % for is_inner in (True, False):
     ${f"if (is_inner && fetched + {block_k} <= k)" if is_inner else "else"} {
@@ -46,6 +47,7 @@
 % endfor
     fetched += ${block_k}, a += ${block_k}, b += ${block_k};
 </%def>\
+## Stores those registers in the slab `filled`, and fetches the next.
 <%def name="copy()">\
 % for name, lines in copies:
 <% held = [f"next_{name}{line}" for line in lines] %>\

@@ -51,7 +51,7 @@ void micro_kernel(__global const number* restrict a, __global const number* rest
 % if prefetch_c and not in_scratch:
   #pragma nounroll
   for (int j = 0; j < columns; j++) {
-%   for row in [*range(0, mr, 64 // element.computed_size), mr - 1]:
+%   for row in [*range(0, mr, line), mr - 1]:
     PREFETCH(c + j * c_ld + ${row});
 %   endfor
   }

@@ -60,12 +60,12 @@ __attribute__((noinline))
 void micro_kernel(__global const number* restrict a, __global const number* restrict b, const int depth,
                   __global number* restrict sums, const long ld, const int rows, const int columns,
                   const number alpha, const number beta, const int is_plain) {
-<% arguments = f"((__global const uint*)a, (__global const uint*)b, words_for(depth), (depth + {terms - 1}) / {terms}, (__global {sum}16*)sums, beta != 0" %>\
+<% arguments = f"(__global const uint*)a, (__global const uint*)b, words_for(depth), (depth + {terms - 1}) / {terms}, (__global {sum}16*)sums, beta != 0" %>\
 % if not flipped:
-  if (is_plain) multiply_plainly${arguments});
+  if (is_plain) multiply_plainly(${arguments});
   else
 % endif
-  multiply${arguments});
+  multiply(${arguments});
 }
 
 ${loops.define(

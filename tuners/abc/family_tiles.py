@@ -32,7 +32,7 @@ class FamilyTiles:
     direct: tuple[Tile, ...] = ((64, 64, 4, 8),)
     also_searched: tuple[Tile, ...] = ()  # with `tiled`, but not as defaults
     prefers_direct: bool = False  # most of its winners use no local memory
-    searches_direct: bool = True  # many of them do
+    searches_direct: bool = True  # enough of its winners use none for a full search of `direct`
 
 
 _SQUARE, _NARROW, _SMALL = (64, 64, 4, 8), (64, 32, 4, 8), (32, 32, 4, 4)

@@ -72,7 +72,7 @@ class Vnni(_PackedWords):
         return 4 // element.size
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:
-        """Leave it out beside AMX, and for bfloat16 on Intel, where `packed` is faster."""
+        """Return False if the CPU has AMX, or for bfloat16 on Intel, where `packed` is faster."""
         is_intel = vendor_key(device.vendor, device.name) == "intel"
         if AMX in device.features or (is_intel and element_of(problem).a_type == "bfloat16"):
             return False
@@ -116,7 +116,7 @@ class Amx(_PackedWords):
         return 16 // element.size
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
-        """An instruction adds up one row of a tile before it adds that to the sum."""
+        """Only the products of one instruction are added up before they join the running sum."""
         return replace(super().tile_shape(device, problem, config), presummed_terms=_WORDS)
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:

@@ -31,7 +31,7 @@ class Operand:
 
     @property
     def partner(self) -> int:
-        """The line of the second read, if two fragments just mix two whole vectors. Otherwise 0."""
+        """The distance between two lines whose words alternate in each fragment, or 0."""
         is_mixed = self.read_type == self.type == "uint4" and len(self.reads) == 2
         return self.reads[1][0] if is_mixed else 0
 

@@ -67,7 +67,7 @@ def suppress_error_dialogs() -> None:
 
 
 def update_standard_handles() -> None:
-    """Give the system descriptors 0 and 1, which `dup2` does not do in pythonw.exe."""
+    """Point the standard handles at descriptors 0 and 1, which `dup2` omits in pythonw.exe."""
     import msvcrt
 
     for descriptor, name in enumerate(_STANDARD_HANDLES):
