@@ -20,7 +20,7 @@ from clgemm_tuner.model.problem import Options, Problem
 from clgemm_tuner.model.storage import GENERAL
 from clgemm_tuner.model.view import View
 from clgemm_tuner.runtime.bound_plan import Signature
-from clgemm_tuner.runtime.device_scalars import DeviceScalar
+from clgemm_tuner.model.device_scalars import DeviceScalar
 from clgemm_tuner.runtime.dispatch import Dispatch
 from clgemm_tuner.runtime.ordering import Access
 

@@ -40,7 +40,10 @@ class Element:
     @property
     def accumulator_type(self) -> NumberType:
         """The type of the accumulators, and of alpha and beta."""
-        return NUMBER_TYPES[NUMBER_TYPES[self.compute_type].accumulator or self.compute_type]
+        computed = NUMBER_TYPES[self.compute_type]
+        if not computed.is_stored:
+            return self.input_type
+        return NUMBER_TYPES[computed.accumulator or computed.name]
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -140,6 +143,9 @@ GEMM_ELEMENTS = tuple(
         ("bfloat16", "float", "float"),
         ("float", "float", "tf32"),
         ("float", "float", "split"),
+        ("double", "double", "split"),
+        ("complex_float", "complex_float", "split"),
+        ("complex_double", "complex_double", "split"),
     )
 )
 GEMM_INPUT_TYPES = tuple(dict.fromkeys(one.a_type for one in GEMM_ELEMENTS))

@@ -30,7 +30,7 @@ class NumberType:
     part: str = ""  # for a complex type, the type of its two parts
     accumulator: str = ""  # as a compute type, the type of its sums, if that is another
     package: str = ""  # the package that adds the type to NumPy, if NumPy lacks it
-    is_stored: bool = True  # False for a way of multiplying floats
+    is_stored: bool = True  # False for a way of multiplying, which accumulates in the inputs' type
 
     @property
     def short_name(self) -> str:

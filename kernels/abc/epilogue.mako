@@ -1,12 +1,35 @@
 ## The functions of a GEMM's `epilogue`. The bias has the type `addend`, and may have any strides,
 ## including 0.
 <%namespace name="storage" file="/common/storage.mako"/>
+<%namespace name="shared" file="/common/shared.mako"/>
+<%! from clgemm_tuner.tuners.abc.moduli import PLANE_MODULI, Reciprocal %>
+
+<%def name="arguments()">\
+% if epilogue.bias:
+,
+    const ${shared.operand("bias", "inc", "ld", "stride", qualifier="restrict", type="addend")}\
+% endif
+% if epilogue.reduced:
+, const int first_plane\
+% endif
+</%def>
 
 <%def name="define(widths, aligned)">\
 % if epilogue.bias:
 typedef ${storage.c_name(epilogue.bias)} addend;
 % endif
+% if epilogue.reduced:
+// Each modulus, with the factor, the addend and the shift that give a rounded quotient.
+__constant int4 moduli[] = {${", ".join(f"(int4)({x.modulus}, {x.factor}, {1 << x.shift - 33}, {x.shift - 32})" for x in map(Reciprocal, PLANE_MODULI))}};
+% endif
 % for w in sorted({1, *widths}):
+%   if epilogue.reduced:
+<% ints = f"int{w}" if w > 1 else "int" %>\
+static inline number${w} reduced${w}(const number${w} x, const int4 modulus) {
+  const ${ints} sum = as_${ints}(x), quotient = mad_hi(sum, (${ints})(modulus.y), (${ints})(modulus.z)) >> modulus.w;
+  return as_u${ints}(sum - quotient * modulus.x);
+}
+%   endif
 %   if epilogue.bias:
 static inline number${w} bias${w}(__global const addend* p, const long inc) {
 %     if w == 1:

@@ -40,9 +40,8 @@ const int m, const int n, ${"" if in_parts or triangle else "const "}int k, cons
 ${shared.output("c", "ld", "stride")}\
 % if in_parts:
 , const long c_part, const int share, const int parts\
-% elif epilogue.bias:
-,
-    const ${shared.operand("bias", "inc", "ld", "stride", qualifier="restrict", type="addend")}\
+% else:
+${ending.arguments()}\
 % endif
 % if triangle:
 , const int is_upper\
@@ -76,6 +75,8 @@ ${shared.output("c", "ld", "stride")}\
 <%
   if epilogue.bias:
       value = f"{value} + bias{w}(bias + bias_offset + {matrix or own_matrix()} * bias_stride + ({row}) * bias_inc + ({column}) * bias_ld, bias_inc)"
+  if epilogue.reduced:
+      value = f"reduced{w}({value}, moduli[first_plane + {matrix or own_matrix()}])"
 %>\
 ${f"activated{w}({value})" if epilogue.activation else value}\
 </%def>

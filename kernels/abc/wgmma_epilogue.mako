@@ -1,18 +1,20 @@
 ## How `wgmma.mako` updates C. Each warp passes its 16 columns through its own staging buffers in
 ## local memory, the `outboxes`. It moves 128 bytes of each column at a time, so that whole cache
-## lines are written. If C is `aligned`, the copy engine empties the buffers while the warp
+## lines are written, or 64 of int8, since a tile may have no more rows. If C is `aligned`, the copy engine empties the buffers while the warp
 ## continues with the next tile.
 <%namespace name="storage" file="/common/storage.mako"/>
 <%namespace name="engine" file="/common/ptx_tensor_copy.mako"/>
 <%namespace name="wgmma" file="/common/ptx_wgmma.mako"/>
 <%namespace name="gemm" file="/abc/shared.mako"/>
 
+<%def name="box_bytes()"><% return min(64 * element.output_size, 128) %></%def>
+
 <%def name="define()">\
-% if element.is_narrowed:
+% if element.output_size == 2:
 ${wgmma.define_narrow_store(element.c_type)}\
 % endif
 // The place of a column's byte in an outbox.
-static inline uint swizzled(const uint column, const uint byte) { return column * 128 + (byte ^ column % 8 * 16); }
+static inline uint swizzled(const uint column, const uint byte) { return column * ${box_bytes()} + (byte ^ column % 8${" / 2" * (box_bytes() == 64)} * 16); }
 // Rows past the edge repeat the last ones.
 static inline number2 old_pair(__global const written* column, const int row, const int m) {
 % if aligned:
@@ -26,7 +28,7 @@ static inline number2 old_pair(__global const written* column, const int row, co
 <%def name="make_map(map, draft)">\
 <% size = element.output.itemsize %>\
 % if aligned:
-${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "outputs"), (f"c_ld * {size}", f"c_stride * {size}"), (128 // size, 16, 1), 128)}\
+${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "outputs"), (f"c_ld * {size}", f"c_stride * {size}"), (box_bytes() // size, 16, 1), box_bytes())}\
 % endif
 </%def>
 
@@ -45,7 +47,7 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "output
 <%def name="finish_tile(map)">\
 <%
   size = element.output.itemsize
-  box_rows, pairs = 128 // size, range(block_m // 4)
+  box_rows, pairs = box_bytes() // size, range(block_m // 4)
 %>\
 % for strip in range(strips):
       {
@@ -81,6 +83,8 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "output
 <% byte = (p // 2 * 8 - row) * size %>\
 %       if size == 2:
           store_matrices(local_address(box) + swizzled(lane % 16, ${byte} + lane / 16 * 16), ${", ".join(f"pair{p + i}" for i in range(4))});
+%       elif size == 1:
+          *(__local char2*)(box + swizzled(lane / 4 + ${p % 2 * 8}, ${byte} + lane % 4 * 2)) = (char2)((char)pair${p}.x, (char)pair${p}.y);
 %       else:
           *(__local number2*)(box + swizzled(lane / 4 + ${p % 2 * 8}, ${byte} + lane % 4 * 8)) = pair${p};
 %       endif

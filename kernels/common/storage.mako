@@ -38,9 +38,12 @@ ushort${lanes} bits;
 ${"STORE_HALF(v, p)" if w == 1 else f"STORE_HALVES({w}, v, p)"}\
 % elif type == "bfloat16" and w == 1:
 *p = (ushort)(${bfloat16_bits("v", "")} >> 16)\
-% elif type == "bfloat16":
-const ushort${w} bits = CONVERT_VECTOR(ushort, ${w}, ${bfloat16_bits("v", w)} >> 16);
-  ${f"*(__global ushort{w}*)p = bits" if whole else f"STORE_VECTOR(__global, ushort, {w}, bits, p)"}\
+% elif type == "int8" and w == 1:
+*p = (char)v\
+% elif type in ("bfloat16", "int8"):
+<% name, value = c_name(type), "v" if type == "int8" else f"{bfloat16_bits('v', w)} >> 16" %>\
+const ${name}${w} bits = CONVERT_VECTOR(${name}, ${w}, ${value});
+  ${f"*(__global {name}{w}*)p = bits" if whole else f"STORE_VECTOR(__global, {name}, {w}, bits, p)"}\
 % else:
 put${w}(v, p)\
 % endif

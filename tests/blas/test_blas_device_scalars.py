@@ -17,7 +17,7 @@ from clgemm_tuner.model.expression import Expression
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
-from clgemm_tuner.runtime.device_scalars import DeviceScalar
+from clgemm_tuner.model.device_scalars import DeviceScalar
 from clgemm_tuner.runtime.features import probed
 
 slow, gpu = pytest.mark.slow, pytest.mark.gpu

@@ -19,7 +19,8 @@ from clgemm_tuner.model.view import View
 from ..common.arguments import BATCH, K, M, N, element_of, trans_of
 from ..common.case import Arrays, BlasCase
 from .conditions import IS_TRIANGULAR, TRIANGLE, along_k
-from .output import Epilogue
+from .epilogue import Epilogue
+from .moduli import FIRST_PLANE, PLANE_MODULI
 
 _SLOPES = {"gelu": 1.13, "silu": 1.1}  # the largest slope of each activation that is rounded
 _ACTIVATION_ROUNDINGS = 32
@@ -58,7 +59,8 @@ class GemmCase(BlasCase):
     @property
     def values(self) -> dict[str, Any]:
         whole = {IS_TRIANGULAR.name: 0} if TRIANGLE in self.problem.options else {}
-        return super().values | whole | ({"bias_inc": 0} if self.bias_along == "n" else {})
+        planes = {FIRST_PLANE.name: 0} if self._epilogue.reduced else {}
+        return super().values | whole | planes | ({"bias_inc": 0} if self.bias_along == "n" else {})
 
     @property
     def terms(self) -> int:
@@ -104,6 +106,9 @@ class GemmCase(BlasCase):
             product += self.beta * arrays["c"]
         if self._epilogue.bias:
             product += arrays["bias"]
+        if self._epilogue.reduced:
+            moduli = np.reshape(PLANE_MODULI[: len(product)], (-1, 1, 1))
+            product = (product + moduli // 2) % moduli - moduli // 2
         return {"c": _activated(product, self._epilogue.activation)}
 
     @property

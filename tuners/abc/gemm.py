@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.composition import AnyPlan
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import GEMM_ELEMENTS, GEMM_PRECISION_TYPES, Element, choose_element
 from clgemm_tuner.model.errors import UsageError
@@ -16,6 +17,7 @@ from clgemm_tuner.model.interface import Size
 from clgemm_tuner.model.number_type import NUMBER_TYPES, PRECISIONS, type_name
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Options, Problem
+from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.model.workload import Shape
 
 from ..common.arguments import K, element_of
@@ -25,9 +27,11 @@ from ..common.routine import DEFAULT_PRECISION, BlasRoutine
 from .cases import GemmCase, LoneTermCase, RepeatingGemmCase
 from .conditions import TRIANGLE
 from .direct import Direct
+from .epilogue import ACTIVATION, BIAS, RESIDUE_TYPES, Epilogue
+from .guard import GUARDED, guarded_plan
 from .matrix import Matrix
 from .mma import Mma
-from .output import ACTIVATION, BIAS, Epilogue
+from .ozaki import Ozaki
 from .packed import Packed
 from .packed_words import Amx, Vnni
 from .skinny import Skinny
@@ -60,7 +64,7 @@ class Gemm(BlasRoutine):
     option_flags = (
         Flag("a_type", None, type_name, "the type of A and B (default: from --precision)"),
         Flag("c_type", None, type_name, "the type of C (default: that of A, or int32 for int8)"),
-        Flag("compute_type", None, type_name, "split or tf32 lets floats use tensor cores"),
+        Flag("compute_type", None, type_name, "split, or for floats tf32, to use tensor cores"),
         BIAS,
         ACTIVATION,
     )
@@ -101,6 +105,16 @@ class Gemm(BlasRoutine):
             raise UsageError(f"a_type {a_type} contradicts precision {precision}; leave one out")
         return element
 
+    def stored_and_implied(self, problem: Problem) -> tuple[Problem, dict[str, int | str]]:
+        return problem.without_options(GUARDED), {GUARDED: 1} if GUARDED in problem.options else {}
+
+    def plan(self, device: Device, problem: Problem, candidate: Candidate) -> AnyPlan:
+        plan = super().plan(device, problem.without_options(GUARDED), candidate)
+        if GUARDED not in problem.options:
+            return plan
+        assert isinstance(plan, Plan)
+        return guarded_plan(plan)
+
     def case_fields(self, shape: Shape) -> dict[str, Any]:
         return super().case_fields(shape) | {"places": shape.places}
 
@@ -132,7 +146,7 @@ class Gemm(BlasRoutine):
 
     def cost_kind(self, problem: Problem) -> str | None:
         element = element_of(problem)
-        if element.compute_type in ("tf32", "split"):
+        if element.a_type == "float":
             return element.compute_type
         return "half" if element.a_type == "bfloat16" else element.a_type
 
@@ -174,6 +188,9 @@ class Gemm(BlasRoutine):
             for sibling in _sibling_types(element_of(problem))
             for m in (272, 263)
         ]
+        if element_of(problem).a_type == RESIDUE_TYPES.a_type:
+            reduced = Epilogue(reduced=1).applied_to(_with_types(problem, RESIDUE_TYPES))
+            checks.append(self.spot_check(reduced, (320, 132, 640, 3), {"trans_a": "T"}, beta=1))
         checks += [
             self.spot_check(epilogue.applied_to(problem), sizes, {}, beta=beta, bias_along=along)
             for epilogue in [own or Epilogue.most_complete(element_of(problem))]
@@ -208,7 +225,7 @@ class Gemm(BlasRoutine):
 
 def _sibling_types(element: Element) -> list[Element]:
     """Return the other types that share its winners, since only their final stores differ."""
-    if element.a_type == "float":
+    if element.size >= 4:
         return []
     return [one for one in GEMM_ELEMENTS if one.a_type == element.a_type and one != element]
 
@@ -221,6 +238,6 @@ def _with_types(problem: Problem, element: Element) -> Problem:
 ROUTINES = (
     Gemm(
         *(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),
-        *(Thin(), Tiny(), Unpacked(), Matrix(), Vnni(), Amx()),
+        *(Thin(), Tiny(), Unpacked(), Matrix(), Vnni(), Amx(), Ozaki()),
     ),
 )

@@ -4,12 +4,10 @@ With split-K, the kernel writes each part's sums to a scratch buffer, and a seco
 in order. With stream-K, the kernel's own work-groups add them.
 """
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import Element
-from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.expression import (
     Condition,
     Expression,
@@ -19,8 +17,6 @@ from clgemm_tuner.model.expression import (
     minimum,
     round_up,
 )
-from clgemm_tuner.model.flag import Flag, one_of, truth_of
-from clgemm_tuner.model.number_type import type_name
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Scalar, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import render
@@ -47,81 +43,8 @@ from .conditions import (
     suits_async_copy,
     tile_count,
 )
+from .epilogue import Epilogue
 from .tile import TileShape
-
-_LIKE_C = "like_c"
-_ACTIVATIONS = ("none", "relu", "gelu", "silu")
-
-
-def _bias(given: Any) -> str:
-    if str(given) in ("", _LIKE_C):
-        return str(given)
-    if (is_wanted := truth_of(given)) is None:
-        return type_name(given)
-    return _LIKE_C if is_wanted else ""
-
-
-BIAS = Flag(
-    "bias",
-    None,
-    _bias,
-    "add a bias vector to the result; a value names its type (default: that of C)",
-    alone="yes",
-)
-ACTIVATION = Flag("activation", "none", one_of(*_ACTIVATIONS), "none, relu, gelu or silu")
-OPTIONS = (BIAS.name, ACTIVATION.name)
-
-
-@dataclass(frozen=True)
-class Epilogue:
-    bias: str = ""  # the name of its type
-    activation: str = ""
-
-    @classmethod
-    def of(cls, problem: Problem) -> Self:
-        return cls(*(str(problem.options.get(name, "")) for name in OPTIONS))
-
-    @classmethod
-    def choose(cls, element: Element, bias: str, activation: str) -> Self:
-        """Return the epilogue that a user asks for, or raise UsageError if it is not supported."""
-        if (word := activation.casefold() or "none") not in _ACTIVATIONS:
-            known = ", ".join(_ACTIVATIONS)
-            raise UsageError(f"activation cannot be {activation!r}: give one of {known}")
-        chosen = cls(element.c_type if bias == _LIKE_C else bias, "" if word == "none" else word)
-        if chosen.bias not in ("", *_bias_types(element)):
-            known = " or ".join(_bias_types(element))
-            raise UsageError(
-                f"a bias of type {bias} cannot be added to {element.c_type}; give {known}"
-            )
-        if chosen.activation not in ("", *_activations(element)):
-            raise UsageError(f"{activation} is not defined for {element.c_type}; leave it out")
-        return chosen
-
-    @classmethod
-    def most_complete(cls, element: Element) -> Self:
-        return cls(element.c_type, next(iter(_activations(element)), ""))
-
-    def applied_to(self, problem: Problem) -> Problem:
-        return problem.without_options(*OPTIONS).with_options(self.options)
-
-    @property
-    def options(self) -> dict[str, str]:
-        """The options by which a problem records it."""
-        return {name: value for name, value in vars(self).items() if value}
-
-    def __bool__(self) -> bool:
-        return bool(self.options)
-
-
-def _bias_types(element: Element) -> list[str]:
-    return list(dict.fromkeys([element.c_type, element.accumulator_type.name]))
-
-
-def _activations(element: Element) -> list[str]:
-    if element.is_complex:
-        return []
-    return ["relu"] if element.is_integer else ["gelu", "silu", "relu"]
-
 
 _MAX_PARTIAL_BYTES, _MAX_REQUIRED_BYTES = 64 << 20, 1 << 30
 _PADDED_ROWS = 4  # the widest vector in which a kernel stores
@@ -181,8 +104,7 @@ class Output:
 
     @property
     def destination(self) -> Arguments:
-        bias = operand("bias", "inc", "ld", "stride") if self._epilogue.bias else ()
-        return (*operand("c", "ld", "stride"), *bias, *self._which_triangle)
+        return (*operand("c", "ld", "stride"), *self._epilogue.arguments, *self._which_triangle)
 
     @property
     def _which_triangle(self) -> Arguments:

@@ -165,7 +165,9 @@ class Wgmma(GemmVariant):
 
 def _multiplied(problem: Problem) -> str:
     element = element_of(problem)
-    return {"split": "bfloat16", "tf32": "tf32"}.get(element.compute_type, element.a_type)
+    if element.a_type != "float":
+        return element.a_type
+    return "bfloat16" if element.compute_type == "split" else element.compute_type
 
 
 def _planes(problem: Problem) -> int:

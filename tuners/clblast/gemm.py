@@ -18,7 +18,7 @@ from clgemm_tuner.model.trial import Candidate
 
 from ..abc.cases import GemmCase
 from ..abc.gemm import Gemm
-from ..abc.output import Epilogue
+from ..abc.epilogue import Epilogue
 from ..common.arguments import element_of
 from .level3 import level3_checks
 from .variants import DirectGemm, IndirectGemm, clblast_call

@@ -189,7 +189,8 @@ class BlasCase(Case):
     def relative_bound(self) -> float:
         """The relative tolerance. Rounding two close sums to a narrow type may give neighbours."""
         element = element_of(self.problem)
-        return float(limits(element.output).eps) if element.is_narrowed and not self.exact else 0.0
+        is_rounded = element.is_narrowed and not (self.exact or element.is_integer)
+        return float(limits(element.output).eps) if is_rounded else 0.0
 
     @property
     def could_hide_a_term(self) -> bool:
@@ -217,7 +218,7 @@ class BlasCase(Case):
         with np.errstate(invalid="ignore"):
             results, seconds = self.results(widened), time.perf_counter() - began
         for name, result in results.items():
-            initial = np.full_like(buffers[name], _BETWEEN_OUTPUTS)
+            initial = np.full_like(buffers[name], np.int32(_BETWEEN_OUTPUTS))
             views[name].of(initial)[...] = arrays[name]
             expected = initial.copy()
             specs[name].storage.write(result, views[name].of(expected), sizes)

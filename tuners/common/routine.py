@@ -55,6 +55,7 @@ _MEANINGS = {
 # What one differing option adds to the distance between two problems.
 _TRANSPOSE_DISTANCE, _CONJUGATION_DISTANCE = 0.25, 0.01
 _LETTER_DISTANCES = {"side": 0.5, "uplo": 0.125, "diag": 0.01}
+_SPLIT_SINGLE = Element("float", "float", "split")
 _MIN_SIZE_OF_A_SPECIAL_CHECK = 1000  # the product of the sizes
 
 
@@ -193,7 +194,7 @@ class BlasRoutine(LibraryRoutine):
         if element.input_type.kind == "integer":
             return ()
         # Where one product is computed as several, infinity may correctly give NaN.
-        keeps_infinity = not element.is_complex and element.compute_type != "split"
+        keeps_infinity = not element.is_complex and element != _SPLIT_SINGLE
         for case in sorted(self.spot_checks(problem), key=lambda one: sum(one.buffer_bytes)):
             assert isinstance(case, BlasCase)
             is_large = math.prod(case.problem.sizes.values()) >= _MIN_SIZE_OF_A_SPECIAL_CHECK

@@ -11,7 +11,7 @@ from clgemm_tuner import catalog
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.ptx_retarget import retarget
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.runtime.device_scalars import DeviceScalar, with_device_scalars
+from clgemm_tuner.model.device_scalars import DeviceScalar, with_device_scalars
 from clgemm_tuner.store.fallback import EntryLookup
 
 NVIDIA = {"extensions": ("cl_khr_fp64", "cl_nv_compiler_options"), "local_bytes": 48 << 10}

@@ -6,7 +6,8 @@ buffer. Parameters are found by their position, so this also serves a plugin's k
 composed plan that passes its alpha as another routine's beta.
 
 BLAS reads no input if alpha is 0, and the host then launches another plan, or none. With alpha on
-the device both plans are launched, and the kernels of the wrong one return at once.
+the device both plans are launched, and the kernels of the wrong one return at once. A
+composed plan uses the same test to let one of its kernels decide whether a later call runs.
 """
 
 import functools
@@ -16,7 +17,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.expression import Expression
+from clgemm_tuner.model.expression import Expression, Integer
 from clgemm_tuner.model.number_type import NUMBER_TYPES, type_name
 from clgemm_tuner.model.plan import Argument, Buffer, Kernel, Launch, Scalar
 
@@ -29,11 +30,11 @@ _C_NAMES = {"int8": "char", "int32": "int"}
 
 
 class DeviceScalar(NamedTuple):
-    """Alpha or beta, which lies in the call's buffer of the same name."""
+    """Alpha, beta or a guard, which lies in the call's buffer of the same name."""
 
     name: str
     type: str  # a name in NUMBER_TYPES
-    offset: int  # in bytes
+    offset: Integer  # in bytes
     # The plan runs only if this scalar is zero, or only if it is not. With None it always runs.
     runs_if_zero: bool | None = None
 
