@@ -1,4 +1,4 @@
-"""Calls `cublasGemmEx`, which takes every combination of types, on PyTorch's tensors."""
+"""Calls `cublasGemmEx`, or for fp8 `cublasLtMatmul`, on PyTorch's tensors."""
 
 import ctypes
 import functools
@@ -9,20 +9,25 @@ import numpy as np
 import torch
 
 from clgemm_tuner.model.element import Element
+from clgemm_tuner.model.number_type import FLOAT8
 
 # From cudaDataType, cublasComputeType_t, cublasOperation_t and cublasGemmAlgo_t.
 _DATA_TYPES = {"float": 0, "double": 1, "half": 2, "int8": 3, "int32": 10, "bfloat16": 14}
-_DATA_TYPES |= {"complex_float": 4, "complex_double": 5}
+_DATA_TYPES |= {"complex_float": 4, "complex_double": 5, "e4m3": 28, "e5m2": 29}
 _COMPUTE_TYPES = {"float": 68, "complex_float": 68, "double": 70, "complex_double": 70}
-_COMPUTE_TYPES |= {"int32": 72, "tf32": 77, "split": 68}  # split is compared with plain single
+_COMPUTE_TYPES |= {"int32": 72, "tf32": 77}
 _OPERATIONS = {"N": 0, "T": 1}
 _DEFAULT_ALGORITHM = -1
+# From cublasLtMatmulDescAttributes_t and cublasLtMatmulPreferenceAttributes_t.
+_TRANSPOSES, _SCALE_POINTERS, _MOST_WORKSPACE = (3, 4), (17, 18), 1
+_WORKSPACE_BYTES = 32 << 20  # as NVIDIA recommends for Hopper
 
 
 @functools.cache
-def _libraries() -> tuple[Any, Any]:
+def _libraries() -> tuple[Any, ...]:
     major = torch.version.cuda.partition(".")[0]
-    return ctypes.CDLL(f"libcublas.so.{major}"), ctypes.CDLL("libcuda.so.1")
+    names = f"libcublas.so.{major}", "libcuda.so.1", f"libcublasLt.so.{major}"
+    return tuple(map(ctypes.CDLL, names))
 
 
 def cublas_call(
@@ -32,7 +37,10 @@ def cublas_call(
 
     The matrices are square and column-major.
     """
-    enqueue = cublas_enqueue(element, a, b, c, transposes, (len(c), len(c), len(c), 1))
+    if element.a_type in FLOAT8:
+        enqueue = _scaled_enqueue(element, a, b, c, transposes)
+    else:
+        enqueue = cublas_enqueue(element, a, b, c, transposes, (len(c), len(c), len(c), 1))
 
     def call() -> None:
         enqueue()
@@ -63,6 +71,7 @@ def cublas_enqueue(
         layout = (ctypes.c_void_p(tensor.data_ptr()), _DATA_TYPES[type_name], ld)
         return (*layout, ctypes.c_longlong(stride)) if batch > 1 else layout
 
+    is_split = element.compute_type == "split"  # which is compared with the plain type
     arguments = (
         *(handle, *(_OPERATIONS[letter] for letter in transposes), m, n, k),
         *(
@@ -71,7 +80,56 @@ def cublas_enqueue(
             *matrix(b, element.a_type, b_ld, k * n),
         ),
         *(scalar(0), *matrix(c, element.c_type, m, m * n), *[batch] * (batch > 1)),
-        *(_COMPUTE_TYPES[element.compute_type], _DEFAULT_ALGORITHM),
+        *(_COMPUTE_TYPES[element.a_type if is_split else element.compute_type], _DEFAULT_ALGORITHM),
     )
     name = "cublasGemmStridedBatchedEx" if batch > 1 else "cublasGemmEx"
     return functools.partial(_libraries()[0][name], *arguments)
+
+
+def _scaled_enqueue(element: Element, a: Any, b: Any, c: Any, transposes: str) -> Callable[[], int]:
+    """Do the same for square fp8 matrices, each with a scale of 1 on the device.
+
+    It runs the first kernel that cuBLASLt suggests, which by default promotes its sums.
+    """
+    library, pointer = _libraries()[2], ctypes.c_void_p
+
+    def require_success(status: int) -> None:
+        if status:
+            raise SystemExit(f"cuBLASLt failed with status {status}")
+
+    def made(kind: str, *arguments: Any) -> Any:
+        new = pointer()
+        require_success(library[f"cublasLt{kind}Create"](ctypes.byref(new), *arguments))
+        return new
+
+    def assign(kind: str, target: Any, attribute: int, value: Any) -> None:
+        place = ctypes.byref(value), ctypes.c_size_t(ctypes.sizeof(value))
+        require_success(library[f"cublasLt{kind}SetAttribute"](target, attribute, *place))
+
+    scale, size = torch.ones(1, device="cuda"), ctypes.c_int64(len(c))
+    workspace = torch.empty(_WORKSPACE_BYTES, dtype=torch.uint8, device="cuda")
+    handle, preference, room = made(""), made("MatmulPreference"), ctypes.c_size_t(len(workspace))
+    product = made("MatmulDesc", _COMPUTE_TYPES["float"], _DATA_TYPES["float"])
+    for letter, of_transpose, of_scale in zip(
+        transposes, _TRANSPOSES, _SCALE_POINTERS, strict=True
+    ):
+        assign("MatmulDesc", product, of_transpose, ctypes.c_int32(_OPERATIONS[letter]))
+        assign("MatmulDesc", product, of_scale, pointer(scale.data_ptr()))
+    assign("MatmulPreference", preference, _MOST_WORKSPACE, room)
+    types = (*element.inputs, element.c_type, element.c_type)
+    layouts = [made("MatrixLayout", _DATA_TYPES[name], size, size, size) for name in types]
+    suggestion, count = (ctypes.c_uint64 * 12)(), ctypes.c_int()  # it starts with the algorithm
+    status = library.cublasLtMatmulAlgoGetHeuristic(
+        handle, product, *layouts, preference, 1, suggestion, ctypes.byref(count)
+    )
+    if status or not count.value:
+        return lambda: status or 1
+    left, right, old, new = (
+        (pointer(x.data_ptr()), layout) for x, layout in zip((a, b, c, c), layouts, strict=True)
+    )
+    one, zero = (ctypes.byref(ctypes.c_float(x)) for x in (1, 0))
+    arguments = (handle, product, one, *left, *right, zero, *old, *new, suggestion)
+    arguments += (pointer(workspace.data_ptr()), room, None)
+    enqueue = functools.partial(library.cublasLtMatmul, *arguments)
+    vars(enqueue)["tensors"] = scale, workspace  # they must live as long as it does
+    return enqueue

@@ -1,7 +1,7 @@
 """Compares `blas.gemm` with cuBLAS in every type.
 
 Whole calls on random normal data are timed side by side. Both results are compared with a product
-in double precision.
+in double precision. The errors of double itself are measured on a sample, in extended precision.
 
 python benchmarks/gemm_types_speed.py --types half split --sizes 4096
 """
@@ -18,16 +18,18 @@ from side_by_side import Contender, announce_device, median_seconds
 
 from clgemm_tuner import Database, blas
 from clgemm_tuner.model.element import GEMM_ELEMENTS, Element
-from clgemm_tuner.model.number_type import limits
+from clgemm_tuner.model.number_type import FLOAT8, limits
 
 TYPES = {
     name: GEMM_ELEMENTS[index]
     for name, index in {
         **{"single": 5, "double": 6, "complex-single": 8, "complex-double": 9},
         **{"half": 2, "bfloat16": 10, "int8": 1, "tf32": 12, "split": 13},
+        **{"split-double": 14, "split-complex-single": 15, "split-complex-double": 16, "fp8": 19},
     }.items()
 }
 _INT8_SPREAD = 32
+_SAMPLED_LINES = 32
 
 
 def torch_type(dtype: Any) -> Any:
@@ -39,6 +41,8 @@ def random_operands(element: Element, size: int) -> Any:
     if element.is_integer:
         drawn = torch.randn(2, size, size, device="cuda") * _INT8_SPREAD
         return drawn.round().clamp(-128, 127).to(torch.int8)
+    if element.a_type in FLOAT8:
+        return torch.randn(2, size, size, device="cuda").to(torch_type(element.dtype))
     return torch.randn(2, size, size, device="cuda", dtype=torch_type(element.dtype))
 
 
@@ -60,6 +64,20 @@ def exact_product(a: Any, b: Any, transposes: str) -> Any:
     return right @ left
 
 
+def sampled_error(result: Any, a: Any, b: Any, transposes: str) -> float:
+    """Return the relative error in the Frobenius norm of some evenly spread rows and columns."""
+    lines = slice(None, None, len(a) // _SAMPLED_LINES + 1)
+    left, right = (
+        x.T if letter == "T" else x for x, letter in zip((a, b), transposes, strict=True)
+    )
+    left, right, result = (
+        x.cpu().numpy() for x in (left[:, lines], right[lines], result[lines, lines])
+    )
+    wide = np.promote_types(result.dtype, np.longdouble)
+    wanted = right.astype(wide) @ left.astype(wide)
+    return float(np.linalg.norm(result - wanted) / np.linalg.norm(wanted))
+
+
 def largest_error(element: Element, size: int) -> float:
     """Return the error allowed in any element, relative to a typical element."""
     if element.is_integer:
@@ -74,9 +92,11 @@ def compare(
     """Return each library's GFLOPS, and its relative error in the Frobenius norm."""
     (a, b, c), size, (trans_a, trans_b) = arrays, len(tensors[0]), transposes
     compute_type, queue = element.compute_type, c.queue
+    one = to_device(queue, np.ones((), np.float32)) if element.a_type in FLOAT8 else None
+    options = {"trans_a": trans_a, "trans_b": trans_b, "scale_a": one, "scale_b": one}
 
     def ours() -> None:
-        blas.gemm(a, b, c, trans_a=trans_a, trans_b=trans_b, compute_type=compute_type)
+        blas.gemm(a, b, c, compute_type=compute_type, **options)
         queue.finish()
 
     theirs = torch.zeros(size, size, device="cuda", dtype=torch_type(element.output))
@@ -89,11 +109,14 @@ def compare(
     seconds, figures = median_seconds(contenders, rounds, is_cpu=False), {}
     wanted = exact_product(*tensors, transposes)
     for name, contender in contenders.items():
-        errors = (contender.result().to(wanted.dtype) - wanted).abs()
+        errors = ((result := contender.result()).to(wanted.dtype) - wanted).abs()
         if not errors.max() <= largest_error(element, size) * wanted.norm() / size:
             raise SystemExit(f"{name} is wrong by {errors.max():.3g}: {element}, {transposes}")
         gflops = 2 * size**3 * element.parts**2 / seconds[name] / 1e9
-        figures[name] = {"gflops": round(gflops), "error": float(errors.norm() / wanted.norm())}
+        error = float(errors.norm() / wanted.norm())
+        if element.c_name == "double":
+            error = sampled_error(result, *tensors, transposes)
+        figures[name] = {"gflops": round(gflops), "error": error}
     return figures
 
 

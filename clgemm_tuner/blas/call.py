@@ -14,13 +14,13 @@ from clgemm_tuner.blas.operation import Layout, Operation, Views
 from clgemm_tuner.blas.overlap import refuse_overlap
 from clgemm_tuner.first_call.stand_ins import Extent
 from clgemm_tuner.first_call.tuning_dispatch import TuningDispatch
+from clgemm_tuner.model.device_scalars import DeviceScalar
 from clgemm_tuner.model.interface import BATCH, ArrayShape
 from clgemm_tuner.model.number_type import type_name
 from clgemm_tuner.model.problem import Options, Problem
 from clgemm_tuner.model.storage import GENERAL
 from clgemm_tuner.model.view import View
 from clgemm_tuner.runtime.bound_plan import Signature
-from clgemm_tuner.model.device_scalars import DeviceScalar
 from clgemm_tuner.runtime.dispatch import Dispatch
 from clgemm_tuner.runtime.ordering import Access
 
@@ -246,9 +246,8 @@ class Call:
             self.operation.implied_for(self._element),
         )
         sizes = {name: size or 1 for name, size in layout.sizes.items()}  # no problem is empty
-        problem = routine.make_problem(
-            sizes, self._element, {**layout.options, **self._type_options}
-        )
+        element = self._element.swapped if layout.renamed.get("a") == "b" else self._element
+        problem = routine.make_problem(sizes, element, {**layout.options, **self._type_options})
         interface = routine.interface({**problem.options, **implied})
         values = interface.kernel_values(layout.sizes) | dict(layout.extra_sizes)
         for name in routine.key_only_sizes:

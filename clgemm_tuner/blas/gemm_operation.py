@@ -1,5 +1,6 @@
 """Expresses a product of matrices in any memory order as one column-major GEMM."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,9 @@ from clgemm_tuner.model.number_type import NUMBER_TYPES, name_of, type_name
 from clgemm_tuner.model.problem import Options
 from clgemm_tuner.model.view import View
 
+_SCALE_SHAPES = {"scale_a": (-1, "(m, 1)"), "scale_b": (-2, "(n,)")}  # with the axis of length 1
+_SWAPPED = {"a": "b", "b": "a", "scale_a": "scale_b", "scale_b": "scale_a"}
+
 
 class _Gemm(Operation):
     def __init__(self, name: str, fixed: Options, output: str = "c") -> None:
@@ -25,12 +29,27 @@ class _Gemm(Operation):
         self.options += ("c_type", "compute_type", "activation")
 
     def element(self, dtypes: Dtypes, *options: Any) -> Element:
-        matrices = {name: dtype for name, dtype in dtypes.items() if name != "bias"}
+        specs = self.declared.operands
+        matrices = {name: dtype for name, dtype in dtypes.items() if not specs[name].broadcast}
         element = _element_of(matrices, self.outputs[-1], *options[2:4])
         if "bias" in dtypes and dtypes["bias"] not in (known := (element.output, element.computed)):
             wanted = " or ".join(dict.fromkeys(map(str, known)))
             raise TypeError(f"bias is {dtypes['bias']}; give it as {wanted}")
+        for name in dtypes.keys() & _SCALE_SHAPES:
+            if element.accumulator_type.name != "float":
+                raise TypeError(f"only sums in float can be scaled, so {name} must be a number")
+            if dtypes[name] != element.computed:
+                raise TypeError(f"{name} is {dtypes[name]}; give it as {element.computed}")
         return element
+
+    def match(
+        self, shapes: Mapping[str, ArrayShape], *options: Any
+    ) -> tuple[dict[str, int], ArrayShape]:
+        for name in shapes.keys() & _SCALE_SHAPES:
+            if (1, 1, *shapes[name])[_SCALE_SHAPES[name][0]] != 1:
+                right = _SCALE_SHAPES[name][1]
+                raise ValueError(f"{name} has the shape {shapes[name]}; give a scalar or {right}")
+        return super().match(shapes, *options)
 
     def type_options(self, dtypes: Dtypes) -> Options:
         return {"bias": name_of(dtypes["bias"]) or ""} if "bias" in dtypes else {}
@@ -87,8 +106,8 @@ class _Matmul(_Gemm):
 def _element_of(dtypes: Dtypes, c: str, c_type: Any, compute_type: Any) -> Element:
     """Return the types of a call, whose output has the name `c`."""
     types = {name: name_of(dtype) for name, dtype in dtypes.items()}
-    a_type = types["a"]
-    outputs = [*dict.fromkeys(x.c_type for x in GEMM_ELEMENTS if x.a_type == a_type == types["b"])]
+    a_type, b_type = types["a"], types["b"]
+    outputs = [*dict.fromkeys(x.c_type for x in GEMM_ELEMENTS if x.inputs == (a_type, b_type))]
     if a_type is None or not outputs or types.get(c, outputs[0]) not in outputs:
         if outputs:
             advice = "all the same type" if outputs == [a_type] else f"{c} {' or '.join(outputs)}"
@@ -102,7 +121,7 @@ def _element_of(dtypes: Dtypes, c: str, c_type: Any, compute_type: Any) -> Eleme
     if c_type and types.get(c, c_type) != c_type:
         raise TypeError(f"{c} is {dtypes[c]}, but c_type is {c_type}; leave c_type out")
     try:
-        return choose_element(a_type, types.get(c, c_type), compute_type)
+        return choose_element(a_type, types.get(c, c_type), compute_type, b_type)
     except UsageError as error:
         raise TypeError(str(error)) from None
 
@@ -121,7 +140,7 @@ def _column_major(
 
     With `swapped` the kernel computes Cᵀ = Bᵀ Aᵀ. It transposes the operands in `transposed`.
     """
-    renamed = {"a": "b", "b": "a"} if swapped else {}
+    renamed = _SWAPPED if swapped else {}
     views = {name: view.transposed if swapped else view for name, view in views.items()}
     c, k = views["c"], views["b" if swapped else "a"].columns
     sizes, options = (
@@ -131,6 +150,10 @@ def _column_major(
     for name in transposed:
         views[name] = views[name].transposed
         options[f"trans_{renamed.get(name, name)}"] = "C" if conjugates(letters[name]) else "T"
+    for name in views.keys() & _SCALE_SHAPES:  # the kernels take each as a column
+        if (called := renamed.get(name, name)) == "scale_b":
+            views[name] = views[name].transposed
+        options[called] = "vector" if views[name].rows > 1 and views[name].inc else "scalar"
     if any(views[name].inc != 1 for name in "abc"):
         return None
     conjugated = "".join(name for name, letter in letters.items() if conjugates(letter))
@@ -146,6 +169,10 @@ def _rows_and_transposes(layout: Layout) -> tuple[int, int]:
     return rows, sum(name.startswith("trans_") for name in layout.options)
 
 
-# Each call replaces the type of the bias with that of its array.
-GEMM, GEMM_WITH_BIAS = _Gemm("gemm", {}), _Gemm("gemm", {"bias": "float"})
+@functools.cache
+def gemm_with(*operands: str) -> Operation:
+    """Return the GEMM that has these of the optional operands. A call decides their kinds."""
+    return _Gemm("gemm", {name: "float" if name == "bias" else "vector" for name in operands})
+
+
 MATMUL = _Matmul("matmul", {}, "out")

@@ -1,13 +1,18 @@
 """The products of general matrices."""
 
+import numbers
 from typing import Any
 
-from clgemm_tuner.blas.gemm_operation import GEMM, GEMM_WITH_BIAS, MATMUL
+import numpy as np
+from pyopencl.array import Array
+
+from clgemm_tuner.blas.gemm_operation import MATMUL, gemm_with
 from clgemm_tuner.blas.launcher import Events, Scalar, launcher
 
 __all__ = ["gemm", "matmul"]
 
-_gemm, _gemm_with_bias, _matmul = launcher(GEMM), launcher(GEMM_WITH_BIAS), launcher(MATMUL)
+_gemm, _gemm_with_bias = launcher(gemm_with()), launcher(gemm_with("bias"))
+_matmul = launcher(MATMUL)
 
 
 def gemm(
@@ -21,6 +26,8 @@ def gemm(
     trans_b: str = "N",
     bias: Any = None,
     activation: str | None = None,
+    scale_a: Any = None,
+    scale_b: Any = None,
     c_type: Any = None,
     compute_type: Any = None,
     queue: Any = None,
@@ -30,13 +37,27 @@ def gemm(
 
     The result is a new array if `c` is not given, and `c_type` is then its type. Any dimensions
     before an array's last two are a batch. Batches and `bias` are broadcast as in NumPy, and
-    `activation` is "relu", "gelu" or "silu". For float32 inputs, a `compute_type` of "split" or
-    "tf32" allows tensor cores.
+    `activation` is "relu", "gelu" or "silu". `scale_a` multiplies op(a), and is a scalar or has the
+    shape (m, 1). `scale_b` multiplies op(b), and is a scalar or has the shape (n,).
+
+    A `compute_type` of "split" lets single and double precision, real or complex, use the tensor
+    cores of narrower types. For float32, "tf32" is faster still, but less accurate.
     """
     options = (trans_a, trans_b, c_type, compute_type, activation)
-    if bias is None:
-        return _gemm.launch((a, b), (c,), (alpha, beta), options, queue, wait_for)
-    return _gemm_with_bias.launch((a, b, bias), (c,), (alpha, beta), options, queue, wait_for)
+    if scale_a is None and scale_b is None:
+        if bias is None:
+            return _gemm.launch((a, b), (c,), (alpha, beta), options, queue, wait_for)
+        return _gemm_with_bias.launch((a, b, bias), (c,), (alpha, beta), options, queue, wait_for)
+    arrays = {} if bias is None else {"bias": bias}
+    for name, scale in (("scale_a", scale_a), ("scale_b", scale_b)):
+        if isinstance(scale, Array) or not isinstance(scale, numbers.Real | None):
+            arrays[name] = scale
+        elif scale is not None and isinstance(alpha, numbers.Complex):
+            alpha = float(scale) * (alpha.item() if isinstance(alpha, np.generic) else alpha)
+        elif scale is not None:
+            arrays[name] = np.array(scale, np.float32)
+    inputs, scalars = (a, b, *arrays.values()), (alpha, beta)
+    return launcher(gemm_with(*arrays)).launch(inputs, (c,), scalars, options, queue, wait_for)
 
 
 def matmul(a: Any, b: Any, out: Any = None, *, queue: Any = None, wait_for: Events = None) -> Any:

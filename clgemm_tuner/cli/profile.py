@@ -89,7 +89,7 @@ def run(parsed: argparse.Namespace) -> None:
 
 def _problem(number: int, flags: Mapping[str, Any]) -> Problem:
     routine = catalog.routine("xgemm")
-    given = {size: flags[size] for size in "mnk"} | vars(GEMM_ELEMENTS[number])
+    given = {size: flags[size] for size in "mnk"} | GEMM_ELEMENTS[number].names
     given |= {f"trans_{name}": "T" if flags[f"t{name}"] else "N" for name in "ab"}
     return routine.read_problem(given)
 

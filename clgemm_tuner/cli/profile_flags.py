@@ -13,7 +13,8 @@ from clgemm_tuner.tuning.solutions import KINDS, Algorithm
 
 def type_text(number: int) -> str:
     element = GEMM_ELEMENTS[number]
-    return f"{number} ({element.a_type} to {element.c_type}, in {element.compute_type})"
+    inputs = " and ".join(dict.fromkeys(element.inputs))
+    return f"{number} ({inputs} to {element.c_type}, in {element.compute_type})"
 
 
 def _words(given: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ from clgemm_tuner.interop.files import warn
 from clgemm_tuner.interop.values import BENCH_NAMES, PART_TYPES, is_unsupported_type
 from clgemm_tuner.model.element import ELEMENTS, TYPE_OPTIONS
 from clgemm_tuner.model.errors import UsageError
+from clgemm_tuner.model.number_type import FLOAT8
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import LibraryRoutine
 from clgemm_tuner.model.workload import WORKLOAD_STEPS, Shape, Unrunnable, Workload
@@ -36,8 +37,8 @@ class Unsupported(UsageError):
 def problem_of(name: str, given: Mapping[str, Any], objections: Iterable[str] = ()) -> Problem:
     """Return the problem of the routine `name`. Raise `Unsupported` if it cannot be run.
 
-    `given` holds well-formed values of the routine's flags, and may also hold `b_type` and
-    `d_type`. `objections` are any reasons that the caller has already found for not running it.
+    `given` holds well-formed values of the routine's flags, and may also hold `d_type`.
+    `objections` are any reasons that the caller has already found for not running it.
     """
     routine = catalog.routine(name)
     given = {flag: value for flag, value in given.items() if value is not None}
@@ -61,7 +62,8 @@ def _types(given: Mapping[str, Any]) -> dict[str, str]:
             raise UsageError(f"{name} {given[name]} is not supported; give one of {known}")
     types = {name: given[name] for name in TYPE_OPTIONS if name in given}
     for name, partner in (("a_type", "b_type"), ("c_type", "d_type")):
-        if partner in given and types.setdefault(name, given[partner]) != given[partner]:
+        pair = {types.setdefault(name, given[partner]), given[partner]} if partner in given else ()
+        if len(pair) > 1 and (name, pair) != ("a_type", set(FLOAT8)):
             raise UsageError(
                 f"{name} {given[name]} with {partner} {given[partner]} is not supported; "
                 "make them equal"

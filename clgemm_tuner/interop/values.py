@@ -137,7 +137,7 @@ def to_ms(time: float, ms_per_unit: float) -> float:
 
 
 def parse_type(given: Any) -> str:
-    """Return this package's name for a type. An unsupported one, such as f8_r, keeps its name."""
+    """Return this package's name for a type. An unsupported one, such as f4_r, keeps its name."""
     word = str(given).strip().casefold().rpartition(".")[2].removeprefix("c_")  # as in torch.half
     try:
         return _NAMES.get(word) or type_name(word)

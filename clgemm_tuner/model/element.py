@@ -1,5 +1,6 @@
 """The supported combinations of a call's input type, output type and compute type."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from clgemm_tuner.model.errors import UsageError
-from clgemm_tuner.model.number_type import NUMBER_TYPES, PRECISIONS, NumberType, dtype_of
+from clgemm_tuner.model.number_type import FLOAT8, NUMBER_TYPES, PRECISIONS, NumberType, dtype_of
 
-TYPE_OPTIONS = ("a_type", "c_type", "compute_type")
+TYPE_OPTIONS = ("a_type", "c_type", "compute_type", "b_type")
+# How an input of GEMM is scaled, in the order of hipBLASLt's numbers. A vector has a scale for each
+# row of op(A) or column of op(B).
+SCALES = ("none", "scalar", "vector")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,22 @@ class Element:
     a_type: str
     c_type: str
     compute_type: str
+    b_type: str = ""  # if it is not that of A, which only the two fp8 types allow
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The names of the types, by the flags that give them."""
+        return {flag: name for flag, name in vars(self).items() if name}
+
+    @property
+    def inputs(self) -> tuple[str, str]:
+        """The types of A and of B."""
+        return self.a_type, self.b_type or self.a_type
+
+    @property
+    def swapped(self) -> "Element":
+        """The types of the call in which A and B have changed places."""
+        return replace(self, a_type=self.b_type, b_type=self.a_type) if self.b_type else self
 
     @property
     def precision(self) -> int | None:
@@ -31,7 +51,7 @@ class Element:
     @property
     def options(self) -> dict[str, int | str]:
         """The options by which a problem records these types."""
-        return {"precision": self.precision} if self.precision else dict(vars(self))
+        return {"precision": self.precision} if self.precision else {**self.names}
 
     @property
     def input_type(self) -> NumberType:
@@ -122,7 +142,8 @@ class Element:
     def __str__(self) -> str:
         if self.precision:
             return f"precision {self.precision}"
-        return f"{self.a_type} to {self.c_type}, computed in {self.compute_type}"
+        inputs = " and ".join(dict.fromkeys(self.inputs))
+        return f"{inputs} to {self.c_type}, computed in {self.compute_type}"
 
 
 # The first ten are those of cuGemmProf, in its order.
@@ -146,6 +167,11 @@ GEMM_ELEMENTS = tuple(
         ("double", "double", "split"),
         ("complex_float", "complex_float", "split"),
         ("complex_double", "complex_double", "split"),
+        *(
+            (a_type, c_type, "float", b_type * (b_type != a_type))
+            for a_type, b_type in itertools.product(FLOAT8, repeat=2)
+            for c_type in ("float", "half", "bfloat16")
+        ),
     )
 )
 GEMM_INPUT_TYPES = tuple(dict.fromkeys(one.a_type for one in GEMM_ELEMENTS))
@@ -153,7 +179,11 @@ GEMM_INPUT_TYPES = tuple(dict.fromkeys(one.a_type for one in GEMM_ELEMENTS))
 GEMM_PRECISION_TYPES = tuple(
     name for name, one in NUMBER_TYPES.items() if name in GEMM_INPUT_TYPES or not one.is_stored
 )
-VECTOR_TYPES = tuple(x for x, one in NUMBER_TYPES.items() if one.kind == "float" and one.is_stored)
+VECTOR_TYPES = tuple(
+    name
+    for name, one in NUMBER_TYPES.items()
+    if one.kind == "float" and one.is_stored and name not in FLOAT8
+)
 # The combinations that every BLAS routine supports, by their precision codes.
 ELEMENTS = {
     code: Element(one.name, one.name, one.accumulator or one.name)
@@ -167,7 +197,7 @@ def element_from(options: Mapping[str, Any]) -> Element:
     A call that runs a precision's entry on arrays of other types names those as well.
     """
     if "precision" not in options:
-        return Element(*(options[name] for name in TYPE_OPTIONS))
+        return Element(**{name: options[name] for name in TYPE_OPTIONS if name in options})
     element = ELEMENTS[options["precision"]]
     arrays = {name: options[name] for name in TYPE_OPTIONS[:2] if options.get(name)}
     return replace(element, **arrays) if arrays else element
@@ -187,15 +217,20 @@ def tuned_as(element: Element) -> Element:
     return next(one for one in ELEMENTS.values() if one.a_type == element.compute_type)
 
 
-def choose_element(a_type: str, c_type: str | None, compute_type: str | None) -> Element:
+def choose_element(
+    a_type: str, c_type: str | None, compute_type: str | None, b_type: str | None = None
+) -> Element:
     """Return the types of a GEMM, or raise UsageError if it does not support the combination.
 
-    By default C has the type of A where that is possible. The default compute type is int32 for
-    int8, and otherwise float where that is possible.
+    By default B has the type of A, and so has C where that is possible. The default compute type is
+    int32 for int8, and otherwise float where that is possible.
     """
     supported = [one for one in GEMM_ELEMENTS if one.a_type == a_type]
     if not supported:
         raise UsageError(f"gemm cannot read {a_type}; give one of {', '.join(GEMM_INPUT_TYPES)}")
+    known = " or ".join(dict.fromkeys(one.inputs[1] for one in supported))
+    if not (supported := [one for one in supported if one.inputs[1] == (b_type or a_type)]):
+        raise UsageError(f"gemm cannot multiply a_type {a_type} with b_type {b_type}; give {known}")
     matching = [one for one in supported if c_type in (None, "", one.c_type)]
     if not matching:
         known = " or ".join(dict.fromkeys(one.c_type for one in supported))

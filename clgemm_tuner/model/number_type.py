@@ -64,12 +64,17 @@ NUMBER_TYPES = {one.name: one for one in (
                precision=3232, part="float"),
     NumberType("complex_double", 16, "float", "complex128", "f64_c", "Z", ("cdouble",),
                precision=6464, part="double"),
+    NumberType("e4m3", 1, "float", "float8_e4m3fn", "f8_r", "F8", ("e4m3", "fp8", "f8"),
+               package="ml_dtypes"),
+    NumberType("e5m2", 1, "float", "float8_e5m2", "bf8_r", "B8", ("e5m2", "bf8"),
+               package="ml_dtypes"),
     NumberType("tf32", 4, "float", "", "xf32_r", "X", ("tf32", "xf32"),
                accumulator="float", is_stored=False),
     NumberType("split", 4, "float", "", "bf16x3", "B3",
                accumulator="float", is_stored=False),
 )}
 # fmt: on
+FLOAT8 = tuple(x for x, one in NUMBER_TYPES.items() if one.size == 1 and one.kind == "float")
 PRECISIONS = {one.precision: one for one in NUMBER_TYPES.values() if one.precision}
 _BY_SPELLING = {
     spelling: one

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from clgemm_tuner.model.device_scalars import DeviceScalar, with_device_scalars
 from clgemm_tuner.model.expression import Expression, evaluate
 from clgemm_tuner.model.plan import Buffer, Launch, Local, Plan, Sampler
 from clgemm_tuner.runtime import eventless
-from clgemm_tuner.model.device_scalars import DeviceScalar, with_device_scalars
 from clgemm_tuner.runtime.programs import build
 
 

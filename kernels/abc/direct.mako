@@ -1,6 +1,7 @@
 ## GEMM directly from global memory. It uses no scratch buffer, local memory or barrier, so it runs
 ## in work-groups of any size. A work-item computes item_m rows, which are the height of a
 ## work-group apart, in item_n adjacent columns.
+<%namespace name="arithmetic" file="/common/arithmetic.mako"/>\
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
 ${gemm.define()}
@@ -28,7 +29,7 @@ ${gemm.take_part("a_along_k", "b_along_k")}\
     const number from_a${i} = conjugated1(load1(a${i} + p * a_step), a_conjugate);
 % endfor
 % for j in range(item_n):
-    const number from_b${j} = conjugated1(load1(b${j} + p * b_step), b_conjugate);
+    const number from_b${j} = conjugated1(load1${arithmetic.of("b")}(b${j} + p * b_step), b_conjugate);
 %   for i in range(item_m):
     c${i}_${j} = add_times1(c${i}_${j}, from_a${i}, from_b${j});
 %   endfor

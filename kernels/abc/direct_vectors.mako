@@ -46,7 +46,7 @@ ${gemm.take_part(a_along_k, b_along_k)}\
 % for name, _, _, lines, along_k in operands:
 %   for step in range(1 if along_k else depth):
 %     for line in lines:
-    const number${w} ${name}${line}_${step} = conjugated${w}(load${w}(${name}${line} + (p * ${depth} + ${step})${"" if along_k else f" * {name}_ld"}), ${name}_conjugate);
+    const number${w} ${name}${line}_${step} = conjugated${w}(load${w}${arithmetic.of(name)}(${name}${line} + (p * ${depth} + ${step})${"" if along_k else f" * {name}_ld"}), ${name}_conjugate);
 %     endfor
 %   endfor
 % endfor

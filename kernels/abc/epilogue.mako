@@ -9,6 +9,10 @@
 ,
     const ${shared.operand("bias", "inc", "ld", "stride", qualifier="restrict", type="addend")}\
 % endif
+% for name in epilogue.scales:
+,
+    const ${shared.operand(name, "inc", "stride", qualifier="restrict", type="float")}\
+% endfor
 % if epilogue.reduced:
 , const int first_plane\
 % endif
@@ -28,6 +32,14 @@ __constant int4 moduli[] = {${", ".join(f"(int4)({x.modulus}, {x.factor}, {1 << 
 static inline number${w} reduced${w}(const number${w} x, const int4 modulus) {
   const ${ints} sum = as_${ints}(x), quotient = mad_hi(sum, (${ints})(modulus.y), (${ints})(modulus.z)) >> modulus.w;
   return as_u${ints}(sum - quotient * modulus.x);
+}
+%   endif
+%   if epilogue.scales:
+static inline number${w} scales${w}(__global const float* p, const long inc) {
+%     if w > 1 and not aligned:
+  if (inc == 1) return get${w}(p);
+%     endif
+  return (number${w})(${", ".join(f"p[{index} * inc]" for index in range(w))});
 }
 %   endif
 %   if epilogue.bias:

@@ -38,8 +38,8 @@ put${w}(beta != 0 ? ${sum} + get${w}(${place}) : ${sum}, ${place})\
 update${w}(${place}, ${sum}, alpha, beta)\
 % endif
 </%def>\
-${packing.pack("pack_a", mr, parts)}
-${packing.pack("pack_b", nr, 1)}
+${packing.pack("a", mr, parts)}
+${packing.pack("b", nr, 1)}
 // One panel of A times one of B, into the first `rows` by `columns` of a ${mr} by ${nr} tile of C.
 __attribute__((noinline))
 void micro_kernel(__global const number* restrict a, __global const number* restrict b, const int depth,

@@ -6,7 +6,7 @@
 ## results are never stored. With two `copies`, each step is followed by the same step times i.
 <%namespace name="arithmetic" file="/common/arithmetic.mako"/>
 
-<%def name="pack(name, lines, copies)">\
+<%def name="pack(operand, lines, copies)">\
 <%
   # Powers of two that add up to `lines`, with where each starts.
   pieces, start = [], 0
@@ -21,10 +21,10 @@
       return f"put{size}({value}, {place});{again}"
 
   def read(size, place):
-      return f"conjugated{size}(load{size}({place}), conjugate)"
+      return f"conjugated{size}(load{size}{arithmetic.of(operand)}({place}), conjugate)"
 %>\
 __attribute__((noinline))
-void ${name}(__global number* restrict to, __global const stored* restrict from, const long ld,
+void pack_${operand}(__global number* restrict to, __global const stored* restrict from, const long ld,
             const int along_k, const int conjugate, const int count, const int depth) {
   const int whole = count / ${lines} * ${lines};
   int done = depth;

@@ -18,12 +18,12 @@ ${ending.define(widths, aligned)}\
 ## Functions that copy so many elements to local memory if they are `wanted`, or zeros if they are not
 ## `present`.
 <%def name="define_copies(widths, is_async)">\
-% for w in widths:
-static inline void copy${w}(__local number* to, __global const stored* from, const int wanted, const int present) {
+% for w, ending in ((w, x) for w in widths for x in arithmetic.input_types()):
+static inline void copy${w}${ending}(__local number* to, __global const stored* from, const int wanted, const int present) {
 %   if is_async:
   ${copies.copy("local_address(to)", w * element.size)}
 %   else:
-  if (wanted) *(__local number${w}*)to = present ? load${w}(from) : (number${w})(0);
+  if (wanted) *(__local number${w}*)to = present ? load${w}${ending}(from) : (number${w})(0);
 %   endif
 }
 % endfor
@@ -70,7 +70,18 @@ ${ending.arguments()}\
 ## The start of an operand's matrix.
 <%def name="start(name, matrix=None)" buffered="True">${name}_offset + ${matrix or own_matrix()} * ${name}_stride</%def>
 
-## Applies the epilogue to `w` numbers that start at this row and column of C.
+## Applies the scales to `w` accumulators that start at this row and column of C.
+<%def name="scaled(w, sums, row, column, matrix=None)" buffered="True">\
+<%
+  for name, kind in epilogue.scales.items():
+      line, lanes = (row, w) if name == "scale_a" else (column, 1)
+      place = f"{name} + {start(name, matrix)}"
+      sums = f"({sums}) * " + (f"scales{lanes}({place} + ({line}) * {name}_inc, {name}_inc)" if kind == "vector" else f"*({place})")
+%>\
+${sums}\
+</%def>
+
+## Applies the rest of the epilogue to `w` numbers that start at this row and column of C.
 <%def name="ended(w, value, row, column, matrix=None)" buffered="True">\
 <%
   if epilogue.bias:
@@ -84,7 +95,7 @@ ${f"activated{w}({value})" if epilogue.activation else value}\
 ## Stores the results of `w` accumulators at `place`, which points to this row and column of C.
 <%def name="update(w, place, sums, row, column, matrix=None)" buffered="True">\
 % if epilogue:
-store${w}(${ended(w, f"blended{w}({place}, {sums}, alpha, beta)", row, column, matrix)}, ${place})\
+store${w}(${ended(w, f"blended{w}({place}, {scaled(w, sums, row, column, matrix)}, alpha, beta)", row, column, matrix)}, ${place})\
 % else:
 update${w}(${place}, ${sums}, alpha, beta)\
 % endif

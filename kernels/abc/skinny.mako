@@ -4,12 +4,14 @@
 ## A work-group is one work-item, which computes `chunk` lines of the long operand. If those run
 ## along k, it takes `lines` of them at a time, as dot products. Otherwise it takes `lines` steps
 ## along k at a time, and keeps its accumulators in the cache.
+<%namespace name="arithmetic" file="/common/arithmetic.mako"/>\
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
 <%
   x, s = "ba" if short == "m" else "ab"
   along_k = {"a": a_along_k, "b": b_along_k}
   long_count, x_along_k, s_along_k = "n" if short == "m" else "m", along_k[x], along_k[s]
+  of_x, of_s = arithmetic.of(x), arithmetic.of(s)
   s_step = "1" if s_along_k else f"{s}_ld"
 
   def deliver(w, sum, line, j):
@@ -27,19 +29,19 @@ ${gemm.define(width)}
       number sum = ${so_far};
       #pragma nounroll
       for (int p = ${first_step}; p < k; p++)
-        sum = add_times1(sum, conjugated1(load1(from_x + p * ${step_stride}), ${x}_conjugate), conjugated1(load1(from_s + p * ${s_step}), ${s}_conjugate));
+        sum = add_times1(sum, conjugated1(load1${of_x}(from_x + p * ${step_stride}), ${x}_conjugate), conjugated1(load1${of_s}(from_s + p * ${s_step}), ${s}_conjugate));
       ${deliver(1, "sum", line, "j")};
     }
 </%def>\
 ##
 <%def name="add_steps(count)">\
 % for u in range(count):
-    const number ${", ".join(f"s{j}_{u} = conjugated1(load1(s{j} + (p + {u}) * {s_step}), {s}_conjugate)" for j in range(few))};
+    const number ${", ".join(f"s{j}_{u} = conjugated1(load1{of_s}(s{j} + (p + {u}) * {s_step}), {s}_conjugate)" for j in range(few))};
 % endfor
     #pragma nounroll
     for (int v = 0; v < vectors; v++) {
 % for u in range(count):
-      const number${width} x${u} = conjugated${width}(load${width}(${x} + (p + ${u}) * ${x}_ld + begin + v * ${width}), ${x}_conjugate);
+      const number${width} x${u} = conjugated${width}(load${width}${of_x}(${x} + (p + ${u}) * ${x}_ld + begin + v * ${width}), ${x}_conjugate);
 % endfor
 % for j in range(few):
       number${width} sum${j} = sums[v][${j}];
@@ -74,10 +76,10 @@ ${gemm.take_part(a_along_k, b_along_k)}\
     #pragma nounroll
     for (int p = 0; p < whole_steps; p += ${width}) {
 %   for j in range(few):
-      const number${width} from_s${j} = conjugated${width}(gather${width}(s${j} + p * ${s_step}, ${s_step}, 0), ${s}_conjugate);
+      const number${width} from_s${j} = conjugated${width}(gather${width}${of_s}(s${j} + p * ${s_step}, ${s_step}, 0), ${s}_conjugate);
 %   endfor
 %   for i in range(lines):
-      const number${width} from_x${i} = conjugated${width}(load${width}(x${i} + p), ${x}_conjugate);
+      const number${width} from_x${i} = conjugated${width}(load${width}${of_x}(x${i} + p), ${x}_conjugate);
 %     for j in range(few):
       sums${i}_${j} = add_product${width}(sums${i}_${j}, from_x${i}, from_s${j});
 %     endfor

@@ -32,7 +32,7 @@ ${gemm.define_copies(sorted({a.copy_width, b.copy_width}), is_async)}\
 <%def name="copy_slabs()">\
 % for x in slabs:
 %   for line, step, also in x.copies(items):
-    copy${x.copy_width}(${x.name}_to + writing + ${x.place(line, step)}, ${x.name} + ${x.source(line, step)},
+    copy${x.copy_width}${arithmetic.of(x.name)}(${x.name}_to + writing + ${x.place(line, step)}, ${x.name} + ${x.source(line, step)},
           uncopied > 0 && ${line} < ${x.name}_lines${also}, ${x.name}_step + ${step} < uncopied);
 %   endfor
     ${x.name} += ${x.source(0, block_k)};

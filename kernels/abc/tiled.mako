@@ -57,7 +57,7 @@ ${gemm.define(fetch_width, read_width, aligned=True)}
 ##
 <%def name="fetch(steps, name, shifts, step_stride, **_)">\
 % for index, (line, step) in enumerate(shifts):
-<% value = f"load{fetch_width}({name}_at{line} + {step} * {step_stride})" %>\
+<% value = f"load{fetch_width}{arithmetic.of(name)}({name}_at{line} + {step} * {step_stride})" %>\
     ${name}_next[${index}] = ${value if steps == block_k else f"{name}_step + {step} < {steps} ? {value} : ({fetched})(0)"};
 % endfor
 % for line in sorted({line for line, _ in shifts}):

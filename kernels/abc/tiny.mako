@@ -6,6 +6,7 @@
 ## Matrices that follow each other with no gap are copied as one run of aligned vectors, whatever
 ## their size. In local memory a matrix keeps its layout, with padding where work-items would
 ## otherwise read the same bank: a vector after a round size, or without vectors up to an odd size.
+<%namespace name="arithmetic" file="/common/arithmetic.mako"/>\
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
 <%namespace name="ptx" file="/common/ptx.mako"/>\
@@ -46,15 +47,15 @@ ${gemm.take_part("a_along_k", "b_along_k")}\
       ${unrolled(2)}
       for (int index = item * ${width} - ${x}_skew; index < end; index += ${items * width}) {
         __local number* to = ${x}_room + index + quotient(index, by_rows) * ${x}_pad + quotient(index, by_all) * ${x}_gap;
-        if (index >= 0 && index + ${width} <= end) copy${width}(to, ${x} + index, 1, 1);
-        else for (int lane = 0; lane < ${width}; lane++) copy1(to + lane, ${x} + index + lane, index + lane >= 0 && index + lane < end, 1);
+        if (index >= 0 && index + ${width} <= end) copy${width}${arithmetic.of(x)}(to, ${x} + index, 1, 1);
+        else for (int lane = 0; lane < ${width}; lane++) copy1${arithmetic.of(x)}(to + lane, ${x} + index + lane, index + lane >= 0 && index + lane < end, 1);
       }
     } else {
       ${unrolled(4)}
       for (int index = item; index < end; index += ${items}) {
         const int matrix = quotient(index, by_all), within = index - matrix * ${x}_all;
         const int column = quotient(within, by_rows), row = within - column * ${x}_rows;
-        copy1(${x}_room + matrix * ${x}_size + column * ${x}_pitch + row, ${x} + matrix * ${x}_stride + column * ${x}_ld + row, 1, 1);
+        copy1${arithmetic.of(x)}(${x}_room + matrix * ${x}_size + column * ${x}_pitch + row, ${x} + matrix * ${x}_stride + column * ${x}_ld + row, 1, 1);
       }
     }
   }

@@ -71,7 +71,7 @@ ${gemm.take_part(a_along_k, "b_along_k")}\
           const number${width} a${i} = conjugated${width}(${f"turned[p][{i}]" if a_along_k else f"load{width}(own_a + p * a_ld + row{i})"}, a_conjugate);
 % endfor
 % for j in range(nr):
-          const number from_b${j} = conjugated1(load1(b${j} + p * b_step), b_conjugate);
+          const number from_b${j} = conjugated1(load1${arithmetic.of("b")}(b${j} + p * b_step), b_conjugate);
 %   for i in range(vectors_m):
           c${i}_${j} = add_times${width}(c${i}_${j}, a${i}, from_b${j});
 %   endfor
@@ -82,7 +82,8 @@ ${gemm.take_part(a_along_k, "b_along_k")}\
 %   for i in range(vectors_m):
         {
           __global written* place = own_c + (column + ${j}) * c_ld + row${i};
-          number${width} result = ${gemm.ended(width, f"blended{width}(place, c{i}_{j}, alpha, beta)", f"row{i}", f"column + {j}", "matrix")};
+<% at = f"row{i}", f"column + {j}", "matrix" %>\
+          number${width} result = ${gemm.ended(width, f"blended{width}(place, {gemm.scaled(width, f'c{i}_{j}', *at)}, alpha, beta)", *at)};
 %     if width > 1:
           // With beta = 0 a repeated row only gets the same value again.
           if (!equals(beta, 0)) result = ${indices} < repeated${i} ? reload${width}(place) : result;

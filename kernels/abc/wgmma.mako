@@ -15,6 +15,9 @@
 ## first, and is then added to ordinary floats (Ootomo and Yokota, arXiv:2203.03341). Those floats
 ## are moved into a second sum every 512 terms, which keeps long sums as accurate as in a library
 ## that splits k between work-groups.
+##
+## Tensor cores keep only about 14 bits of a sum of fp8 products. So those sums are `promoted` too:
+## each strip of each slab is summed from 0 in the same registers, and then added to ordinary floats.
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="ptx" file="/common/ptx.mako"/>\
 <%namespace name="barriers" file="/common/ptx_mbarrier.mako"/>\
@@ -28,7 +31,9 @@
   a, b = slabs
   planes, stage_bytes = a.planes, a.bytes + b.bytes
   outbox_bytes = 4 * consumers * outboxes * 2048
-  sums = strips * block_m // 2
+  each, sums = block_m // 2, strips * block_m // 2
+  types = element.inputs[::-1] if promoted else (multiplied, multiplied)
+  is_summed_apart = promoted or planes > 1
   pairs = [(p, total - p) for total in reversed(range(planes)) for p in range(total + 1)]
 %>\
 ${gemm.define(2, 4, aligned=True)}
@@ -107,36 +112,43 @@ ${engine.make_map(
         const uint a_at = (ring + stage * ${stage_bytes}) / 16;
         const uint b_at = a_at + ${a.bytes // 16} + consumer * ${b.place(64 * strips, 0, 0) // 16};
         await(filled + 8 * stage, phase);
+% for together in [[x] for x in range(strips)] if promoted else [range(strips)]:
         ${wgmma.begin()}
-% for a_plane, b_plane in pairs:
-%   for within in range(0, block_k, 32 // a.size):
-%     for strip in range(strips):
+%   for a_plane, b_plane in pairs:
+%     for within in range(0, block_k, 32 // a.size):
+%       for strip in together:
 ${wgmma.multiply(
-    multiplied, block_m, strip * block_m // 2,
+    types, block_m, (strip - together[0]) * each,
     (f"b_at + {b.place(64 * strip, within, b_plane) // 16}", b), (f"a_at + {a.place(0, within, a_plane) // 16}", a),
-    adds=within > 0 or (a_plane, b_plane) != pairs[0] or (planes == 1 and not is_first),
+    adds=within > 0 or (a_plane, b_plane) != pairs[0] or not (is_summed_apart or is_first),
 )}\
+%       endfor
 %     endfor
 %   endfor
-% endfor
         ${wgmma.commit()}
-% if planes == 1 and not is_first:
+%   if not (is_summed_apart or is_first):
         // The slab before has been read once only this one's products are under way.
         ${wgmma.wait(1)}
         if (leads) arrive(in_use);
-% endif
+%   endif
+%   if strips - 1 in together:
         in_use = emptied + 8 * stage;
         ${advance()}
-% if planes > 1:
-${collect("=" if is_first else "+=")}\
-% endif
+%   endif
+%   if is_summed_apart:
+${collect("=" if is_first else "+=", together)}\
+%   endif
+% endfor
       }
 </%def>\
-<%def name="collect(operator)">\
+## Waits for the products of these strips, and moves them to the sums.
+<%def name="collect(operator, together)">\
         ${wgmma.wait(0)}
+% if strips - 1 in together:
         if (leads) arrive(in_use);
-% for i in range(sums):
-        ${wgmma.read_sum("bits", i)} sum${i} ${operator} as_${"int" if multiplied == "int8" else "float"}(bits);
+% endif
+% for i in range(len(together) * each):
+        ${wgmma.read_sum("bits", i)} sum${together[0] * each + i} ${operator} as_${"int" if multiplied == "int8" else "float"}(bits);
 % endfor
 </%def>\
 
@@ -215,7 +227,7 @@ ${make_map(x, 3 + index, f"{x.extent} % {x.block}")}\
     const int consumer = warp / 4 - 1, item = get_local_id(0) - 128, lane = item % 32;
     const bool leads = is_elected();
 ${leaving.prepare()}\
-${wgmma.declare_sums(sums)}\
+${wgmma.declare_sums(each if promoted else sums)}\
 <%call expr="each_tile()">\
       number ${", ".join(f"sum{i}" for i in range(sums))};
       uint bits, in_use;
@@ -227,7 +239,9 @@ ${multiply_slab(is_first=True)}\
       #pragma unroll 1
       for (int step = ${block_k}; step < depth; step += ${block_k})
 ${multiply_slab(is_first=False)}\
-${collect("=")}\
+%   if not promoted:
+${collect("=", range(strips))}\
+%   endif
 % else:
       number ${", ".join(f"earlier{i} = 0" for i in range(sums))};
       #pragma unroll 1

@@ -48,6 +48,9 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "output
 <%
   size = element.output.itemsize
   box_rows, pairs = box_bytes() // size, range(block_m // 4)
+
+  def place(p, i):  # a result past the edge is never stored, and takes the last one's bias and scales
+      return f"min(first_m + lane % 4 * 2 + {p // 2 * 8 + i}, m - 1)", f"min(first_column + lane / 4 + {p % 2 * 8}, n - 1)", "matrix"
 %>\
 % for strip in range(strips):
       {
@@ -55,7 +58,7 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "output
         __global written* own_c = c + ${gemm.start("c", "output")};
 %   for p in pairs:
 <% first = strip * block_m // 2 + 2 * p %>\
-        number2 pair${p} = (number2)(sum${first}, sum${first + 1}) * alpha;
+        number2 pair${p} = (number2)(${", ".join(gemm.scaled(1, f"sum{first + i}", *place(p, i)) for i in (0, 1))}) * alpha;
 %   endfor
         if (beta != 0) {
           __global const written* column0 = own_c + min(first_column + lane / 4, n - 1) * c_ld;
@@ -65,11 +68,7 @@ ${engine.make_map(map, draft, "c + c_offset", element.c_type, ("m", "n", "output
 %   endfor
         }
 %   for p in pairs if epilogue else ():
-        {
-          // A result past the edge is never stored, and takes the last one's bias.
-          const int row = first_m + lane % 4 * 2 + ${p // 2 * 8}, column = min(first_column + lane / 4 + ${p % 2 * 8}, n - 1);
-          pair${p} = (number2)(${", ".join(gemm.ended(1, f"pair{p}.s{i}", f"min(row + {i}, m - 1)", "column", "matrix") for i in (0, 1))});
-        }
+        pair${p} = (number2)(${", ".join(gemm.ended(1, f"pair{p}.s{i}", *place(p, i)) for i in (0, 1))});
 %   endfor
 ## The last box may repeat rows of the one before.
 %   for row in (min(row, block_m - box_rows) for row in range(0, block_m, box_rows)):

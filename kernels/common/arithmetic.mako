@@ -18,6 +18,12 @@
 ${value}${f".s{lanes}" if width > 1 else ""}\
 </%def>
 
+## What the names of the functions that read an input end with: `load4_b` if B has its own type.
+<%def name="of(operand)" buffered="True">${"_b" if operand == "b" and element.b_type else ""}</%def>
+
+## The types of the inputs, by those endings.
+<%def name="input_types()"><% return dict(zip((of("a"), of("b")), element.inputs)) %></%def>
+
 <%def name="lane(value, width, index)" buffered="True">${pick(value, width, [index])}</%def>
 
 ## With `aligned`, `load` and `store` accept only pointers that are aligned to a whole vector.
@@ -57,9 +63,14 @@ static inline number${w} get${w}(__global const number* p) {
 static inline void put${w}(const number${w} v, __global number* p) {
   ${f"*(__global number{w}*)p = v" if whole else f"STORE_VECTOR(__global, {element.c_name}, {lanes}, v, p)"};
 }
-static inline number${w} load${w}(__global const stored* p) {
-  return ${storage.read(element.a_type, w, whole)};
+% for ending, type in input_types().items():
+%   if type in ("e4m3", "e5m2"):
+${storage.define_float8(type, w)}\
+%   endif
+static inline number${w} load${w}${ending}(__global const stored* p) {
+  return ${storage.read(type, w, whole)};
 }
+% endfor
 static inline number${w} reload${w}(__global const written* p) {
   return ${storage.read(element.c_type, w, whole)};
 }
@@ -67,10 +78,12 @@ static inline void store${w}(const number${w} v, __global written* p) {
   ${storage.write(element.c_type, w, whole)};
 }
 // From a vector with any stride. `p` is a whole number of vectors past the vector's `offset`.
-static inline __attribute__((always_inline)) number${w} gather${w}(__global const stored* p, const long inc, const long offset) {
-  if (inc == 1${f" && offset % {w} == 0" if aligned else ""}) return load${w}(p);
-  return (number${w})(${", ".join(f"load1(p + {index} * inc)" for index in range(w))});
+% for ending in input_types():
+static inline __attribute__((always_inline)) number${w} gather${w}${ending}(__global const stored* p, const long inc, const long offset) {
+  if (inc == 1${f" && offset % {w} == 0" if aligned else ""}) return load${w}${ending}(p);
+  return (number${w})(${", ".join(f"load1{ending}(p + {index} * inc)" for index in range(w))});
 }
+% endfor
 </%def>
 
 ## `scaled` and `add_times` multiply all elements by one scalar. `add_product` multiplies element by

@@ -43,7 +43,7 @@ static inline void store_box(const uint from, __global const void* map, const in
 ## its 16-byte parts.
 <%def name="make_map(map, draft, start, type, extents, strides, box, swizzle)">\
 <%
-  code = {"int8": 0, "int32": 3, "half": 6, "float": 7, "bfloat16": 10, "tf32": 11}[type]
+  code = {"int8": 0, "e4m3": 0, "e5m2": 0, "int32": 3, "half": 6, "float": 7, "bfloat16": 10, "tf32": 11}[type]
   fields = [("global_address", 64, "%1"), ("rank", 32, 2), ("elemtype", 32, code)]
   fields += [("swizzle_mode", 32, {64: 2, 128: 3}[swizzle]), ("interleave_layout", 32, 0), ("fill_mode", 32, 0)]
   for axis in range(3):

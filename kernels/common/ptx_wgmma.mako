@@ -21,11 +21,11 @@
 <%def name="set_registers(direction, count)">${ptx.ordered(ptx.hopper(f"setmaxnreg.{direction}.sync.aligned.u32 {count};"))}</%def>
 
 ## Multiplies 32 bytes along k into the accumulators that start at `first`. Without `adds`, their
-## old values are discarded.
+## old values are discarded. The `types` of the two operands may differ only in fp8.
 ##
 ## An operand is (start, layout): its address in units of 16 bytes, and the layout of its boxes. The
 ## boxes have `swizzle` bytes in a column, may run `along_k`, and are `box_bytes` apart.
-<%def name="multiply(type, columns, first, left, right, adds)">\
+<%def name="multiply(types, columns, first, left, right, adds)">\
 <%
   def descriptor(operand, layout):
       between_boxes, between_eights = layout.box_bytes >> 4, 8 * layout.swizzle >> 4
@@ -38,7 +38,7 @@
       "bfloat16": ("k16.f32.bf16.bf16", f", 1, 1{turned}"),
       "tf32": ("k8.f32.tf32.tf32", ", 1, 1"),
       "int8": ("k32.s32.s8.s8", ""),
-  }[type]
+  }.get(types[0], (f"k32.f32.{types[0]}.{types[1]}", ", 1, 1"))
   sums = ", ".join(f"wgmma_sum{first + i}" for i in range(columns // 2))
 %>\
         ${ptx.ordered(

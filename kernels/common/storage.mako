@@ -2,7 +2,7 @@
 ## numbers. With `whole`, `p` is aligned to all `w` elements.
 
 <%def name="c_name(type)" buffered="True">\
-${{"half": "half", "bfloat16": "ushort", "int8": "char", "complex_int8": "char2"}.get(type, "number")}\
+${{"half": "half", "bfloat16": "ushort", "int8": "char", "complex_int8": "char2", "e4m3": "uchar", "e5m2": "uchar"}.get(type, "number")}\
 </%def>
 
 <%def name="read(type, w, whole)" buffered="True">\
@@ -19,11 +19,29 @@ ${{"half": "half", "bfloat16": "ushort", "int8": "char", "complex_int8": "char2"
 ${"LOAD_HALF(p)" if w == 1 else f"widened_halves{w}(*(__global const ushort{w}*)p)" if whole else f"LOAD_HALVES({w}, p)"}\
 % elif type == "bfloat16":
 as_float${lanes}(${widened("ushort", "uint")} << 16)\
+% elif type in ("e4m3", "e5m2"):
+from_${type}_${w}(${widened("uchar", "int")})\
 % elif type.endswith("int8"):
 ${widened("char", element.c_name)}\
 % else:
 get${w}(p)\
 % endif
+</%def>
+
+## The function that `read` calls for an fp8 type. No step makes a subnormal float, which a device may
+## flush to 0. e4m3 has no infinity, and only its largest magnitude is NaN.
+<%def name="define_float8(type, w)">\
+<%
+  lanes = w if w > 1 else ""
+  digits, bias, first_special = {"e4m3": (3, 7, 0x7f), "e5m2": (2, 15, 0x7c)}[type]
+  converted = f"CONVERT_VECTOR(float, {w}, magnitude)" if w > 1 else "(float)magnitude"
+%>\
+static inline float${lanes} from_${type}_${w}(const int${lanes} bits) {
+  const int${lanes} magnitude = bits & 0x7f, shifted = magnitude << ${23 - digits};
+  const int${lanes} normal = magnitude < ${first_special} ? shifted + (${127 - bias} << 23) : shifted | 0x7f800000;
+  const int${lanes} subnormal = as_int${lanes}(${converted} * 0x1p${1 - bias - digits}f);
+  return as_float${lanes}(as_uint${lanes}(magnitude < ${1 << digits} ? subnormal : normal) | as_uint${lanes}(bits & 0x80) << 24);
+}
 </%def>
 
 ## Stores `v`, rounded to the nearest value with ties to even.

@@ -12,12 +12,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pyopencl.array import Array, to_device
 
 from clgemm_tuner import autotune, blas
+from clgemm_tuner.model.device_scalars import DeviceScalar
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.expression import Expression
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
-from clgemm_tuner.model.device_scalars import DeviceScalar
 from clgemm_tuner.runtime.features import probed
 
 slow, gpu = pytest.mark.slow, pytest.mark.gpu

@@ -78,7 +78,7 @@ def test_a_programs_calls_are_a_workload(start, record):
 
 def test_every_kind_of_problem_is_read_back(record):
     sizes = {"m": 2, "n": 3, "k": 4, "batch": 5, "trans_a": "C"}
-    problems = [problem_of("xgemm", sizes | vars(one) | {"bias": True}) for one in GEMM_ELEMENTS]
+    problems = [problem_of("xgemm", sizes | one.names | {"bias": True}) for one in GEMM_ELEMENTS]
     problems.append(problem_of("xgemm", {"a_type": "half", "bias": "float", "activation": "gelu"}))
     problems.append(problem_of("xgemv", {"trans_a": "C", "precision": 6464}))
     problems += [problem_of(name, {"precision": 16}) for name in ("xdot", "xger", "transpose")]

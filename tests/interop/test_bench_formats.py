@@ -177,7 +177,7 @@ def test_a_failure_has_no_gflops_and_cannot_win():
     device=st.text(),
 )
 def test_the_winner_is_read_back(element, flags, solutions, winner, device):
-    flags |= vars(element) | ({"activation": "none"} if element.is_complex else {})
+    flags |= element.names | ({"activation": "none"} if element.is_complex else {})
     shape = Shape(problem_of("xgemm", flags))
     found = read_winner(render(shape, solutions, device, winner).replace("\n", " \r\n"))
     assert (found.problem, found.candidate) == (shape.problem, winner.candidate)

@@ -54,7 +54,7 @@ def test_a_name_means_the_same_problem_as_its_code(routine):
 )
 def test_gemm_also_takes_the_types_that_have_no_code(flags, types):
     problem = GEMM.read_problem(flags)
-    assert tuple(vars(element_from(problem.options)).values()) == types
+    assert tuple(element_from(problem.options).names.values()) == types
     if isinstance(flags["precision"], str):
         selection = Selection(precisions=STORED_PRECISIONS.read([flags["precision"]]))
         assert selection.holds(problem) and not any(map(selection.holds, GEMM.usual_problems()))

@@ -18,7 +18,7 @@ GEMM = catalog.routine("xgemm")
 
 def portable_variants(name):
     """The names of the routine's variants that need no feature."""
-    needing_one = ("matrix", "vnni", "amx")  # which one depends on the type
+    needing_one = ("matrix", "vnni", "amx", "ozaki")  # which one depends on the type
     variants = catalog.routine(name).variants.values()
     return [one.name for one in variants if not one.needs and one.name not in needing_one]
 
@@ -34,7 +34,7 @@ def problem(m=64, n=64, k=64, **flags):
 
 def typed_problem(number, **flags):
     """Of the combination of types that `profile` gives this number."""
-    return problem(**vars(GEMM_ELEMENTS[number]), **flags)
+    return problem(**GEMM_ELEMENTS[number].names, **flags)
 
 
 def pattern(m, n, k, dtype=np.float32):

@@ -24,6 +24,7 @@ from .moduli import FIRST_PLANE, PLANE_MODULI
 
 _SLOPES = {"gelu": 1.13, "silu": 1.1}  # the largest slope of each activation that is rounded
 _ACTIVATION_ROUNDINGS = 32
+_SCALED_LINES = {"scale_a": M, "scale_b": N}
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,17 @@ class GemmCase(BlasCase):
 
     @staticmethod
     def declare(problem: Problem) -> Interface:
-        bias = OperandSpec("bias", (BATCH, M, N), type=Epilogue.of(problem).bias, broadcast=True)
+        epilogue, b_type = Epilogue.of(problem), str(problem.options.get("b_type", ""))
+        bias = OperandSpec("bias", (BATCH, M, N), type=epilogue.bias, broadcast=True)
+        b = OperandSpec("b", (BATCH, K, N), trans=trans_of(problem, "b"), conjugable=True)
         return Interface(
             OperandSpec("a", (BATCH, M, K), trans=trans_of(problem, "a"), conjugable=True),
-            OperandSpec("b", (BATCH, K, N), trans=trans_of(problem, "b"), conjugable=True),
+            replace(b, type=b_type),
             *([bias] if bias.type else []),
+            *(
+                OperandSpec(name, (BATCH, _SCALED_LINES[name], 1), type="float", broadcast=True)
+                for name in epilogue.scales
+            ),
             OperandSpec("c", (BATCH, M, N), Intent.INOUT),
             scalars=("alpha", "beta"),
             zeroed_without_alpha="k",
@@ -49,7 +56,9 @@ class GemmCase(BlasCase):
         if "bias" in shapes:
             _, m, n = shapes["bias"]
             shapes["bias"] = (1, m, 1) if self.bias_along == "m" else (1, 1, n)
-        return shapes
+        return shapes | {
+            x: (1, 1, 1) for x, kind in self._epilogue.scales.items() if kind == "scalar"
+        }
 
     @property
     def views(self) -> dict[str, View]:
@@ -68,7 +77,8 @@ class GemmCase(BlasCase):
 
     @property
     def bound(self) -> float:
-        element, bound = element_of(self.problem), super().bound
+        element, scales = element_of(self.problem), self._epilogue.scales
+        bound: float = super().bound * self.scale ** len(scales)
         if self._epilogue.bias and not self.exact:
             bound += 4 * element.roundoff * self.largest
         if slope := _SLOPES.get(self._epilogue.activation):
@@ -102,6 +112,8 @@ class GemmCase(BlasCase):
         left, right = b.swapaxes(1, 2) if b_along_k else b, a if a_along_k else a.swapaxes(1, 2)
         product = (left @ right).swapaxes(1, 2)
         product *= self.alpha
+        for name in self._epilogue.scales:
+            product *= arrays[name] if name == "scale_a" else arrays[name].swapaxes(1, 2)
         if self.beta:
             product += self.beta * arrays["c"]
         if self._epilogue.bias:
@@ -142,6 +154,7 @@ class LoneTermCase(GemmCase):
 # Each operand has its own period. It is four times a prime, so that it is whole words and is not a
 # multiple of any likely stride.
 _PERIODS = {"a": 4 * 65_521, "b": 4 * 65_519, "bias": 4 * 65_497, "c": 4 * 65_479}
+_PERIODS |= {"scale_a": 4 * 65_449, "scale_b": 4 * 65_447}
 _MAX_LINES = 8  # rows, and columns, in a sample
 _SAMPLED_ELEMENTS = 1 << 20
 
@@ -184,6 +197,8 @@ class RepeatingGemmCase(GemmCase, RepeatingCase):
         lines = {
             "a": (steps, rows) if a_along_k else (rows, steps),
             "b": (steps, columns) if b_along_k else (columns, steps),
+            "scale_a": (rows, np.arange(1)),
+            "scale_b": (columns, np.arange(1)),
         }
         indices = {
             name: _indices(view, matrices, *lines.get(name, (rows, columns)))

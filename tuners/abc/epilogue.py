@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from clgemm_tuner.model.composition import RoutineCall
-from clgemm_tuner.model.element import Element
+from clgemm_tuner.model.element import SCALES, Element
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.expression import Integer
 from clgemm_tuner.model.flag import Flag, one_of, truth_of
 from clgemm_tuner.model.number_type import type_name
-from clgemm_tuner.model.problem import Problem
+from clgemm_tuner.model.problem import Options, Problem
 
 from ..common.arguments import Arguments, ints, layout_value, operand
 from .moduli import FIRST_PLANE
@@ -37,10 +37,25 @@ BIAS = Flag(
 ACTIVATION = Flag("activation", "none", one_of(*_ACTIVATIONS), "none, relu, gelu or silu")
 
 
+def _scale(given: Any) -> str:
+    """Parse a word of `SCALES`, or its number there."""
+    if (is_wanted := truth_of(given)) is not None:
+        return SCALES[is_wanted]
+    return SCALES[2] if str(given).strip() == "2" else str(one_of(*SCALES)(given))
+
+
+SCALE_FLAGS = tuple(
+    Flag(f"scale_{name}", "none", _scale, f"none, scalar, or vector for a scale for each {line}")
+    for name, line in (("a", "row of op(A)"), ("b", "column of op(B)"))
+)
+
+
 @dataclass(frozen=True)
 class Epilogue:
     bias: str = ""  # the name of its type
     activation: str = ""
+    scale_a: str = ""  # "scalar" or "vector"
+    scale_b: str = ""
     reduced: int = 0  # 1 to store each sum's residue, which only the `ozaki` variant asks for
 
     @classmethod
@@ -49,8 +64,12 @@ class Epilogue:
         return cls(**{name: options[name] for name in options.keys() & vars(cls())})
 
     @classmethod
-    def choose(cls, element: Element, bias: str, activation: str) -> Self:
+    def choose(cls, element: Element, options: Options) -> Self:
         """Return the epilogue that a user asks for, or raise UsageError if it is not supported."""
+        bias, activation = (str(options.get(x.name) or "") for x in (BIAS, ACTIVATION))
+        scales = {x.name: str(options.get(x.name, "")).removeprefix("none") for x in SCALE_FLAGS}
+        if any(scales.values()) and not _can_scale(element):
+            raise UsageError(f"only sums in float can be scaled, not those of {element}; use alpha")
         if (word := activation.casefold() or "none") not in _ACTIVATIONS:
             known = ", ".join(_ACTIVATIONS)
             raise UsageError(f"activation cannot be {activation!r}: give one of {known}")
@@ -62,11 +81,17 @@ class Epilogue:
             )
         if chosen.activation not in ("", *_activations(element)):
             raise UsageError(f"{activation} is not defined for {element.c_type}; leave it out")
-        return chosen
+        return replace(chosen, scale_a=scales["scale_a"], scale_b=scales["scale_b"])
 
     @classmethod
     def most_complete(cls, element: Element) -> Self:
-        return cls(element.c_type, next(iter(_activations(element)), ""))
+        scale = "vector" * _can_scale(element)
+        return cls(element.c_type, next(iter(_activations(element)), ""), scale, scale)
+
+    @property
+    def scales(self) -> dict[str, str]:
+        """The kind of each scale that it has, by the name of that operand."""
+        return {x.name: kind for x in SCALE_FLAGS if (kind := getattr(self, x.name))}
 
     def applied_to(self, problem: Problem) -> Problem:
         return problem.without_options(*vars(self)).with_options(self.options)
@@ -85,7 +110,8 @@ class Epilogue:
     def arguments(self) -> Arguments:
         """The kernel arguments that `abc/epilogue.mako` declares."""
         bias = operand("bias", "inc", "ld", "stride") if self.bias else ()
-        return (*bias, *ints(FIRST_PLANE) * self.reduced)
+        scales = (one for name in self.scales for one in operand(name, "inc", "stride"))
+        return (*bias, *scales, *ints(FIRST_PLANE) * self.reduced)
 
     @property
     def options(self) -> dict[str, int | str]:
@@ -94,6 +120,10 @@ class Epilogue:
 
     def __bool__(self) -> bool:
         return bool(self.options)
+
+
+def _can_scale(element: Element) -> bool:
+    return element.accumulator_type.name == "float"
 
 
 def _bias_types(element: Element) -> list[str]:

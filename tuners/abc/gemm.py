@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -9,12 +10,19 @@ from typing import Any
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.composition import AnyPlan
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.element import GEMM_ELEMENTS, GEMM_PRECISION_TYPES, Element, choose_element
+from clgemm_tuner.model.element import (
+    ELEMENTS,
+    GEMM_ELEMENTS,
+    GEMM_PRECISION_TYPES,
+    TYPE_OPTIONS,
+    Element,
+    choose_element,
+)
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.expression import Condition
 from clgemm_tuner.model.flag import Flag
 from clgemm_tuner.model.interface import Size
-from clgemm_tuner.model.number_type import NUMBER_TYPES, PRECISIONS, type_name
+from clgemm_tuner.model.number_type import FLOAT8, NUMBER_TYPES, PRECISIONS, type_name
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.problem import Options, Problem
 from clgemm_tuner.model.trial import Candidate
@@ -27,7 +35,7 @@ from ..common.routine import DEFAULT_PRECISION, BlasRoutine
 from .cases import GemmCase, LoneTermCase, RepeatingGemmCase
 from .conditions import TRIANGLE
 from .direct import Direct
-from .epilogue import ACTIVATION, BIAS, RESIDUE_TYPES, Epilogue
+from .epilogue import ACTIVATION, BIAS, RESIDUE_TYPES, SCALE_FLAGS, Epilogue
 from .guard import GUARDED, guarded_plan
 from .matrix import Matrix
 from .mma import Mma
@@ -47,7 +55,9 @@ _OUTPUT_DISTANCE, _EPILOGUE_DISTANCE, _TRIANGLE_DISTANCE = 0.5, 0.125, 2.5
 # For the transposes of a GEMM that level 3 calls, the matrices that may be triangular.
 _CALLED_TRIANGLES = {"NN": "a", "NT": "bc", "TN": "c"}
 _CALIBRATED_PRECISIONS = (16, 32, 64)
+_CALIBRATED_AS = {"bfloat16": "half", "e5m2": "e4m3"}
 _SKINNY = 16
+_TYPE_KEYS = ("precision", *TYPE_OPTIONS)
 
 
 class Gemm(BlasRoutine):
@@ -63,25 +73,26 @@ class Gemm(BlasRoutine):
     types = GEMM_PRECISION_TYPES
     option_flags = (
         Flag("a_type", None, type_name, "the type of A and B (default: from --precision)"),
-        Flag("c_type", None, type_name, "the type of C (default: that of A, or int32 for int8)"),
+        Flag("b_type", None, type_name, "the type of B, if A has the other fp8 type"),
+        Flag("c_type", None, type_name, "the type of C (default: that of A, or a wider one)"),
         Flag("compute_type", None, type_name, "split, or for floats tf32, to use tensor cores"),
         BIAS,
         ACTIVATION,
+        *SCALE_FLAGS,
     )
-    all_operand_options = MappingProxyType({"bias": "float"})
+    all_operand_options = MappingProxyType(Epilogue.most_complete(ELEMENTS[32]).options)
     case_type = GemmCase
     max_distance = 3.5
 
     def to_column_major(self, sizes: dict[str, int], options: dict[str, Any]) -> None:
         """Swap the operands: read by columns, the same memory holds Cᵀ = Bᵀ Aᵀ."""
         super().to_column_major(sizes, options)
-        options["trans_a"], options["trans_b"] = options["trans_b"], options["trans_a"]
+        for of_a, of_b in (("trans_a", "trans_b"), ("scale_a", "scale_b")):
+            options[of_a], options[of_b] = options[of_b], options[of_a]
 
     def make_problem(self, sizes: Mapping[str, int], element: Element, options: Options) -> Problem:
-        others = dict(options)
-        bias, activation = (str(others.pop(name, None) or "") for name in ("bias", "activation"))
-        epilogue = Epilogue.choose(element, bias, activation)
-        return super().make_problem(sizes, element, others | epilogue.options)
+        epilogue = Epilogue.choose(element, options)
+        return epilogue.applied_to(super().make_problem(sizes, element, options))
 
     def element(self, flags: Mapping[str, Any]) -> Element:
         precision, a_type, compute_type = flags["precision"], flags["a_type"], flags["compute_type"]
@@ -92,7 +103,8 @@ class Gemm(BlasRoutine):
                     f"compute_type {compute_type} contradicts precision {precision}; leave one out"
                 )
             named, compute_type = NUMBER_TYPES[named.accumulator], named.name
-        element = choose_element(a_type or named.name, flags["c_type"], compute_type)
+        inputs = a_type or named.name, flags["b_type"]
+        element = choose_element(inputs[0], flags["c_type"], compute_type, inputs[1])
         given = element.input_type
         # A precision code gives only the width of the type. The default contradicts nothing, since
         # the user may have given no precision.
@@ -103,7 +115,7 @@ class Gemm(BlasRoutine):
             and not (named.precision and is_as_wide)
         ):
             raise UsageError(f"a_type {a_type} contradicts precision {precision}; leave one out")
-        return element
+        return element.swapped if flags["layout"] == "row" else element
 
     def stored_and_implied(self, problem: Problem) -> tuple[Problem, dict[str, int | str]]:
         return problem.without_options(GUARDED), {GUARDED: 1} if GUARDED in problem.options else {}
@@ -127,8 +139,9 @@ class Gemm(BlasRoutine):
         problem = problem.without_options(TRIANGLE)
         if (its_epilogue := Epilogue.of(other)) != Epilogue.of(problem):
             problem, further = its_epilogue.applied_to(problem), further + _EPILOGUE_DISTANCE
+        its_types = {name: x for name, x in other.options.items() if name in _TYPE_KEYS}
         for sibling in _sibling_types(element_of(problem)):
-            if sibling.options.items() <= other.options.items():
+            if sibling.options == its_types:
                 problem, further = _with_types(problem, sibling), further + _OUTPUT_DISTANCE
                 break
         apart = super().options_distance(problem, other)
@@ -141,14 +154,15 @@ class Gemm(BlasRoutine):
 
     def describe(self, problem: Problem) -> str:
         epilogue = Epilogue.of(problem)
-        words = [super().describe(problem), epilogue.bias and "bias", epilogue.activation]
+        scales = [f"{name} {kind}" for name, kind in epilogue.scales.items()]
+        words = [super().describe(problem), *scales, epilogue.bias and "bias", epilogue.activation]
         return ", ".join(filter(None, words))
 
     def cost_kind(self, problem: Problem) -> str | None:
         element = element_of(problem)
         if element.a_type == "float":
             return element.compute_type
-        return "half" if element.a_type == "bfloat16" else element.a_type
+        return _CALIBRATED_AS.get(element.a_type, element.a_type)
 
     def has_short_sums(self, problem: Problem) -> Condition:
         return is_short(element_of(problem), K)
@@ -185,7 +199,7 @@ class Gemm(BlasRoutine):
         checks.append(self.spot_check(problem, (24, 20, 272, 700), {}, beta=3))
         checks += [
             self.spot_check(_with_types(problem, sibling), (m, 132, 288, 1), {}, beta=3)
-            for sibling in _sibling_types(element_of(problem))
+            for sibling in _checked_siblings(element_of(problem))
             for m in (272, 263)
         ]
         if element_of(problem).a_type == RESIDUE_TYPES.a_type:
@@ -224,10 +238,18 @@ class Gemm(BlasRoutine):
 
 
 def _sibling_types(element: Element) -> list[Element]:
-    """Return the other types that share its winners, since only their final stores differ."""
+    """Return the other types that share its winners, since only their conversions differ."""
     if element.size >= 4:
         return []
-    return [one for one in GEMM_ELEMENTS if one.a_type == element.a_type and one != element]
+    alike = FLOAT8 if element.a_type in FLOAT8 else (element.a_type,)
+    return [one for one in GEMM_ELEMENTS if one.a_type in alike and one != element]
+
+
+def _checked_siblings(element: Element) -> list[Element]:
+    """Return those with the same inputs, and one in which both inputs have another type."""
+    siblings = _sibling_types(element)
+    opposite = (one for one in siblings if all(map(operator.ne, one.inputs, element.inputs)))
+    return [*(x for x in siblings if x.inputs == element.inputs), *itertools.islice(opposite, 1)]
 
 
 def _with_types(problem: Problem, element: Element) -> Problem:

@@ -33,7 +33,7 @@ _SPARE_BITS = 2**-8  # for the roundings in a line's norm, and of its elements t
 
 @dataclass(frozen=True)
 class Reciprocal:
-    """For any x up to 2³⁰ + 128 in magnitude, x × factor / 2^shift rounds as x / modulus does."""
+    """For any x up to 2³⁰ + 128 in magnitude, x * factor / 2^shift rounds as x / modulus does."""
 
     modulus: int
 

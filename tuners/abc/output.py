@@ -4,10 +4,10 @@ With split-K, the kernel writes each part's sums to a scratch buffer, and a seco
 in order. With stream-K, the kernel's own work-groups add them.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import (
     Condition,
     Expression,
@@ -124,7 +124,7 @@ class Partials(Output):
         super().__init__(problem)
         self._device, self._whole = device, Output(problem.without_options(TRIANGLE))
         sums_type = self.element.accumulator_type.name
-        self.element = Element(self.element.a_type, sums_type, self.element.compute_type)
+        self.element = replace(self.element, c_type=sums_type)
         self._ld = round_up(M, _PADDED_ROWS)
         self._each = self._ld * N * BATCH
         part_bytes = maximum(self._each, 1) * self.element.computed_size

@@ -12,7 +12,7 @@ kernels of those that were not chosen return at once.
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
@@ -106,7 +106,8 @@ class Ozaki(Variant):
         return ComposedPlan((Loop(index, blocks.count, tuple(block.steps())),), block.scratch)
 
 
-class _Blocks(NamedTuple):
+@dataclass(frozen=True)
+class _Blocks:
     """The largest block of C, and the most terms along k whose residues are held at once."""
 
     rows: Expression
@@ -114,14 +115,16 @@ class _Blocks(NamedTuple):
     terms: Expression
 
     @classmethod
-    def of(cls, device: Device, problem: Problem, config: Config) -> "_Blocks":
+    def of(cls, device: Device, problem: Problem, config: Config) -> Self:
         planes, most = Level.all_for(element_of(problem))[-1].planes, int(config["block"])
         room = minimum(device.max_buffer_bytes, device.global_bytes // _SHARE_OF_MEMORY) // planes
         fitting = (x * (room >= x * x) for x in powers_of_two(_SMALLEST_BLOCK, most))
         side = functools.reduce(maximum, fitting, maximum(_SMALLEST_BLOCK, 0))
         rows, columns = _even_share(M, side, _LINES), _even_share(N, side, _LINES)
         terms = maximum(room // maximum(rows, columns) // _TERMS, 1) * _TERMS
-        return cls(rows, columns, _even_share(K, minimum(terms, min(2 * most, LONGEST_SUM)), _TERMS))
+        return cls(
+            rows, columns, _even_share(K, minimum(terms, min(2 * most, LONGEST_SUM)), _TERMS)
+        )
 
     @property
     def count(self) -> Expression:
@@ -176,7 +179,9 @@ class _Block:
         yield spans("terms_index", K, self._most.terms, self._multiply)
         yield from (self._finish(), self._plain_gemm())
 
-    def _lines(self, name: str, trans: str, first: Integer, total: Integer, most: Integer) -> _Lines:
+    def _lines(
+        self, name: str, trans: str, first: Integer, total: Integer, most: Integer
+    ) -> _Lines:
         """`trans` is the transpose with which the lines are the rows of the stored operand."""
         is_transposed = (trans_of(self._problem, name) == "N") != (trans == "N")
         matrix = Matrix.of(name).conjugated(layout_value(name, "conjugate"))
@@ -262,4 +267,6 @@ def _even_share(total: Expression, most: Integer, step: int) -> Expression:
 
 
 def _products_a_ns(device: Device) -> int:
-    return max((rate for name, rate in _PRODUCTS_A_NS.items() if name in device.features), default=0)
+    return max(
+        (rate for name, rate in _PRODUCTS_A_NS.items() if name in device.features), default=0
+    )

@@ -25,6 +25,7 @@ from ..common.arguments import BATCH, K, M, N, element_of, ints
 from ..common.device_limits import native_width, widths, with_working_prefetch
 from .conditions import IS_TRIANGULAR, along_k, capped, layout_arguments, tile_count
 from .costs import COMPUTE, layouts, per_core, product_ns
+from .epilogue import Epilogue
 from .output import Output
 from .tile import TileShape
 from .variant import GemmVariant
@@ -70,13 +71,13 @@ class Packed(GemmVariant):
         return with_working_prefetch(device, space)
 
     def block_constraints(self, device: Device, problem: Problem) -> Constraints:
-        element = element_of(problem)
+        element, epilogue = element_of(problem), Epilogue.of(problem)
         most = _MAX_SCRATCH + device.compute_units * _MORE_FOR_EACH_CORE
         room = minimum(most, device.max_buffer_bytes) // element.computed_size
 
         def scratch_is_bounded(mc: int, nc: int, kc: int, split: int) -> Condition:
             panels = (mc * element.parts + nc) * self.packed_depth(element, kc)
-            sums = _BLOCKS_IN_A_BAND * mc * nc * self.sums_in_scratch(element)
+            sums = _BLOCKS_IN_A_BAND * mc * nc * self.sums_in_scratch(element, epilogue)
             return (panels + sums) * split * device.compute_units <= room
 
         return {
@@ -84,9 +85,9 @@ class Packed(GemmVariant):
             "the scratch is bounded": scratch_is_bounded,
         }
 
-    def sums_in_scratch(self, element: Element) -> bool:
+    def sums_in_scratch(self, element: Element, epilogue: Epilogue) -> bool:
         """Return whether the sums are kept in the scratch buffer until they are complete."""
-        return element.is_narrowed
+        return element.is_narrowed or bool(epilogue.scales)
 
     def packed_size(self, element: Element) -> int:
         """Return the bytes in a packed element."""
@@ -164,7 +165,7 @@ class Packed(GemmVariant):
         chosen: dict[str, Any] = dict(config)
         element = output.element
         compiled = {name: value for name, value in chosen.items() if name not in _ARGUMENTS}
-        in_scratch = self.sums_in_scratch(element)
+        in_scratch = self.sums_in_scratch(element, output.names["epilogue"])
         source = render(f"abc/{self.name}.mako", **output.names, **compiled, in_scratch=in_scratch)
         mr, nr, kc = chosen["vectors_m"] * chosen["width"], chosen["nr"], chosen["kc"]
         mc, nc = chosen["mc"] // mr * mr, chosen["nc"] // nr * nr

@@ -16,6 +16,7 @@ from ..common.arguments import element_of
 from ..common.device_limits import with_working_prefetch
 from ..common.x86 import AMX, VNNI
 from .conditions import fits_int32_sums
+from .epilogue import Epilogue
 from .packed import REGISTER_CONSTRAINTS, Packed
 from .tile import TileShape
 
@@ -49,7 +50,7 @@ class _PackedWords(Packed):
         a_type = element_of(problem).a_type
         return a_type in VNNI and self.feature(a_type) in device.features
 
-    def sums_in_scratch(self, element: Element) -> bool:
+    def sums_in_scratch(self, element: Element, epilogue: Epilogue) -> bool:
         return True
 
     def packed_size(self, element: Element) -> int:

@@ -7,7 +7,7 @@ from clgemm_tuner.model import ptx_retarget
 from clgemm_tuner.model.cost import Term
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, ceil_div, either, maximum, minimum
-from clgemm_tuner.model.number_type import NUMBER_TYPES
+from clgemm_tuner.model.number_type import FLOAT8, NUMBER_TYPES
 from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -25,12 +25,13 @@ from .tile import TileShape
 from .variant import GemmVariant
 
 # The types that the instruction multiplies, with their sizes.
-_SIZES = {name: NUMBER_TYPES[name].size for name in ("half", "bfloat16", "int8", "tf32")}
+_SIZES = {name: NUMBER_TYPES[name].size for name in ("half", "bfloat16", "int8", "tf32", *FLOAT8)}
 # The registers of a work-item in the producer and in a consumer, by the number of consumers. A
 # compute unit's 65,536 start out evenly shared. With one consumer, that is already the maximum.
 _REGISTERS = {1: None, 2: (40, 232), 3: (32, 160)}
 # The assembler also requires one instruction to fit the even share.
 _MAX_SUMS = {1: 192, 2: 192, 3: 96}
+_MAX_PROMOTED_SUMS = {1: 192, 2: 192, 3: 128}  # with the instruction's own accumulators
 _OUTBOX_BYTES = 4 * 2048  # a consumer's staging buffer for C
 _MAP_BYTES = 5 * 128  # a work-group's tensor maps
 
@@ -83,7 +84,12 @@ class Wgmma(GemmVariant):
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
         planes = _planes(problem)
-        sets_of_sums = 3 if planes > 1 else 1
+
+        def sums_fit(block_m: int, block_n: int, consumers: int) -> bool:
+            sums = block_m * block_n // (128 * consumers)
+            if _is_promoted(problem):
+                return sums + block_m // 2 <= _MAX_PROMOTED_SUMS[consumers]
+            return (3 if planes > 1 else 1) * sums <= _MAX_SUMS[consumers]
 
         def stages_fit(
             block_m: int, block_n: int, line_bytes: int, stages: int, consumers: int, outboxes: int
@@ -105,9 +111,7 @@ class Wgmma(GemmVariant):
                 "a consumer has 64 or 128 columns": lambda block_n, consumers: (
                     block_n in (64 * consumers, 128 * consumers)
                 ),
-                "the accumulators fit the registers": lambda block_m, block_n, consumers: (
-                    sets_of_sums * block_m * block_n <= 128 * consumers * _MAX_SUMS[consumers]
-                ),
+                "the accumulators fit the registers": sums_fit,
                 "the stages fit local memory": stages_fit,
             },
         )
@@ -120,7 +124,8 @@ class Wgmma(GemmVariant):
 
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         block_k = int(config["line_bytes"]) // _SIZES[_multiplied(problem)]
-        apart = _PRESUMMED_SPLIT_TERMS if _planes(problem) > 1 else 1
+        apart = block_k if _is_promoted(problem) else 1
+        apart = _PRESUMMED_SPLIT_TERMS if _planes(problem) > 1 else apart
         blocks = int(config["block_m"]), int(config["block_n"]), block_k
         return TileShape(*blocks, presummed_terms=apart, items=128 * int(config["consumers"]))
 
@@ -142,6 +147,7 @@ class Wgmma(GemmVariant):
             for name, block, along_k in zip("ab", blocks, inputs.along_k, strict=True)
         ]
         names |= {**output.names, "multiplied": multiplied, "block_k": block_k}
+        names["promoted"] = _is_promoted(problem)
         # The engine rounds floats to TF32, and reads the planes of a split as one box.
         can_preload = multiplied != "tf32" and _planes(problem) == 1
         fitting = _PRELOADED_BYTES // sum(slab.bytes for slab in names["slabs"])
@@ -168,6 +174,10 @@ def _multiplied(problem: Problem) -> str:
     if element.a_type != "float":
         return element.a_type
     return "bfloat16" if element.compute_type == "split" else element.compute_type
+
+
+def _is_promoted(problem: Problem) -> bool:
+    return element_of(problem).a_type in FLOAT8
 
 
 def _planes(problem: Problem) -> int:

@@ -17,8 +17,8 @@ from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.trial import Candidate
 
 from ..abc.cases import GemmCase
-from ..abc.gemm import Gemm
 from ..abc.epilogue import Epilogue
+from ..abc.gemm import Gemm
 from ..common.arguments import element_of
 from .level3 import level3_checks
 from .variants import DirectGemm, IndirectGemm, clblast_call

@@ -15,7 +15,7 @@ from clgemm_tuner.model.case import Case, Operand
 from clgemm_tuner.model.digest import digest, record_text
 from clgemm_tuner.model.expression import evaluator
 from clgemm_tuner.model.interface import Interface
-from clgemm_tuner.model.number_type import COMPLEX_INT8, limits
+from clgemm_tuner.model.number_type import COMPLEX_INT8, FLOAT8, limits
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.view import View
 
@@ -25,7 +25,8 @@ Arrays = Mapping[str, NDArray[Any]]
 _DATA_VERSION = 2  # increase it when the data or the bounds change, so old trials are not reused
 _SMALLEST_PRODUCT = 0.25
 _INT8_SCALE = 128
-_TF32_ROUNDOFF = 2**-10  # the hardware may truncate instead of rounding
+# Of TF32's inputs, which the hardware may truncate. Hopper's short sums of fp8 lose no more.
+_TENSOR_CORE_ROUNDOFF = 2**-10
 _BETWEEN_OUTPUTS = -12345  # not NaN, which would hide a stray update
 _ROUND_SIZE, _ROUND_PLACE = 256, 64
 
@@ -181,8 +182,8 @@ class BlasCase(Case):
         magnitudes = abs(self.alpha) * self.terms + (abs(self.beta) or self.reads_output)
         units = min(roundings, 4 * math.sqrt(roundings))
         bound = 2 * units * element.roundoff * magnitudes * element.parts * self.scale**2
-        if element.compute_type == "tf32":
-            bound += 2 * _TF32_ROUNDOFF * abs(self.alpha) * units
+        if element.compute_type == "tf32" or element.a_type in FLOAT8:
+            bound += 2 * _TENSOR_CORE_ROUNDOFF * abs(self.alpha) * units
         return bound
 
     @property

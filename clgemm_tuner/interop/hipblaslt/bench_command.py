@@ -18,6 +18,7 @@ from clgemm_tuner.interop.hipblaslt.bench_flags import (
 from clgemm_tuner.interop.shapes import GEMM, Note, Unsupported, problem_of
 from clgemm_tuner.interop.values import BENCH_NAMES, is_unsupported_type, parse_type
 from clgemm_tuner.model.device_index import DeviceChoice
+from clgemm_tuner.model.element import SCALES
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.flag import Flag, read_flags, truth_of
 from clgemm_tuner.model.problem import Problem
@@ -159,6 +160,7 @@ def _problem(values: _Values, given: _Values, objections: Sequence[str]) -> Prob
     flags |= {size: values[size] for size in "mnk"}
     flags |= {"batch": values["batch_count"], "activation": values["activation_type"]}
     flags |= {"trans_a": values["transA"], "trans_b": values["transB"]}
+    flags |= {"scale_a": values["scaleA"], "scale_b": values["scaleB"]}
     is_unconverted = _CONVERTING.get(values["compute_type"]) == flags["a_type"]
     flags["compute_type"] = "float" if is_unconverted else values["compute_type"]
     flags["bias"] = values["bias_vector"]
@@ -183,8 +185,10 @@ def _objections(values: _Values, given: _Values, flags: _Values) -> Iterator[str
         if is_unsupported_type(flags[name]):
             yield refusal(name if name in given else "precision", types)
     for x in "AB":
-        if values[f"compute_input_type{x}"] not in (None, flags["a_type"]):
+        if values[f"compute_input_type{x}"] not in (None, flags[f"{x.lower()}_type"]):
             yield refusal(f"compute_input_type{x}")
+        if values[f"scale{x}"].isdecimal() and int(values[f"scale{x}"]) >= len(SCALES):
+            yield refusal(f"scale{x}", "give 0, 1 or 2")
     for name in ("alphai", "betai"):
         if values[name] and not flags["c_type"].startswith("complex"):
             yield refusal(name, "give a complex type, or leave it out")

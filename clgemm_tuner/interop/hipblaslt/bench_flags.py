@@ -51,10 +51,14 @@ FLAGS = (
     _switch("any_stride", "do not raise the strides of A and B"),
     Flag("precision", "half", parse_type, "f16_r, bf16_r, f32_r, f64_r, f32_c or f64_c"),
     *(
-        Flag(f"{x}_type", None, parse_type, "a precision, i8_r or i32_r [--precision]")
+        Flag(f"{x}_type", None, parse_type, "a precision, i8_r, i32_r, f8_r or bf8_r [--precision]")
         for x in "abcd"
     ),
     Flag("compute_type", None, parse_type, "f32_r, xf32_r, f64_r or i32_r [from the types]"),
+    *(
+        Flag(f"scale{x}", "0", str, f"scale {x} by 0: nothing, 1: a scalar, 2: a vector")
+        for x in "AB"
+    ),
     Flag("activation_type", "none", str.casefold, "none, relu, gelu or swish (SiLU)"),
     _switch("bias_vector", "add a vector of length m to each column"),
     Flag("bias_type", "default", str.casefold, "the accumulator's type, or by default D's"),
@@ -107,8 +111,8 @@ NOT_FOLLOWED = (
 )
 # These change the result, so they are refused unless they are 0.
 REFUSED = (
-    *("amaxD", "amaxScaleA", "amaxScaleB", "batch_mode", "gradient", "grouped_gemm", "scaleA"),
-    *("scaleAlpha_vector", "scaleB", "scaleC", "scaleD", "scaleE", "swizzleA", "swizzleB", "use_e"),
+    *("amaxD", "amaxScaleA", "amaxScaleB", "batch_mode", "gradient", "grouped_gemm"),
+    *("scaleAlpha_vector", "scaleC", "scaleD", "scaleE", "swizzleA", "swizzleB", "use_e"),
 )
 # Whether these are supported depends on their values, or on other flags.
 CONDITIONAL = (

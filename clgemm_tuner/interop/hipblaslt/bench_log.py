@@ -19,7 +19,7 @@ from clgemm_tuner.interop.hipblaslt.bench_command import (
 )
 from clgemm_tuner.interop.shapes import TYPES
 from clgemm_tuner.interop.values import BENCH_NAMES, PART_TYPES
-from clgemm_tuner.model.element import element_from
+from clgemm_tuner.model.element import SCALES, element_from
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate, Value
 from clgemm_tuner.model.workload import Shape
@@ -140,10 +140,11 @@ def _arguments(command: BenchCommand) -> dict[str, Any]:
         **{"transA": letters[0], "transB": letters[1], "grouped_gemm": 0},
         **{"batch_count": sizes["batch"], "m": sizes["m"], "n": sizes["n"], "k": sizes["k"]},
         **{"alpha": alpha, **a, "beta": beta, **b, **c, **d},
-        **dict.fromkeys(("a_type", "b_type"), BENCH_NAMES[element.a_type]),
+        **{f"{x}_type": BENCH_NAMES[name] for x, name in zip("ab", element.inputs, strict=True)},
         **dict.fromkeys(("c_type", "d_type"), BENCH_NAMES[element.c_type]),
         "compute_type": BENCH_NAMES[PART_TYPES.get(element.compute_type, element.compute_type)],
-        **dict.fromkeys(("scaleA", "scaleB", "scaleC", "scaleD", "amaxD"), 0),
+        **{f"scale{x}": SCALES.index(options.get(f"scale_{x.lower()}", "none")) for x in "AB"},
+        **dict.fromkeys(("scaleC", "scaleD", "amaxD"), 0),
         **dict.fromkeys(("swizzle_a", "swizzle_b"), 0),
         "activation_type": str(options.get("activation", "none")).replace("silu", "swish"),
         "bias_vector": int("bias" in options),

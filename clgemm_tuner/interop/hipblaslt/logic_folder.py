@@ -91,7 +91,7 @@ def _table(winners: Mapping[Problem, Winner]) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "device": first.device_name,
         "routine": GEMM,
-        "problem_type": vars(element_from(first.problem.options)) | options,
+        "problem_type": element_from(first.problem.options).names | options,
         "winners": sorted(entries, key=lambda entry: list(entry["sizes"].values())),
     }
 
@@ -103,7 +103,9 @@ def _stem(shape: Shape) -> str:
 
 
 def _kind(problem: Problem) -> str:
-    letters = "".join(LETTERS[name] for name in vars(element_from(problem.options)).values())
+    element = element_from(problem.options)
+    types = (*dict.fromkeys(element.inputs), element.c_type, element.compute_type)
+    letters = "".join(LETTERS[name] for name in types)
     return f"{problem.options['trans_a']}{problem.options['trans_b']}_{letters}"
 
 

@@ -58,10 +58,11 @@ _PLAIN_SIZE = re.compile(r"\s*[0-9]{1,18}\s*")
 _COMMON_FIELDS = ("routine", "count", "alpha", "beta", "a_type")
 # In a table of several routines, these values mean the same as an empty cell.
 _NEUTRAL_VALUES = {"trans_a": "N", "trans_b": "N", "batch": 1, "bias": False, "activation": "none"}
+_NEUTRAL_VALUES |= {"scale_a": "none", "scale_b": "none"}
 # A table may spell out the letters of side, uplo and diag.
 _LETTERS = {"left": "L", "right": "R", "lower": "L", "upper": "U", "unit": "U", "nonunit": "N"}
 _TYPES_BY_CODE = {str(code): element.a_type for code, element in ELEMENTS.items()}
-_TYPES_BY_CODE |= {"8": "f8", "128": "f128"}
+_TYPES_BY_CODE |= {"8": "e4m3", "128": "f128"}
 
 
 def find(chunks: Sequence[str], path: Path) -> CsvTable | None:
@@ -250,6 +251,7 @@ def _flags(point_is_decimal: bool) -> dict[str, Flag]:
         "count": formatted_integer(1, MAX_COUNT, point_is_decimal),
         "precision": _precision,
         "layout": one_of("col", "row"),
+        **dict.fromkeys(("scale_a", "scale_b"), _scale),
         "bias": _bias,
         "activation": _activation,
     }
@@ -268,6 +270,11 @@ def _bias(cell: str) -> bool | str:
         return parse_type(cell) if (found := truth_of(cell)) is None else found
     except ValueError:
         raise ValueError("true, false, or the type of the bias") from None
+
+
+def _scale(cell: str) -> str:
+    """Accept any text, since hipBLASLt has kinds of scales that are not supported."""
+    return "none" if truth_of(cell) is False else cell
 
 
 def _activation(cell: str) -> str:

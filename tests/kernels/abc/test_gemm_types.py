@@ -18,7 +18,8 @@ from clgemm_tuner import Database, TunerError, blas
 from clgemm_tuner.model.element import ELEMENTS, GEMM_ELEMENTS
 from clgemm_tuner.model.number_type import dtype_of
 
-MIXED = [number for number, one in enumerate(GEMM_ELEMENTS) if one not in ELEMENTS.values()]
+# The later ones are in test_ozaki.py and test_float8.py.
+MIXED = [number for number, one in enumerate(GEMM_ELEMENTS[:14]) if one not in ELEMENTS.values()]
 PORTABLE = ("packed", "tiled", "direct")
 
 
@@ -154,7 +155,7 @@ def test_bfloat16_rounds_to_even_and_keeps_nan(attached):
     [
         ((np.int8, np.float16), {}, "the same type"),
         ((np.int8,) * 3, {}, "int32 or float"),
-        ((np.float64,) * 2, {"compute_type": "split"}, "give compute_type double"),
+        ((np.float64,) * 2, {"compute_type": "tf32"}, "give compute_type double or split"),
         ((np.float32,) * 2, {"compute_type": "fast"}, "tf32, split"),
         ((np.int8,) * 2, {"alpha": 0.5}, "cannot be scaled by 0.5"),
         ((np.float16,) * 3, {"c_type": "float"}, "leave c_type out"),

@@ -16,6 +16,7 @@ from clgemm_tuner.model.trial import Candidate
 
 pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("attached", ["gpu"], indirect=True)]
 TYPES = {"wgmma": (1, 2, 3, 4, 10, 11, 12, 13), "mma": (1, 2, 3, 4, 6, 9, 10, 11), "staged": (5, 8)}
+TYPES["wgmma"] += (17, 21, 25, 27)  # each pairing of fp8
 TYPES["thin"] = (1, 2, 3, 4, 10, 11)
 
 
@@ -51,7 +52,7 @@ def test_random_configuration(queue, attached, variant, number, transposes):
 @pytest.mark.parametrize("transposes", ["NN", "NT", "TN"])
 @pytest.mark.parametrize(
     ("variant", "number"),
-    [("wgmma", x) for x in (1, 2, 13)]
+    [("wgmma", x) for x in (1, 2, 13, 22)]
     + [("mma", x) for x in (2, 6, 9)]
     + [("staged", 5), ("staged", 8)],
 )

@@ -8,10 +8,11 @@ import pytest
 from blas_support import GEMM, drawn_for, problem_of, typed_problem
 
 from clgemm_tuner import catalog
+from clgemm_tuner.model.composition import RoutineCall, each_step
 from clgemm_tuner.model.device import Device
+from clgemm_tuner.model.device_scalars import DeviceScalar, with_device_scalars
 from clgemm_tuner.model.ptx_retarget import retarget
 from clgemm_tuner.model.trial import Candidate
-from clgemm_tuner.model.device_scalars import DeviceScalar, with_device_scalars
 from clgemm_tuner.store.fallback import EntryLookup
 
 NVIDIA = {"extensions": ("cl_khr_fp64", "cl_nv_compiler_options"), "local_bytes": 48 << 10}
@@ -52,7 +53,7 @@ def assemble(tmp_path):
 
 @pytest.mark.parametrize(
     ("variant", "chip", "number"),
-    [("wgmma", "sm_90", number) for number in (1, 2, 3, 4, 10, 12, 13)]
+    [("wgmma", "sm_90", number) for number in (1, 2, 3, 4, 10, 12, 13, 17, 25)]
     + [("mma", "sm_80", number) for number in (1, 2, 6, 9, 11)]
     + [("mma", "sm_90", number) for number in (6, 9)]
     + [("thin", "sm_80", number) for number in (1, 2, 11)]
@@ -107,6 +108,18 @@ def test_silu_and_scalars_on_the_device_assemble(assemble, variant, number):
         DeviceScalar("beta", "half", 0),
     ]
     finished = assemble(with_device_scalars(launch, scalars).kernel, "sm_90")
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_a_guarded_product_of_residues_assembles(assemble):
+    shape = problem_of("xgemm", precision=64, compute_type="split")
+    plan = GEMM.plan(LARGE_HOPPER, shape, Candidate.of("ozaki", {"block": 8192}))
+    called = next(x.problem for x in each_step(plan.steps) if isinstance(x, RoutineCall))
+    config = GEMM.variants["wgmma"].starting_configs(LARGE_HOPPER, typed_problem(1))[0]
+    launches = GEMM.plan(LARGE_HOPPER, called, Candidate.of("wgmma", config)).launches
+    kernel = next(one.kernel for one in launches if one.kernel.name == "gemm_wgmma")
+    assert "reduced1" in kernel.source and "guard_buffer" in kernel.source
+    finished = assemble(kernel, "sm_90")
     assert finished.returncode == 0, finished.stderr
 
 
