@@ -73,12 +73,13 @@ ${ending.arguments()}\
 ## Applies the scales to `w` accumulators that start at this row and column of C.
 <%def name="scaled(w, sums, row, column, matrix=None)" buffered="True">\
 <%
+  factors = []
   for name, kind in epilogue.scales.items():
       line, lanes = (row, w) if name == "scale_a" else (column, 1)
       place = f"{name} + {start(name, matrix)}"
-      sums = f"({sums}) * " + (f"scales{lanes}({place} + ({line}) * {name}_inc, {name}_inc)" if kind == "vector" else f"*({place})")
+      factors.append(f"scales{lanes}({place} + ({line}) * {name}_inc, {name}_inc)" if kind == "vector" else f"({place})[0]")
 %>\
-${sums}\
+${f"({sums}) * ({' * '.join(factors)})" if factors else sums}\
 </%def>
 
 ## Applies the rest of the epilogue to `w` numbers that start at this row and column of C.

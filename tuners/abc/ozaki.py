@@ -53,8 +53,9 @@ _ITEMS = 256
 _MEASURED_LINES, _CONVERTED_LINES = 8, 32  # by one work-group
 _SUMMARY_BYTES = 16  # of a line
 # The rates of one compute unit. The first are multiply-adds of int8, by the device's best feature.
-_PRODUCTS_A_NS = {"wgmma": 4900, "mma": 2000}
-_BYTES_A_NS, _LAUNCH_NS = 24, 3400
+# That of `mma` is estimated from the A100's peak, and the others were measured on an H100.
+_PRODUCTS_A_NS = {"wgmma": 6000, "mma": 2000}
+_BYTES_A_NS, _LAUNCH_NS = 20, 3400
 
 
 class Ozaki(Variant):
