@@ -71,7 +71,7 @@ class KernelSetRows:
                 *(tuple(map(candidate_id, scopes)) or (0, 0)),
                 *map(self._section.text.add, (candidate.variant, parameters_text(candidate))),
                 self.plans.term(fits),
-                self.plans.plan(routine.name, plan, writes_output_last=is_plain),
+                self.plans.plan(form, plan, writes_output_last=is_plain),
                 self._cost_terms(cost),
             )
         )

@@ -31,9 +31,9 @@ class PlanRows:
         self.called: dict[Problem, None] = {}  # what the plans so far call
         self.most_arguments, self.most_launches = MOST_ARGUMENTS, 1
         self.most_loops = MOST_LOOPS  # inside each other, in one plan
-        # For each routine, the scratch buffers of its plans and the routines that they call.
-        self._scratch_of = defaultdict[str, set[str]](set)
-        self._called_by = defaultdict[str, set[str]](set)
+        # For each problem, the scratch buffers of its plans and the problems that they call.
+        self._scratch_of = defaultdict[Problem, set[str]](set)
+        self._called_by = defaultdict[Problem, set[Problem]](set)
         self.kernel = functools.cache(self._kernel)
         self._leaf = functools.cache(self._new_leaf)
         self._paragraph = functools.cache(self._new_paragraph)
@@ -48,10 +48,10 @@ class PlanRows:
         """Return a list that gives each of these variables a value."""
         return self._assigned(list(values), self._numberer())
 
-    def plan(self, routine: str, plan: AnyPlan, writes_output_last: bool) -> int:
+    def plan(self, problem: Problem, plan: AnyPlan, writes_output_last: bool) -> int:
         section, number = self._section, self._numberer()
         names, calls = [one.name for one in plan.scratch], list[int]()
-        self._scratch_of[routine].update(names)
+        self._scratch_of[problem].update(names)
 
         def steps_of(steps: Sequence[Step], loops: int) -> int:
             numbers, self.most_loops = [], max(self.most_loops, loops)
@@ -61,7 +61,7 @@ class PlanRows:
                     loop = section.loops.add((*head, steps_of(step.steps, loops + 1)))
                     numbers.append(-1 - 2 * loop)
                 elif isinstance(step, RoutineCall):
-                    self._called_by[routine].add(step.problem.routine)
+                    self._called_by[problem].add(step.problem)
                     calls.append(self._call(step, names, number))
                     numbers.append(-2 - 2 * calls[-1])
                 else:
@@ -82,11 +82,13 @@ class PlanRows:
     def most_scratch(self) -> int:
         """The most scratch buffers of one call, with those of the calls that it makes."""
 
-        def count(routine: str, depth: int) -> int:
-            called = self._called_by[routine] if depth < MOST_NESTED_CALLS else ()
-            return len(self._scratch_of[routine]) + sum(count(one, depth + 1) for one in called)
+        @functools.cache
+        def names(problem: Problem, depth: int) -> set[str]:
+            called = self._called_by[problem] if depth < MOST_NESTED_CALLS else ()
+            theirs = (f"{one.routine}_{x}" for one in called for x in names(one, depth + 1))
+            return self._scratch_of[problem].union(theirs)
 
-        return max([MOST_SCRATCH, *(count(routine, 0) for routine in list(self._scratch_of))])
+        return max([MOST_SCRATCH, *(len(names(one, 0)) for one in list(self._scratch_of))])
 
     def _assigned(self, values: Sequence[tuple[str, Integer]], number: Numberer) -> int:
         rows = ((name_of(name), number(term)) for name, term in values)
