@@ -91,7 +91,7 @@ def test_a_wrong_solution_has_0_gflops_and_fails_the_run(cpu, spoil, capsys):
 def test_a_file_ends_with_a_table_of_its_tests(cpu, spoil, tmp_path, capsys):
     spoil(lambda _: True, 97)
     (path := tmp_path / "shapes.csv").write_text(
-        "m,n,k,batch,dtype\n64,48,96,2,f32_r\n64,48,97,1,f32_r\n8,8,8,1,f8_r\n"
+        "m,n,k,batch,dtype\n64,48,96,2,f32_r\n64,48,97,1,f32_r\n8,8,8,1,f4_r\n"
     )
     assert main(["bench", "--file", str(path)]) == 1
     *_, first, second, third, _, count = capsys.readouterr().out.splitlines()
@@ -103,7 +103,15 @@ def test_a_file_ends_with_a_table_of_its_tests(cpu, spoil, tmp_path, capsys):
     assert main(["bench", "--file", str(path), "--json"]) == 1
     tests = json.loads(capsys.readouterr().out)["tests"]
     assert [one["status"] for one in tests] == ["PASS", "FAIL", "FAIL"]
-    assert "f8" in tests[2]["reason"] and not DatabaseFolder().entries(cpu.device)
+    assert "f4" in tests[2]["reason"] and not DatabaseFolder().entries(cpu.device)
+
+
+def test_a_scaled_fp8_call_is_checked(cpu, capsys):
+    line = "-m 40 -n 24 -k 56 --transA T --a_type f8_r --b_type bf8_r --scaleA 2 --scaleB 1 -v"
+    assert main(["bench", *line.split()]) == 0
+    (row,) = rows_of(capsys.readouterr().out)
+    assert [row[x] for x in ("a_type", "b_type", "scaleA", "scaleB")] == ["f8_r", "bf8_r", "2", "1"]
+    assert float(row["hipblaslt-Gflops"]) > 0 and float(row["norm_error"]) < 1e-3
 
 
 def test_one_shape_as_json(cpu):
@@ -114,7 +122,7 @@ def test_one_shape_as_json(cpu):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--scaleA 1", "--scaleA 1 is not supported"),
+        ("--scaleA 3", "--scaleA 3 is not supported"),
         ("--new_flag 1", "there is no flag --new_flag"),
         ("rocblas-bench -f gemm", "give it as --file"),
         ("--file x.csv -m 8", "-m cannot be used with it"),

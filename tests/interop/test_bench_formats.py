@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from bench_support import rows_of
@@ -80,6 +81,8 @@ def test_the_method_selects_solutions(line, selection):
         ("--compute_type f32_f16_r", {"precision": 16}),
         ("--bias_vector --activation_type GELU", {"bias": "half", "activation": "gelu"}),
         ("--bias_vector --bias_source d --bias_type f32_r", {"bias": "float"}),
+        ("--a_type f8_r --b_type bf8_r", {"a_type": "e4m3", "b_type": "e5m2", "c_type": "half"}),
+        ("--scaleA --scaleB 2", {"scale_a": "scalar", "scale_b": "vector"}),
     ],
 )
 def test_types_and_epilogues_reach_the_problem(line, options):
@@ -98,12 +101,12 @@ def test_flags_that_change_no_result_are_accepted():
 @pytest.mark.parametrize(
     "line",
     [
-        *("--scaleA 1", "--scaleB 2", "--scaleD", "--amaxD", "--gradient", "--use_e", "--swizzleA"),
+        *("--scaleA 3", "--scaleC 1", "--scaleD", "--amaxD", "--gradient", "--use_e", "--swizzleA"),
         *("--grouped_gemm", "--scaleAlpha_vector", "--bias_source a", "--alphai 1", "--yaml x"),
         *("--activation_arg1 0.5 --activation_type relu", "--activation_type clamp"),
         *("--c_type f32_r", "--b_type bf16_r", "--a_type f8_r", "--precision bf8_fnuz_r"),
         *("--compute_type f64_r", "--compute_type f32_bf16_r", "--compute_input_typeA f8_r"),
-        *("--bias_type f8_r --bias_vector", "--bias_stride 128 --bias_vector --batch_count 2"),
+        *("--bias_type f4_r --bias_vector", "--bias_stride 128 --bias_vector --batch_count 2"),
     ],
 )
 def test_a_flag_that_would_change_the_result_is_refused_by_name(line):
@@ -178,6 +181,8 @@ def test_a_failure_has_no_gflops_and_cannot_win():
 )
 def test_the_winner_is_read_back(element, flags, solutions, winner, device):
     flags |= element.names | ({"activation": "none"} if element.is_complex else {})
+    if element.computed == np.float32:
+        flags |= {"scale_a": flags["m"] % 3, "scale_b": flags["n"] % 3}
     shape = Shape(problem_of("xgemm", flags))
     found = read_winner(render(shape, solutions, device, winner).replace("\n", " \r\n"))
     assert (found.problem, found.candidate) == (shape.problem, winner.candidate)
@@ -187,6 +192,7 @@ def test_the_winner_is_read_back(element, flags, solutions, winner, device):
 def test_result_files_have_unique_names_in_the_style_of_hipblaslt():
     lines = ("-r f32_r", "--batch_count 3 --transA T", "-k 9 --bias_vector", "-r f64_c", "")
     fused = ("--bias_vector", "--bias_vector --bias_type f32_r --activation_type relu")
+    fused += ("--scaleB 2",)
     shapes = [parse(line).shape for line in (*lines, *fused)]
     shapes.append(Shape(parse("-k 7").shape.problem, is_written_with_batch=True))
     shapes.append(Shape(problem_of("xaxpy", {"n": 4})))
@@ -198,6 +204,7 @@ def test_result_files_have_unique_names_in_the_style_of_hipblaslt():
         "result_NN_HHS_128x128x128.txt",
         "result_NN_HHS_128x128x128_BiasH.txt",
         "result_NN_HHS_128x128x128_BiasS_Relu.txt",
+        "result_NN_HHS_128x128x128_VectorB.txt",
         "result_NN_HHS_128x128x1x7.txt",
     ]
 

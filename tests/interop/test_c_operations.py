@@ -109,7 +109,7 @@ def fields_of(routine, form, case):
     for name, view in case.views.items():
         spec = case.interface.operands[name]
         view = view.transposed if spec.passed_as_op and spec.is_transposed else view
-        if len(view.shape) > 1:
+        if len(view.shape) > 1 and not spec.broadcast:
             fields |= {f"{name}_ld": view.strides[-1], f"{name}_stride": view.strides[0]}
     terms = routine.call_terms(form.problem).values.values()
     named = {name for term in terms for name in names_in(term)} & LAYOUT_FIELDS
@@ -163,6 +163,30 @@ def test_every_operation_is_launched_as_in_python(tmp_path, precision, export):
     call_h = tmp_path / ("clgemm_tuner.h" if export == "header" else "generated/call.h")
     assert most_launches > 2 * int(re.search(r"CLGT_MOST_LAUNCHES (\d+)", call_h.read_text())[1])
     assert matches >= {"exact", "nearest", "architecture", "default"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"a_type": "complex_double", "compute_type": "split", "bias": True},
+        {"a_type": "e5m2", "b_type": "e4m3", "scale_a": "scalar", "scale_b": "vector"},
+    ],
+)
+def test_split_and_fp8_products_are_launched_as_in_python(tmp_path, flags):
+    gemm, shape = catalog.routine("xgemm"), problem_of("xgemm", **flags)
+    files = [DeviceFile.of(H200, [Entry(shape, start(H200, "direct"), 1, "", "2026-01-01")])]
+    (tmp_path / "clgemm_tuner.h").write_text(
+        header(files, selection := Selection(routines=["xgemm"], precisions=[flags["a_type"]]))
+    )
+    with contextlib.closing(Oracle(tmp_path)) as oracle:
+        for form in list(forms_for([shape], selection))[::4]:
+            sizes = {"m": 9000, "n": 3000, "k": 20_000, "batch": 2}
+            (case, *_) = gemm.cases(form.problem.with_sizes(sizes), alpha=2, beta=-3)
+            answer, plan = pythons_answer(gemm, H200, files, case)
+            assert answer.variant in ("ozaki", "wgmma")
+            said = oracle.lookup(H200, "xgemm", **fields_of(gemm, form, case))
+            assert said == in_words(answer, plan)
 
 
 def check_refusals(oracle, precision):

@@ -81,11 +81,11 @@ def test_a_harmless_flag_leaves_the_shape_as_it_is(read, flags):
         ("rocblas-bench -f dot_ex -r s --compute_type f64_r", "in double"),
         ("rocblas-bench -f gemv_batched --a_type f16_r --c_type f32_r", "half and float"),
         (f"{ROCBLAS} --a_later_flag", "--a_later_flag is not known"),
-        (ENTRY.replace("scaleA: 0", "scaleA: 2"), "scaleA 2"),
+        (ENTRY.replace("scaleA: 0", "scaleA: 3"), "scaleA 3"),
         (ENTRY.replace("scaleA: 0", "sparsity: 2"), "sparsity is not known"),
         (ENTRY.replace("M: 48", "grouped_gemm: true, M: [48, 64]"), "grouped_gemm"),
         ('- { rocblas_function: "rocblas_sdgmm", side: L, M: 8, N: 4 }', "dgmm"),
-        ("ScaledGemmTunableOp_Float8_e4m3fn_Half_TN,tn_4_5_6_ld_6_6_4_rw_0_bias_None", "Scaled"),
+        ("ScaledGemmTunableOp_Float8_e4m3fnuz_Float8_e4m3fnuz_Half_TN,tn_4_5_6", "fnuz"),
         ("GemmTunableOp_Float8_e5m2_TN,tn_4_5_6", "Float8_e5m2"),
         ("GemmTunableOp_float_TN,tn_4_5_6_ld_6_6_4_new_1", "_new_1"),
     ],
@@ -177,6 +177,8 @@ def test_tunable_op_rows_give_their_gemms(read):
             "BLAS_PARAMS: - { function: matmul, M: 4, alpha: 1.0000, activation: GELU }",
             "GemmTunableOp_c10::complex<float>_NN,nn_4_5_6,Default,0.1,"
             "BLAS_PARAMS: - { function: matmul, alpha: (1.0000, 2.0000), beta: (0.0000, 0.0000) }",
+            "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_float_NN,nn_4_5_6_ld_4_6_4_rw_0_bias_None",
+            "ScaledGemmTunableOp_Float8_e5m2_Float8_e5m2_Half_NN,nn_4_5_6_ld_4_6_4_rw_1_bias_Half",
         )
     assert [shape.problem for shape in workload.shapes] == [
         problem(m=48, n=24, k=64, trans_a="T", precision=16),
@@ -185,6 +187,8 @@ def test_tunable_op_rows_give_their_gemms(read):
         problem(**SIZES, compute_type="tf32"),
         problem(**SIZES, precision=64, trans_a="T", bias=True, activation="gelu"),
         problem(**SIZES, precision=3232),
+        problem(**SIZES, a_type="e4m3", b_type="e5m2", scale_a=1, scale_b=1),
+        problem(**SIZES, a_type="e5m2", c_type="half", scale_a=2, scale_b=2, bias=True),
     ]
     assert (workload.shapes[3].places, workload.shapes[5].alpha) == ((("a", 8, 48),), 1 + 2j)
 

@@ -278,11 +278,11 @@ def test_a_file_without_shapes_says_why(read, contents, words):
     [
         ("0,,,,,", "m cannot be 0"),
         (f"{2**30 + 1},,,,,", "to 1,073,741,824"),
-        ("1,f8_r,,,,", "f8_r is not supported"),
+        ("1,f4_r,,,,", "f4_r is not supported"),
         ("1,half,float,,,", "a_type half with b_type float"),
         ("1,double,,half,,", "cannot write half from double"),
         ("1,,,,clamp,", "clamp"),
-        ("1,,,,,1", "scaleA 1"),
+        ("1,,,,,3", "scale_a cannot be '3'"),
     ],
 )
 def test_a_shape_that_cannot_run_is_listed_once_and_the_rest_are_kept(read, cells, reason):
@@ -296,8 +296,8 @@ def test_a_shape_that_cannot_run_is_listed_once_and_the_rest_are_kept(read, cell
 @pytest.mark.parametrize(
     ("text", "reasons"),
     [
-        (f"{CALL} --scaleA 1\n{CALL} --scaleA 1 --beta 1\n{CALL} -r f8_r", ["--scaleA", "f8_r"]),
-        (NESTED.replace(": H", ": FP8"), ["fp8"] * 2),
+        (f"{CALL} --scaleC 1\n{CALL} --scaleC 1 --beta 1\n{CALL} -r f4_r", ["--scaleC", "f4_r"]),
+        (NESTED.replace(": H", ": FP4"), ["fp4"] * 2),
         (NESTED.replace(": H", ": h\n    DataTypeA: s\n    DataTypeB: s"), ["converting"] * 2),
         ('{"input_shapes": ["1 2 3 0"]}', ["batch"]),
         ("routine,m,n,dtype\nxger,4,4,bf16", ["xger does not support bfloat16"]),

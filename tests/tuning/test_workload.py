@@ -108,11 +108,11 @@ def test_an_index_runs_that_solution_but_undoes_no_tuning(cpu, template, capsys)
 
 def test_shapes_that_cannot_run_are_listed_and_the_rest_are_tuned(cpu, table):
     path = table(
-        "routine,m,n,k,dtype", "xgemm,9,9,9,f8_r", "xgemm,999999,999999,9,", "xaxpy,,5000,,"
+        "routine,m,n,k,dtype", "xgemm,9,9,9,f4_r", "xgemm,999999,999999,9,", "xaxpy,,5000,,"
     )
     finished = run("workload", path)
     assert finished.returncode == 1 and "2 of the shapes cannot be run" in finished.stderr
-    assert "line 2: " in finished.stdout and "f8" in finished.stdout
+    assert "line 2: " in finished.stdout and "f4" in finished.stdout
     assert "line 3: xgemm 999999x999999x9" in finished.stdout and "memory" in finished.stdout
     assert Database().lookup(cpu.handle, "xaxpy", n=5000).match == "exact"
 

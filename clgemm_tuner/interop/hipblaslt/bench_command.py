@@ -187,7 +187,7 @@ def _objections(values: _Values, given: _Values, flags: _Values) -> Iterator[str
     for x in "AB":
         if values[f"compute_input_type{x}"] not in (None, flags[f"{x.lower()}_type"]):
             yield refusal(f"compute_input_type{x}")
-        if values[f"scale{x}"].isdecimal() and int(values[f"scale{x}"]) >= len(SCALES):
+        if (kind := given.get(f"scale{x}", "")).isdecimal() and int(kind) >= len(SCALES):
             yield refusal(f"scale{x}", "give 0, 1 or 2")
     for name in ("alphai", "betai"):
         if values[name] and not flags["c_type"].startswith("complex"):

@@ -56,7 +56,7 @@ FLAGS = (
     ),
     Flag("compute_type", None, parse_type, "f32_r, xf32_r, f64_r or i32_r [from the types]"),
     *(
-        Flag(f"scale{x}", "0", str, f"scale {x} by 0: nothing, 1: a scalar, 2: a vector")
+        Flag(f"scale{x}", False, str, f"scale {x} by 0: nothing, 1: a scalar, 2: a vector")
         for x in "AB"
     ),
     Flag("activation_type", "none", str.casefold, "none, relu, gelu or swish (SiLU)"),

@@ -32,7 +32,7 @@ _BLOCK = re.compile(
 )
 _PROBLEM_COLUMNS = (
     *("transA", "transB", "m", "n", "k", "batch_count", *TYPES),
-    *("activation_type", "bias_vector", "bias_type"),
+    *("activation_type", "bias_vector", "bias_type", "scaleA", "scaleB"),
 )
 
 

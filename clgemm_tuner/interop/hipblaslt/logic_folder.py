@@ -111,4 +111,6 @@ def _kind(problem: Problem) -> str:
 
 def _epilogue(problem: Problem) -> str:
     bias, activation = (str(problem.options.get(name, "")) for name in ("bias", "activation"))
-    return (bias and f"_Bias{LETTERS[bias]}") + (activation and f"_{activation.title()}")
+    kinds = {x: str(problem.options.get(f"scale_{x.lower()}", "")) for x in "AB"}
+    scales = "".join(f"_{kind.title()}{x}" for x, kind in kinds.items() if kind)
+    return scales + (bias and f"_Bias{LETTERS[bias]}") + (activation and f"_{activation.title()}")

@@ -12,13 +12,15 @@ ROW_START = re.compile(r"""[\s"',;]*(\w+TunableOp)_([\w:<>]+)(?=["' ]*(?:[,;\t|]
 VALIDATOR = re.compile(r"""[\s"',;]*Validator\b""")
 _SIGNATURE = re.compile(
     r"""["',;|\s]+(?P<transA>[ntc])(?P<transB>[ntc])_(?P<m>\d+)_(?P<n>\d+)_(?P<k>\d+)"""
-    r"(?:_B_(?P<batch_count>\d+))?(?:_ld_(?P<lda>\d+)_(?P<ldb>\d+)_(?P<ldc>\d+))?(?P<rest>[\w.]*)",
+    r"(?:_B_(?P<batch_count>\d+))?(?:_ld_(?P<lda>\d+)_(?P<ldb>\d+)_(?P<ldc>\d+))?"
+    r"(?:_rw_(?P<rowwise>[01])_bias_(?P<bias_type>[a-z0-9]+))?(?P<rest>[\w.]*)",
     re.IGNORECASE,
 )
 _OPERATORS = {
     "GemmTunableOp": {},
     "GemmStridedBatchedTunableOp": {},
     "GemmAndBiasTunableOp": {"bias_vector": "1"},
+    "ScaledGemmTunableOp": {"scaleA": "1", "scaleB": "1"},
 }
 _TYPES = {
     **{name: {"precision": name} for name in ("half", "bfloat16", "float", "double")},
@@ -26,6 +28,8 @@ _TYPES = {
     "c10::complex<float>": {"precision": "complex_float"},
     "c10::complex<double>": {"precision": "complex_double"},
 }
+# A scaled GEMM names the types of A, B and C.
+_SCALED_TYPES = re.compile(r"(?P<a_type>float8_[^_]+)_(?P<b_type>float8_[^_]+)_(?P<precision>\w+)")
 
 
 def row_shape(row: str, note: Note) -> Shape | None:
@@ -42,9 +46,14 @@ def row_shape(row: str, note: Note) -> Shape | None:
     given = {name: text for name, text in signature.groupdict().items() if text}
     if rest := given.pop("rest", None):
         raise Unsupported(f"the end of the signature, {rest}, is not known", description)
-    if type_name.casefold() not in _TYPES:
+    scaled = _SCALED_TYPES.fullmatch(type_name.casefold())
+    if not (types := scaled.groupdict() if scaled else _TYPES.get(type_name.casefold())):
         raise Unsupported(f"the type {type_name} is not supported", description)
-    given |= _OPERATORS[operator] | _TYPES[type_name.casefold()]
+    given |= _OPERATORS[operator] | types
+    if given.pop("rowwise", "0") == "1":
+        given |= {"scaleA": "2", "scaleB": "2"}
+    if given.get("bias_type", "none").casefold() != "none":
+        given["bias_vector"] = "1"
     given["ldd"] = given.get("ldc", "0")
     if "{" in row:  # with PYTORCH_TUNABLEOP_BLAS_LOG=1, the row ends with the whole call
         call = entry_of(row)
