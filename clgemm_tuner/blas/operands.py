@@ -13,7 +13,7 @@ from pyopencl.array import Array
 from clgemm_tuner.blas.caches import call_cache
 from clgemm_tuner.model.element import ELEMENTS, Element
 from clgemm_tuner.model.interface import OperandSpec
-from clgemm_tuner.model.number_type import is_numpy_extension
+from clgemm_tuner.model.number_type import FLOAT8, is_numpy_extension, name_of
 from clgemm_tuner.model.view import View
 from clgemm_tuner.runtime.devices import choose_device, open_queue
 from clgemm_tuner.runtime.forking import begin_using_opencl, require_running_driver
@@ -22,6 +22,7 @@ _CHOOSING = threading.Lock()
 _DEFAULT_QUEUES = call_cache()  # by the value of CLGEMM_TUNER_DEVICE
 # Any other subclass has a meaning, such as a mask or a unit, that the kernels would ignore.
 _PLAIN_ARRAYS = (np.ndarray, np.memmap, np.matrix)
+_NO_SCALAR_TYPES = ("complex_int8", *FLOAT8)  # `with_device_scalars` cannot load these
 
 
 def dtypes_of(operands: Mapping[str, Any]) -> dict[str, np.dtype[Any]]:
@@ -85,7 +86,11 @@ def read_scalar(name: str, given: Any, element: Element, must_be_real: bool) -> 
             element.computed,
             element.computed.type(0).real.dtype,
         )
-        known = [x for x in dtypes if not x.names and not (must_be_real and x.kind == "c")]
+        known = [
+            x
+            for x in dtypes
+            if name_of(x) not in _NO_SCALAR_TYPES and not (must_be_real and x.kind == "c")
+        ]
         if scalar.dtype not in known:
             wanted = " or ".join(dict.fromkeys(map(str, known)))
             raise TypeError(f"{name} is {scalar.dtype}; give it as {wanted}")

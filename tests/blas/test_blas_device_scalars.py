@@ -171,6 +171,9 @@ def test_a_wrong_scalar_is_refused_even_after_a_right_one(queue, launched):
             blas.scal(x, alpha=alpha)
     with pytest.raises(ValueError, match="beta is on the device, so there must be a y"):
         blas.gemv(a, x, beta=x[0])
+    narrow = np.ones((4, 4), ml_dtypes.float8_e4m3fn)
+    with pytest.raises(TypeError, match="alpha is float8_e4m3fn; give it as float32"):
+        blas.gemm(narrow, narrow, alpha=on_device(queue, 1, narrow.dtype))
     assert not launched
 
 
