@@ -115,7 +115,7 @@ def _columns_shape(image: ArrayShape, sizes: Mapping[str, int]) -> ArrayShape:
 
 class Im2col(_Convolution):
     def __init__(self) -> None:
-        super().__init__("im2col", "xim2col", {"operation": "im2col"})
+        super().__init__("im2col", "xim2col")
 
     def shapes_for(
         self, shapes: Mapping[str, ArrayShape], sizes: Mapping[str, int]
@@ -125,7 +125,7 @@ class Im2col(_Convolution):
 
 class Col2im(_Convolution):
     def __init__(self) -> None:
-        super().__init__("col2im", "xim2col", {"operation": "col2im"})
+        super().__init__("col2im", "xim2col")
 
     def shapes_for(
         self, shapes: Mapping[str, ArrayShape], sizes: Mapping[str, int]

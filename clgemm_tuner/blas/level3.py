@@ -11,12 +11,12 @@ from clgemm_tuner.blas.level3_operations import RankUpdateOperation, SidedOperat
 
 __all__ = ["hemm", "her2k", "herk", "symm", "syr2k", "syrk", "trmm", "trsm"]
 
-_symm = launcher(SidedOperation("symm", "xsymm", {"operation": "symm"}))
-_hemm = launcher(SidedOperation("hemm", "xsymm", {"operation": "hemm"}))
-_syrk = launcher(RankUpdateOperation("syrk", "xsyrk", {"operation": "syrk"}))
-_herk = launcher(RankUpdateOperation("herk", "xsyrk", {"operation": "herk"}))
-_syr2k = launcher(RankUpdateOperation("syr2k", "xsyr2k", {"operation": "syr2k"}))
-_her2k = launcher(RankUpdateOperation("her2k", "xsyr2k", {"operation": "her2k"}))
+_symm = launcher(SidedOperation("symm", "xsymm"))
+_hemm = launcher(SidedOperation("hemm", "xsymm"))
+_syrk = launcher(RankUpdateOperation("syrk", "xsyrk"))
+_herk = launcher(RankUpdateOperation("herk", "xsyrk"))
+_syr2k = launcher(RankUpdateOperation("syr2k", "xsyr2k"))
+_her2k = launcher(RankUpdateOperation("her2k", "xsyr2k"))
 _trmm = launcher(SidedOperation("trmm", "xtrmm"))
 _trsm = launcher(SidedOperation("trsm", "xtrsm"))
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from clgemm_tuner import catalog
 from clgemm_tuner.blas.operation import Layout, Operation, Views, conjugates, op, read_letter
 from clgemm_tuner.model.interface import BATCH, Interface
 from clgemm_tuner.model.view import View
@@ -33,10 +32,6 @@ class GerOperation(Operation):
 
 class TriangleOperation(Operation):
     """Takes one triangle of the matrix `a`, which is dense, banded or packed."""
-
-    def __init__(self, name: str, routine: str, **keywords: Any) -> None:
-        is_shared = name in catalog.built_in(routine).operations
-        super().__init__(name, routine, {"operation": name} if is_shared else {}, **keywords)
 
     def lay_out(self, views: Views, sizes: Mapping[str, int], *options: Any) -> Layout:
         given, spec = super().lay_out(views, sizes, *options), self.declared.operands["a"]

@@ -37,10 +37,10 @@ class Layout:
 class Operation:
     """Takes its operands, scalars and argument checks from the routine's `Interface`.
 
-    `fixed` sets options of the routine, as in `{"operation": "nrm2"}`. The caller's own `options`
-    are the interface's other letters, in which a lone transpose is called `trans`, and then the
-    `sizes` that are given as keywords. `conjugated` names the inputs that are always conjugated.
-    `caller_names` renames operands of the routine.
+    `fixed` sets options of the routine. If `name` is one of the routine's `operations`, it sets the
+    option `operation`. The caller's own `options` are the interface's other letters, in which a
+    lone transpose is called `trans`, and then the `sizes` that are given as keywords. `conjugated`
+    names the inputs that are always conjugated. `caller_names` renames operands of the routine.
 
     This passes every operand to the kernels with the strides that it has. A subclass may instead
     choose the problem that follows the operands' memory order.
@@ -58,6 +58,8 @@ class Operation:
         caller_names: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
         self.name, self.routine = name, catalog.built_in(routine)
+        if name in self.routine.operations:
+            fixed = {"operation": name, **fixed}
         self._conjugated, self._fixed = conjugated, dict(fixed)
         self.implied_options = {
             x: str(fixed[x]) for x in self.routine.implied_options if x in fixed

@@ -15,9 +15,6 @@ _KNOWN_TYPES = ", ".join(NUMBER_TYPES[name].numpy_name for name in VECTOR_TYPES)
 class VectorOperation(Operation):
     """An operation whose vectors all have one type, which may be bfloat16."""
 
-    def __init__(self, name: str, routine: str, operation: str = "", **keywords: Any) -> None:
-        super().__init__(name, routine, {"operation": operation or name}, **keywords)
-
     def element(self, dtypes: Dtypes, *options: Any) -> Element:
         specs = self.declared.operands
         typed = {x: dtype for x, dtype in dtypes.items() if not specs[x].type}
@@ -50,8 +47,8 @@ class Reduction(VectorOperation):
     """The caller knows its result as `out`. That may be a float if the vectors are narrower."""
 
     def __init__(self, name: str, operation: str = "", conjugated: str = "") -> None:
-        renamed = {"result": "out"}
-        super().__init__(name, "xdot", operation, conjugated=conjugated, caller_names=renamed)
+        fixed, renamed = {"operation": operation or name}, {"result": "out"}
+        super().__init__(name, "xdot", fixed, conjugated=conjugated, caller_names=renamed)
 
     def element(self, dtypes: Dtypes, *options: Any) -> Element:
         name = shared_type({x: dtype for x, dtype in dtypes.items() if x != "out"})
@@ -73,9 +70,6 @@ class RotOperation(VectorOperation):
 
 class RotationGenerator(VectorOperation):
     """rotg or rotmg. It takes no vector, so n is 0, and a first call has nothing to tune."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name, "xaxpy")
 
     def match(
         self, shapes: Mapping[str, ArrayShape], *options: Any
