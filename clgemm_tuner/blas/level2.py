@@ -1,4 +1,4 @@
-"""The products of a matrix and a vector, and the updates of a matrix by vectors.
+"""The routines on a matrix and vectors: products, triangular solves, and updates of the matrix.
 
 Banded and packed arrays are laid out as `scipy.linalg.blas` takes them. The imaginary part of a
 Hermitian diagonal is not read, and an update sets it to 0. With `diag="U"` a triangle's diagonal is
@@ -31,8 +31,11 @@ __all__ = [
     "syr",
     "syr2",
     "tbmv",
+    "tbsv",
     "tpmv",
+    "tpsv",
     "trmv",
+    "trsv",
 ]
 
 _gemv = launcher(GemvOperation("gemv", "xgemv"))
@@ -48,6 +51,9 @@ _hbmv = launcher(TriangleOperation("hbmv", "xsbmv"))
 _trmv = launcher(TriangleOperation("trmv", "xtrmv"))
 _tpmv = launcher(TriangleOperation("tpmv", "xtrmv"))
 _tbmv = launcher(TriangleOperation("tbmv", "xtbmv"))
+_trsv = launcher(TriangleOperation("trsv", "xtrsv"))
+_tpsv = launcher(TriangleOperation("tpsv", "xtrsv"))
+_tbsv = launcher(TriangleOperation("tbsv", "xtbsv"))
 _syr = launcher(TriangleOperation("syr", "xsyr"))
 _her = launcher(TriangleOperation("her", "xsyr"))
 _spr = launcher(TriangleOperation("spr", "xsyr"))
@@ -243,6 +249,57 @@ def tbmv(
 ) -> Any:
     """Return `x = op(A) @ x`, where A is a triangular band, whose diagonals are the rows of `a`."""
     return _tbmv.launch((a,), (x,), (), (uplo, trans, diag), queue, wait_for)
+
+
+def trsv(
+    a: Any,
+    x: Any,
+    *,
+    uplo: str = "L",
+    trans: str = "N",
+    diag: str = "N",
+    queue: Any = None,
+    wait_for: Events = None,
+) -> Any:
+    """Overwrite `x` with `inv(op(A)) @ x`, and return it.
+
+    A is the triangle `uplo` of `a`.
+    """
+    return _trsv.launch((a,), (x,), (), (uplo, trans, diag), queue, wait_for)
+
+
+def tpsv(
+    a: Any,
+    x: Any,
+    *,
+    uplo: str = "L",
+    trans: str = "N",
+    diag: str = "N",
+    queue: Any = None,
+    wait_for: Events = None,
+) -> Any:
+    """Overwrite `x` with `inv(op(A)) @ x`, and return it.
+
+    A is a triangle whose columns are packed into `a`.
+    """
+    return _tpsv.launch((a,), (x,), (), (uplo, trans, diag), queue, wait_for)
+
+
+def tbsv(
+    a: Any,
+    x: Any,
+    *,
+    uplo: str = "L",
+    trans: str = "N",
+    diag: str = "N",
+    queue: Any = None,
+    wait_for: Events = None,
+) -> Any:
+    """Overwrite `x` with `inv(op(A)) @ x`, and return it.
+
+    A is a triangle whose diagonals are the rows of `a`.
+    """
+    return _tbsv.launch((a,), (x,), (), (uplo, trans, diag), queue, wait_for)
 
 
 def ger(
