@@ -17,18 +17,14 @@ GEOMETRY = ("g11", "g22", "g33", "g12", "g13", "g23")
 class HelmholtzOperation(Operation):
     def __init__(self, is_vector: bool, is_compressed: bool, has_mass: bool) -> None:
         form = {"vector": is_vector, "compressed": is_compressed, "mass": has_mass}
-        super().__init__("helmholtz", "helmholtz", {name: int(x) for name, x in form.items()})
-        # The caller knows a single field as u, and its result as out.
-        self._renamed = {} if is_vector else {"u": "u0", "out": "out0"}
-        names = {kernels: callers for callers, kernels in self._renamed.items()}
-        specs = [
-            replace(x, name=names.get(x.name, x.name)) for x in self.declared.operands.values()
-        ]
+        fixed = {name: int(x) for name, x in form.items()}
+        names = {} if is_vector else {"u0": "u", "out0": "out"}
+        super().__init__("helmholtz", "helmholtz", fixed, caller_names=names)
+        specs = list(self.declared.operands.values())
         # This is the order of `apply`: the fields first, and ind as the last input.
         specs.sort(key=lambda x: (x.is_output, x.name == "ind", not x.name.startswith("u")))
         self.declared = Interface(*specs)
         self.operands = tuple(self.declared.operands)
-        self.outputs = tuple(one.name for one in self.declared.outputs)
 
     def interface(self, *options: Any) -> Interface:
         return self.declared
@@ -77,6 +73,5 @@ class HelmholtzOperation(Operation):
         return replace(
             layout,
             options={**layout.options, "lx": sizes["lx"]},
-            renamed=self._renamed,
             extra_sizes={"g_copies": views[GEOMETRY[0]].shape[0]},
         )
