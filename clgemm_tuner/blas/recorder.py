@@ -14,6 +14,7 @@ from typing import Any
 
 from clgemm_tuner.blas.call import Call
 from clgemm_tuner.blas.record_file import CallKind, add_calls, kind_of
+from clgemm_tuner.runtime.forking import after_fork
 
 VARIABLE = "CLGEMM_TUNER_RECORD"
 _WRITE_EVERY_S = 1.0
@@ -48,8 +49,7 @@ class _Recorder:
         processes = sys.modules.get("multiprocessing")
         self._begin(is_child=bool(processes and processes.parent_process()))
         atexit.register(self._finish)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=lambda: self._begin(is_child=True))
+        after_fork(lambda: self._begin(is_child=True))
 
     def _begin(self, is_child: bool) -> None:
         """Start with no counts. After a fork, the parent writes those that it had collected."""
