@@ -135,11 +135,20 @@ def _sources(path: Path, files: Sequence[DeviceFile]) -> bytes:
     return b"".join(_SOURCE.pack(name, len(x), zlib.crc32(x)) for name, x in contents)
 
 
+def _is_trusted(path: Path, contents: bytes) -> bool:
+    """Return whether no other user can have written these contents of the file.
+
+    Permissions cannot show that on Windows, or on a file system that has none. There, only what
+    this process wrote is trusted, so that a run does not render every winner at each write.
+    """
+    return sharing.is_private(path) or hashlib.sha256(contents).digest() == _WRITTEN.get(path)
+
+
 def _records_in(path: Path) -> Iterator[tuple[int, bytes]]:
     """Yield the records of a file that is whole, and that no other user can have changed."""
     with contextlib.suppress(OSError, struct.error):
         contents, at = path.read_bytes(), _START.size
-        if not sharing.is_private(path) and hashlib.sha256(contents).digest() != _WRITTEN.get(path):
+        if not _is_trusted(path, contents):
             return
         if _START.unpack_from(contents) != (_MAGIC, FORMAT_VERSION, zlib.crc32(contents[at:])):
             return
