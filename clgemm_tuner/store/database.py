@@ -6,6 +6,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -116,9 +117,7 @@ class DatabaseFolder:
         """Store the calibrations. Each replaces any earlier one of its routine and kind."""
         with self._writing(device) as (path, earlier):
             present = _joined(device, earlier)
-            records = _first_per_problem(present.records)
-            contents = DeviceFile(present.device, records, calibrations=tuple(calibrations))
-            self._write(path, contents, earlier)
+            self._write(path, replace(present, calibrations=tuple(calibrations)), earlier)
         DatabaseFolder.writes += 1
 
     def withdraw(
@@ -136,7 +135,7 @@ class DatabaseFolder:
             if earlier:
                 present = _joined(device, earlier)
                 kept = [one for one in present.records if one.problem not in problems]
-                self._write(path, DeviceFile(present.device, _first_per_problem(kept)), earlier)
+                self._write(path, DeviceFile(present.device, kept), earlier)
         DatabaseFolder.writes += 1
         return [file.path for file in earlier if file.path != path]
 
@@ -152,7 +151,7 @@ class DatabaseFolder:
             present = _joined(device, earlier)
             recorded, entries = change(present)
             if new := DeviceFile.of(recorded, entries).records:
-                records = _first_per_problem([*reversed(new), *present.records])
+                records = [*reversed(new), *present.records]
                 self._write(path, DeviceFile(recorded, records), earlier)
             folder.forget(path)
         DatabaseFolder.writes += 1
@@ -177,7 +176,9 @@ class DatabaseFolder:
                 self._refresh_plans(device)
 
     def _write(self, path: Path, contents: DeviceFile, earlier: Sequence[DeviceFile]) -> None:
-        device_file.write(path, contents, earlier)
+        """Write the first record for each problem, and bring the compiled plans up to date."""
+        records = _first_per_problem(contents.records)
+        device_file.write(path, replace(contents, records=records), earlier)
         folder.forget(path)
         self._refresh_plans(contents.device)
 
