@@ -107,7 +107,7 @@ class Call:
         scalars = {x: read_scalar(word, one, self._element, x in real) for x, word, one in named}
         self.scalars = tuple(scalars.values())
         self.device_scalars = {name: x for name, x in scalars.items() if isinstance(x, Array)}
-        known = scalars | dict.fromkeys(self.device_scalars, 1)  # the others may not be 0
+        known = scalars | dict.fromkeys(self.device_scalars, 1)  # these count as not 0
         self._is_alpha_zero = known.get("alpha") == 0
         self.reads_output = operation.declared.reads_output(known.get("beta"))
 
@@ -241,10 +241,8 @@ class Call:
         self, layout: Layout, is_alpha_zero: bool
     ) -> tuple[Problem, dict[str, int], Options, Signature]:
         """Return the problem, the kernels' arguments, the implied options and the signature."""
-        routine, implied = (
-            catalog.routine(layout.routine),
-            self.operation.implied_for(self._element),
-        )
+        routine = catalog.routine(layout.routine)
+        implied = self.operation.implied_for(self._element)
         sizes = {name: size or 1 for name, size in layout.sizes.items()}  # no problem is empty
         element = self._element.swapped if layout.renamed.get("a") == "b" else self._element
         problem = routine.make_problem(sizes, element, {**layout.options, **self._type_options})

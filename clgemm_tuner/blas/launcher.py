@@ -150,7 +150,7 @@ class _DeviceScalarCall(PreparedCall):
 
 
 class Explaining(Exception):
-    """Given as a call's queue, this stops the call once it is checked, and is raised with it."""
+    """`explain` passes this as the queue. The launcher sets `call`, and raises it at once."""
 
     call: Call
 

@@ -11,9 +11,7 @@ from clgemm_tuner.runtime.bound_plan import BoundPlan, Signature
 from clgemm_tuner.runtime.call_queue import CallQueue
 from clgemm_tuner.runtime.ordering import Access, location_of
 
-_SIZE_MULTIPLE = (
-    64  # the global size is a multiple of this, so the driver can choose a good local size
-)
+_SIZE_MULTIPLE = 64  # of the global size, so that the driver can choose a good local size
 
 
 def restride(source: Any, target: Any, queue: Any, wait_for: Sequence[Any] | None) -> Any:

@@ -23,7 +23,10 @@ _REFUSED: set[tuple[Device, Problem, Pin | None]] = set()
 
 
 class CallCandidates:
-    """`pin` is None and `pinned` is empty if there is no pin, or if it cannot be followed."""
+    """The candidates of one call, narrowed by the environment's pin.
+
+    `pin` is None and `pinned` is empty if there is no pin, or if it cannot be followed.
+    """
 
     def __init__(self, lookup: EntryLookup, files: Sequence[DeviceFile]) -> None:
         self._lookup, self._files = lookup, files

@@ -73,9 +73,7 @@ def _configs(pinned: Pinned, device: Device, known: Sequence[Config]) -> list[Co
     if valid := [config for config in configs if not space.violation(config)]:
         return valid
     if not len(listing := space.listing(values)):
-        plainest = {name: its_values[0] for name, its_values in space.parameters.items()} | {
-            **values
-        }
-        reason = space.violation(configs[0] if configs else plainest)
+        first_values = {name: its_values[0] for name, its_values in space.parameters.items()}
+        reason = space.violation(configs[0] if configs else {**first_values, **values})
         raise UsageError(f"{device.name} can run no such {variant.name} kernel: {reason}")
     return [listing.config(n * len(listing) // _MOST_DRAWN) for n in range(_MOST_DRAWN)]

@@ -39,7 +39,10 @@ Bind = Callable[[Candidate, Mapping[str, int]], BoundPlan]
 
 
 class CallTrials:
-    """`queue` must be a profiling queue that nothing else uses. The time counts from `began`."""
+    """The trials of one first call. The time for building candidates counts from `began`.
+
+    `queue` must be a profiling queue that nothing else uses.
+    """
 
     def __init__(
         self, queue: Any, bind: Bind, stand_ins: StandIns, scalars: tuple[Any, ...], began: float

@@ -51,7 +51,7 @@ class TuningDispatch(Dispatch):
     ) -> None:
         super().__init__(queue, problem, values, form, signature, equivalents, repeats)
         self._extents = extents
-        self._interim: tuple[BoundPlan, Any] | None = None  # and the event that it lasts until
+        self._interim: tuple[BoundPlan, Any] | None = None  # used until that event has ended
 
     def tune(
         self, queue: Any, buffers: Sequence[Any], scalars: tuple[Any, ...], events: Sequence[Any]
@@ -77,11 +77,9 @@ class TuningDispatch(Dispatch):
         """Return why the database's answer may not be what runs, if there is a reason."""
         if pin := self._candidates_of_call().pin:
             return f"a call follows {pin} instead"
-        return (
-            "the first call will time the candidates, and store the winner"
-            if self._wants_tuning()
-            else None
-        )
+        if self._wants_tuning():
+            return "the first call will time the candidates, and store the winner"
+        return None
 
     def _settings(self) -> object:
         return DatabaseFolder().folder, Pin.from_environment(self._routine), self._is_on(None)
@@ -89,9 +87,8 @@ class TuningDispatch(Dispatch):
     def _choose(self, queue: Any, files: list[DeviceFile]) -> BoundPlan | None:
         if not self._wants_tuning(files):
             bound = self._untimed(queue, files)
-            if not self._wants_tuning(
-                files
-            ):  # as it does, once a pinned kernel has failed to build
+            # If a pinned kernel has just failed to build, its pin is ignored and tuning may be due.
+            if not self._wants_tuning(files):
                 return bound
         return None
 
@@ -127,7 +124,10 @@ class TuningDispatch(Dispatch):
         return self._routine.tunes_at_first_call or not candidates.has_tuned_leader
 
     def _stop_waiting(self, at_once: bool) -> None:
-        """Give up tuning, so that the ranks of one job, each with its own size, do not queue up."""
+        """Give up tuning if a nearby entry serves, or with `at_once` in any case.
+
+        Otherwise the processes of one job, each with its own size, would all wait for the device.
+        """
         if (candidates := self._candidates_of_call()).has_close_entry:
             LOG.info("not tuning %s: the device is busy, and a nearby entry serves", self._title)
         elif at_once:
@@ -183,7 +183,7 @@ class TuningDispatch(Dispatch):
             return
         chosen = winner.candidate if winner else trials.passed[0]
         LOG.info("chose %s, in %.1f s", chosen, time.monotonic() - began)
-        if pin:  # an experiment must not outlast its pin
+        if pin:  # a stored winner would still run after the pin is removed
             LOG.info("not stored, under %s", pin)
         if pin or not (winner and self._store(winner, trials)):
             _UNSTORED[self._key(candidates)] = chosen

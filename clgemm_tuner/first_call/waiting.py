@@ -37,8 +37,10 @@ def unfinished_work(queue: Any, events: Sequence[Any], is_patient: bool) -> Any:
 
 @contextlib.contextmanager
 def device_to_itself(handle: Any, is_needed: Callable[[], bool]) -> Iterator[bool]:
-    """Hold the device's lock, and give True. Give False if tuning is no longer needed, or if
-    another thread or process has kept the lock for too long."""
+    """Try to hold the device's lock, and yield whether to tune.
+
+    It yields False if tuning is no longer needed, or if others have kept the lock for too long.
+    """
 
     def on_wait(seconds: float) -> None:
         if seconds >= LOCK_WAIT_S or not is_needed():

@@ -181,7 +181,7 @@ class _Attachment(NamedTuple):
 
 
 class _PublicMembersOnly(Formulation):
-    """Stands in for a formulation whose own members would hide some that the tuner uses.
+    """Wraps a plugin's variant whose own members would hide some that the tuner uses.
 
     Only the public names are reserved, so a plugin may have a helper called `space`. It may also be
     a dataclass, which cannot be hashed by its identity.
@@ -199,7 +199,7 @@ class _PublicMembersOnly(Formulation):
 
 
 def attach(formulation: Formulation, routine: LibraryRoutine) -> Variant:
-    """Return the formulation as a variant of the routine. Raise UsageError if it is invalid."""
+    """Return the plugin's variant, ready for the routine. Raise UsageError if it is invalid."""
     folder = Path(inspect.getfile(type(formulation))).parent
     with reporting_errors(f"the variant {formulation.name}", folder):
         options = _supported_options(formulation, routine)

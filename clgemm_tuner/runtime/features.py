@@ -55,7 +55,10 @@ def _built(queue: Any, probe: Kernel) -> Any:
 
 
 def _is_supported(feature: Feature, program: Any, queue: Any) -> bool:
-    """A failed build, or zeros, means that the feature is missing. Other failures get a warning."""
+    """Return whether the probe gives its expected result.
+
+    A failed build, or zeros, means that the feature is missing. Other failures get a warning.
+    """
     if program is None:
         return False
     try:

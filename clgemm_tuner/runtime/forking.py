@@ -65,10 +65,8 @@ def _has_threads(device: Any) -> bool:
 
 
 def _note_fork() -> None:
-    _ProcessState.is_forked, _ProcessState.has_inherited_a_driver = (
-        True,
-        _ProcessState.has_used_opencl,
-    )
+    _ProcessState.is_forked = True
+    _ProcessState.has_inherited_a_driver = _ProcessState.has_used_opencl
 
 
 after_fork(_note_fork)

@@ -20,13 +20,11 @@ _WIDEST = 3  # doublings between a shape and its group's leader
 def with_leaders(
     shapes: Iterable[tuple[Routine, Problem]], device: Device, sources: Sources
 ) -> Iterator[tuple[Problem, Problem]]:
-    """Yield each problem with the leader of its group, which is the first that it is alike to."""
+    """Yield each problem with the leader of its group, which is the group's first problem."""
     leaders = defaultdict[tuple[Problem, Candidate], list[Problem]](list)
     for routine, problem in shapes:
-        default = EntryLookup(routine, device, problem, routine.dense_values(problem)).default(
-            sources
-        )
-        alike = leaders[problem.sizeless, default]
+        lookup = EntryLookup(routine, device, problem, routine.dense_values(problem))
+        alike = leaders[problem.sizeless, lookup.default(sources)]
         distances = ((one, routine.distance(problem, one)) for one in alike)
         leader = next((one for one, x in distances if x is not None and x < _WIDEST), problem)
         if leader is problem:

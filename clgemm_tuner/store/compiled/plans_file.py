@@ -85,7 +85,10 @@ class _Winners:
         return self._positions[key]
 
     def _section_for(self, key: int, entry: Entry, forms: Sequence[Problem]) -> bytes | None:
-        """The key does not cover a plugin's code, so its winners are rendered if it is loaded."""
+        """Return the old file's section, or else a new one.
+
+        The key does not cover a plugin's code, so its winners are rendered again if it is loaded.
+        """
         variant = catalog.routine(entry.problem.routine).variants.get(entry.candidate.variant)
         if key in self._old and not (variant and variant.is_plugin):
             return self._old[key]
