@@ -64,10 +64,9 @@ class _BatchedOperation(Operation):
         count = _common_count(batches, tables)
         sizes, shape = self._match_items(batches, letters)
         if last not in batches:
-            if isinstance(tables["beta"], Array) or tables["beta"].any():
-                raise ValueError(
-                    f"beta may not be 0, so there must be a {last} to scale; pass {last}"
-                )
+            if (is_on_device := isinstance(tables["beta"], Array)) or tables["beta"].any():
+                cause = "is on the device" if is_on_device else "is not 0"
+                raise ValueError(f"beta {cause}, so there must be a {last} to scale; pass {last}")
             if any(one.is_on_device for one in batches.values()):
                 new: Any = Array(own_queue, (count, *shape), element.output)
             else:
