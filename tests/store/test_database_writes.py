@@ -57,7 +57,7 @@ draw = random.Random(0)
 for turn in range(1, 201):
     if not (writer := os.fork()):
         write(itertools.count(1000 * turn))
-    time.sleep(draw.uniform(0, 0.02))
+    time.sleep(0.5 if turn == 100 else draw.uniform(0, 0.02))  # a busy machine stores some too
     os.kill(writer, signal.SIGKILL)
     assert os.waitpid(writer, 0)[1] == signal.SIGKILL
 write([2])
