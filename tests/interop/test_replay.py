@@ -100,6 +100,7 @@ def test_a_compressed_file_is_read(replay):
         ("a,time_ms\n1,2\nSecond run\na,time_us\n1,9\n", "line 3: another table starts here"),
         (joined().encode("utf-16"), "not UTF-8"),
         ('{"results": [{}]}', "not a T4 results file"),
+        ('{"results": []}', "has a time"),
     ],
 )
 def test_a_bad_file_gets_one_line_that_names_the_cause(replay, contents, words):
@@ -225,6 +226,7 @@ def test_t4_in_another_unit_is_converted(replay, stated):
 def test_t4_is_not_read_with_an_unknown_unit_or_a_wrong_result(replay):
     assert "unit 'cycles' is not known" in replay(t4_text("cycles", [1], 1, ""))[1]
     assert "has a time" in replay(t4_text(None, [1], 1, "", correctness=0))[1]
+    assert "not a T4 results file" in replay(t4_text(None, [10**400], 1, ""))[1]
 
 
 def test_a_parameter_may_be_named_like_a_summary(replay):

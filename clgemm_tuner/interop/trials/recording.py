@@ -35,7 +35,7 @@ class Recording:
         self.times_ms: dict[str, Floats] = {}
         self._outcomes: dict[str, list[float | Status]] = {}
         times = np.array([math.inf if isinstance(x, Status) else x for x in outcomes])
-        self.optimum_ms = float(times.min())
+        self.optimum_ms = float(times.min(initial=math.inf))
         # Sort everything, so that the order of rows and columns in the file does not affect a
         # search.
         for variant in sorted(set(variants)):

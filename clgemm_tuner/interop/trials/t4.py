@@ -24,6 +24,7 @@ _INVALIDITY = {
 STATUS_OF_INVALIDITY = {invalidity: status for status, invalidity in _INVALIDITY.items()}
 _UNITS = {POWER: "W", ENERGY: "mJ"}
 _SAME_UNIT_FACTOR = 30  # times within this factor have the same unit, since units differ by 1000
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def write(
@@ -55,7 +56,7 @@ def parse(text: str, path: Path, default_variant: str) -> list[Trial]:
         ) from None
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except _MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UsageError(
             f"{path} is not a T4 results file ({cause}); give one that --t4 wrote, or a CSV"
