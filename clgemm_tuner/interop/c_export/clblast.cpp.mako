@@ -35,7 +35,7 @@ template <> StatusCode ${one.entry.name}${types}(${one.declared(in_cpp=True)}, c
   return StatusCode(${one.name}(${converted(one.parameters)}, queue, event));
 }
 %   if is_gemm:
-<% sizes = [x for x in one.parameters if x.name not in ("alpha", "beta", *one.operands)] %>
+<% sizes = one.shape_parameters %>
 template <> StatusCode GemmTempBufferSize${types}(${", ".join(f"{x.cpp_type or x.type} {x.name}" for x in sizes)}, cl_command_queue *queue, size_t &size) {
   return StatusCode(CLBlast${one.letter}GemmTempBufferSize(${converted(sizes)}, queue, &size));
 }

@@ -8,7 +8,7 @@ CLBlastStatusCode ${one.name}(${one.declared()}, cl_command_queue *queue, cl_eve
   return clblast_${one.entry.clblast}(&call, queue, event);
 }
 %   if one.entry.name == "Gemm":
-<% sizes = [x for x in one.parameters if x.name not in ("alpha", "beta", *one.operands)] %>
+<% sizes = one.shape_parameters %>
 CLBlastStatusCode ${one.name}WithTempBuffer(${one.declared()}, cl_command_queue *queue, cl_event *event, cl_mem unused) {
   const blas_call call = {${one.initializers}};
   (void)unused;

@@ -4,8 +4,8 @@ A parameter list follows from the operation's `Interface`: the layout, the lette
 alpha, the inputs, beta and the outputs. Only the exceptions are written out here.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from clgemm_tuner import catalog
 from clgemm_tuner.model.interface import BATCH, Interface, OperandSpec
@@ -32,7 +32,7 @@ class EntryPoint:
     clblast: str | None = "plain"
     host: str | None = "plain"
     real_scalars: tuple[str, ...] = ()
-    fixed: Mapping[str, str] = field(default_factory=dict)  # members of `blas_call`, in C
+    implied_alpha: int = 1  # if the caller gives none
 
     @property
     def interface(self) -> Interface:
@@ -61,14 +61,13 @@ class EntryPoint:
         specs = self.interface.operands.values()
         is_hermitian = any(spec.storage.structure == "hermitian" for spec in specs)
         members = {"operation": f'"{self.operation}"', "family": _family(self.interface)}
-        flags = {"is_hermitian": is_hermitian, "is_batched": BATCH.name in self.parameters}
-        alpha = {} if "alpha" in self.parameters else {"alpha": "{1}"}
-        return (
-            members
-            | {name: "1" for name, is_set in flags.items() if is_set}
-            | alpha
-            | {**self.fixed}
-        )
+        if is_hermitian:
+            members["is_hermitian"] = "1"
+        if BATCH.name in self.parameters:
+            members["is_batched"] = "1"
+        if "alpha" not in self.parameters:
+            members["alpha"] = f"{{{self.implied_alpha}}}"
+        return members
 
 
 def entry_points() -> list[EntryPoint]:
@@ -98,7 +97,7 @@ def _level_1() -> Iterator[EntryPoint]:
     yield replace(rotg, types=_COMPLEX, clblast=None)
     yield EntryPoint("Scal", _COMPLEX, "xscal", clblast=None, host="real_scal", real_scalars=real)
     yield EntryPoint("Sdsdot", "S", "xdot", ("n", "alpha", *dot), clblast=None, host="dsdot")
-    yield EntryPoint("Dsdot", "S", "xdot", clblast=None, host="dsdot", fixed={"alpha": "{0}"})
+    yield EntryPoint("Dsdot", "S", "xdot", clblast=None, host="dsdot", implied_alpha=0)
 
 
 def _levels_2_and_3() -> Iterator[EntryPoint]:

@@ -92,6 +92,11 @@ class ClblastFunction(Function):
         scalars = [x for x in ("alpha", "beta") if x in self.entry.parameters] or ["alpha"]
         return ", ".join(dict.fromkeys(map(self._cpp_type, scalars)))
 
+    @property
+    def shape_parameters(self) -> list[Parameter]:
+        """Its parameters other than scalars and buffers, which `GemmTempBufferSize` takes."""
+        return [x for x in self.parameters if x.name not in ("alpha", "beta", *self.operands)]
+
     def _cpp_type(self, scalar: str) -> str:
         return f"std::complex<{self.real_type}>" if self.has_complex(scalar) else self.real_type
 
@@ -105,7 +110,7 @@ class ClblastFunction(Function):
         elif name.removesuffix("s") in ("alpha", "beta"):
             yield self._scalar(name)
         else:
-            yield Parameter(name, "size_t", member, f"(long long){name}")
+            yield _size(name, member)
 
     def _scalar(self, name: str) -> Parameter:
         is_complex, cpp = self.has_complex(name), self._cpp_type(name)
@@ -122,19 +127,19 @@ class ClblastFunction(Function):
     def _operand(self, name: str) -> Iterator[Parameter]:
         member, step = self._member_of(name), self.entry.step_of(name)
         yield Parameter(name, "cl_mem", f"{member}.memory", name)
-        if self.entry.clblast == "with_offsets":
-            yield Parameter(
-                f"{name}_offsets", "const size_t *", f"{member}.offsets", f"{name}_offsets"
-            )
-            kinds = {step: "step"}
+        if has_offsets := self.entry.clblast == "with_offsets":
+            offsets = f"{name}_offsets"
+            yield Parameter(offsets, "const size_t *", f"{member}.offsets", offsets)
         else:
-            is_strided = step and "batch" in self.entry.parameters
-            kinds = {"offset": "offset", step: "step", "stride" if is_strided else None: "stride"}
-        for kind, target in kinds.items():
-            if kind:
-                yield Parameter(
-                    f"{name}_{kind}", "size_t", f"{member}.{target}", f"(long long){name}_{kind}"
-                )
+            yield _size(f"{name}_offset", f"{member}.offset")
+        if step:
+            yield _size(f"{name}_{step}", f"{member}.step")
+        if step and "batch" in self.entry.parameters and not has_offsets:
+            yield _size(f"{name}_stride", f"{member}.stride")
+
+
+def _size(name: str, member: str) -> Parameter:
+    return Parameter(name, "size_t", member, f"(long long){name}")
 
 
 class HostFunction(Function):
