@@ -1,4 +1,4 @@
-/* The functions of the reference BLAS that compute nothing worth a device. */
+/* The error handlers and the scalar helpers of the reference BLAS, which run on the host. */
 #include <ctype.h>
 #include <math.h>
 #include <string.h>

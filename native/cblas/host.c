@@ -49,7 +49,7 @@ static any_function fall_back(const char *fault, host_entry *entry, const blas_c
   const any_function other = has_written ? NULL : other_blas(entry);
   if (!other) {
     say("error: %s has no result, because %s", entry->symbol, fault);
-    spoil_outputs(call);
+    fill_outputs_with_nan(call);
   } else if (!atomic_flag_test_and_set(&has_warned)) {
     say("warning: the system's BLAS runs %s, and any later call that fails, because %s",
         entry->symbol, fault);

@@ -10,8 +10,8 @@ typedef void (*any_function)(void);
 /* One entry point. */
 typedef struct {
   const char *symbol; /* such as "sgemm_" or "cblas_sgemm" */
-  const char
-      *parameters; /* their names in order, each between spaces, for the position of an error */
+  /* The parameters' names in order, each between spaces. They give the position of an error. */
+  const char *parameters;
   _Atomic(any_function) other; /* the same function in the program's other BLAS, once it is found */
 } host_entry;
 

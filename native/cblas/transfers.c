@@ -60,8 +60,8 @@ static cl_int download(cl_mem buffer, runs r) {
                                  r.pitch, 0, r.start, 0, NULL, NULL);
 }
 
-/* Gives the bytes of run j that the operand stores. Another thread may be using the other triangle.
- */
+/* Returns how many bytes of run j the operand stores, and sets `first` to where they start. The
+ * other triangle must not be written, since another thread may be using it. */
 static size_t stored_part(const clgt_operand *operand, runs r, size_t j, size_t *first) {
   const size_t size = (size_t)operand->declared->element_size;
   *first = operand->declared->triangle == 'L' ? j * size : 0;
@@ -172,7 +172,7 @@ static void start(void) {
   why_no_queue = is_child && !is_driver_running() ? AFTER_A_FORK : NULL;
 }
 
-static const char *explained(cl_int status) {
+static const char *status_text(cl_int status) {
   static _Thread_local char text[64];
   switch (status) {
     case CL_SUCCESS: return NULL;
@@ -192,13 +192,13 @@ const char *run_on_device(const blas_call *call, int *has_written) {
   feholdexcept(&callers); /* or NumPy would report the driver's arithmetic as that of the call */
   if (!has_started) start();
   const char *fault =
-      why_no_queue ? why_no_queue : explained(send_run_and_fetch(call, has_written));
+      why_no_queue ? why_no_queue : status_text(send_run_and_fetch(call, has_written));
   fesetenv(&callers);
   pthread_mutex_unlock(&host_lock);
   return fault;
 }
 
-void spoil_outputs(const blas_call *given) {
+void fill_outputs_with_nan(const blas_call *given) {
   column_major_call call;
   const int filler =
       strcmp(given->operation, "xiamax") == 0 ? 0 : 0xFF; /* an index must stay valid */

@@ -9,4 +9,4 @@ const char *run_on_device(const blas_call *call, int *has_written);
 
 /* Fills the call's outputs with NaN, so that a failure cannot pass for a result. It cannot do that
  * for a routine that the export has left out. */
-void spoil_outputs(const blas_call *call);
+void fill_outputs_with_nan(const blas_call *call);

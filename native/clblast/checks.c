@@ -60,17 +60,17 @@ static CLBlastStatusCode check_operand(const blas_call *call, const blas_operand
                       (size_t)operand->declared->element_size);
 }
 
-static int is_one_of(int value, int first, int last) {
+static int is_unset_or_between(int value, int first, int last) {
   return !value || (value >= first && value <= last);
 }
 
 static int has_valid_letters(const blas_call *call) {
-  return is_one_of(call->layout, BLAS_ROW_MAJOR, BLAS_COLUMN_MAJOR) &&
-         is_one_of(call->side, BLAS_LEFT, BLAS_RIGHT) &&
-         is_one_of(call->uplo, BLAS_UPPER, BLAS_LOWER) &&
-         is_one_of(call->diag, BLAS_NON_UNIT, BLAS_UNIT) &&
-         is_one_of(call->trans_a, BLAS_NO_TRANS, BLAS_CONJ_TRANS) &&
-         is_one_of(call->trans_b, BLAS_NO_TRANS, BLAS_CONJ_TRANS);
+  return is_unset_or_between(call->layout, BLAS_ROW_MAJOR, BLAS_COLUMN_MAJOR) &&
+         is_unset_or_between(call->side, BLAS_LEFT, BLAS_RIGHT) &&
+         is_unset_or_between(call->uplo, BLAS_UPPER, BLAS_LOWER) &&
+         is_unset_or_between(call->diag, BLAS_NON_UNIT, BLAS_UNIT) &&
+         is_unset_or_between(call->trans_a, BLAS_NO_TRANS, BLAS_CONJ_TRANS) &&
+         is_unset_or_between(call->trans_b, BLAS_NO_TRANS, BLAS_CONJ_TRANS);
 }
 
 CLBlastStatusCode check_and_place(const blas_call *given, column_major_call *result) {
@@ -81,15 +81,15 @@ CLBlastStatusCode check_and_place(const blas_call *given, column_major_call *res
     if (result->operands[i].rows < 1 || result->operands[i].columns < 1)
       return CLBlastInvalidDimension;
   CLBlastStatusCode status = CLBlastSuccess;
-  const operand_codes *first_at_fault = NULL;
+  const operand_codes *first_failed = NULL;
   for (int i = 0; i < result->operand_count; i++) {
     const blas_operand *one = &given->operands[i];
     if (given->is_batched && result->operands[i].declared->is_written && !one->offsets &&
         !one->stride)
       return CLBlastInvalidDimension;
     const CLBlastStatusCode its = check_operand(given, one, &result->operands[i]);
-    if (its && (!first_at_fault || codes_of(one) < first_at_fault)) {
-      first_at_fault = codes_of(one);
+    if (its && (!first_failed || codes_of(one) < first_failed)) {
+      first_failed = codes_of(one);
       status = its;
     }
     place_operand(result, i, one->memory, one->offset, one->step, one->stride);

@@ -4,8 +4,8 @@
 #include "blas/call.h"
 #include "clblast/exported.h"
 
-/* Returns whether a buffer holds this many elements after its offset, as the status for the
- * operand of this name. Numbers that are too large for an integer compare correctly as doubles. */
+/* Returns CLBlast's status for the operand if its buffer is invalid, or lacks this many elements
+ * after its offset. The count is a double, so that it cannot overflow. */
 CLBlastStatusCode check_buffer(const blas_operand *operand, double elements, size_t size_of_one);
 
 /* Checks the sizes, the steps and the buffers, and then fills in all of `result`. */

@@ -92,7 +92,8 @@ static inline const clgt_choice_row *clgt_default(const clgt_query *query, clgt_
   return count ? fitting[0] : NULL;
 }
 
-/* The model is asked only how the time of another problem's winner changes from there to here. */
+/* Predicts the time of another problem's winner on this one. The model only scales the time that
+ * was measured there. */
 static inline double clgt_winner_ns(const clgt_query *query, clgt_values *values,
                                     const clgt_found *found, clgt_calibration calibration) {
   clgt_call there = clgt_new_call(NULL);

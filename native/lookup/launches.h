@@ -1,10 +1,10 @@
-/* Expands a plan for a call as model/composition.py does, which gives its launches and scratch. */
+/* Expands a plan into a call's launches and scratch buffers, as model/composition.py does. */
 #pragma once
 
 #include "lookup/choice.h"
 
 #ifndef CLGT_MOST_STEPS
-#define CLGT_MOST_STEPS (1 << 24) /* in one call, with every turn of its loops */
+#define CLGT_MOST_STEPS (1 << 24) /* in one call, with every iteration of its loops */
 #endif
 
 typedef struct {

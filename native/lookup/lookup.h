@@ -33,7 +33,7 @@ static inline clgt_status clgt_first_frame(const clgt_answer *answer, clgt_frame
   return CLGT_OK;
 }
 
-static inline void clgt_name_the_choice(const clgt_found *found, clgt_answer *answer) {
+static inline void clgt_describe_choice(const clgt_found *found, clgt_answer *answer) {
   const clgt_tables *tables = found->tables, *its = found->entry_tables;
   answer->match = clgt_match_of(&found->rank);
   answer->variant = clgt_text_at(tables, found->choice->variant);
@@ -53,7 +53,7 @@ static inline clgt_status clgt_fill_part(clgt_answer *answer) {
   if (pass.status != CLGT_OK) return pass.status;
   frame.found = clgt_choose(&frame.query, &frame.values);
   if (!frame.found.choice) return CLGT_UNSUPPORTED;
-  clgt_name_the_choice(&frame.found, answer);
+  clgt_describe_choice(&frame.found, answer);
   if (pass.is_resuming) memcpy(pass.position, answer->next, sizeof pass.position);
   if (!clgt_alpha_is_zero(answer->call) || !frame.query.form->is_update)
     clgt_expand_plan(&pass, &frame, 0);

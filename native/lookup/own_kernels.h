@@ -10,7 +10,8 @@ static inline const clgt_item *clgt_item_named(const clgt_item *items, unsigned 
   return NULL;
 }
 
-/* As clgt_distance. The problem must have exactly the entry's items, and equal options. */
+/* Returns the product of the ratios of the sizes. Returns 0 unless the problem has exactly the
+ * entry's items, and equal options. */
 static inline double clgt_kernel_distance(const clgt_kernel_entry_row *entry,
                                           const clgt_item *problem, unsigned count) {
   double ratio = 1;

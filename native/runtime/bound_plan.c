@@ -56,8 +56,7 @@ static cl_int set_arguments(const bound_launch *launch, const bound_plan *plan,
   return status;
 }
 
-/* What the next command must wait for. `own` is the event of the last one, which must be released.
- */
+/* What the next command waits for. `own` is the last command's, and must be released. */
 typedef struct {
   cl_event events[2];
   cl_uint count;
@@ -84,7 +83,8 @@ cl_int enqueue_plan(const bound_plan *plan, const runtime_call *call, const queu
       return status;
     waits.count += waits.events[waits.count] != NULL;
   }
-  /* Where a launch's event keeps the device idle, that of a barrier marks the end of the call. */
+  /* On some drivers, asking for a launch's event leaves the device idle for a moment. There the
+   * call's event comes from a barrier instead, unless the queue is profiled. */
   const int needs_end = call->event || scratch;
   const int ends_in_launch = needs_end && (!has_slow_events || queue->is_profiled);
   for (const bound_launch *launch = plan->launches; launch && !status; launch = launch->next) {

@@ -25,7 +25,7 @@ cl_int add_launch(bound_plan *plan, const clgt_launch *launch, cl_kernel kernel)
 void clear_bound_plan(bound_plan *plan);
 
 /* Enqueues the launches, with the call's buffers and scalars. The caller must hold the device's
- * lock, since a kernel's arguments are shared. If the driver refuses a launch, that is `refused`.
- */
+ * lock, since a kernel's arguments are shared. `refused` is set to a launch that the driver
+ * refuses. */
 cl_int enqueue_plan(const bound_plan *plan, const runtime_call *call, const queue_info *queue,
                     scratch_pool *pool, int has_slow_events, const bound_launch **refused);

@@ -40,15 +40,15 @@ static int is_source(const plans_file *plans, const char *name) {
 /* Returns whether one of the device's files has changed or gone, or another has appeared. */
 static int is_stale(const char *folder, const loaded_file *file) {
   const plans_file *plans = &file->plans;
-  int is_stale = 0;
+  int differs = 0;
   for (size_t i = 0; i < plans->source_count; i++)
-    is_stale |= has_changed(folder, &plans->sources[i]);
+    differs |= has_changed(folder, &plans->sources[i]);
   char *ending = formatted("-%s.json", file->fingerprint);
   char **others = ending ? names_in(folder, ending) : NULL;
-  for (char **other = others; other && *other; other++) is_stale |= !is_source(plans, *other);
+  for (char **other = others; other && *other; other++) differs |= !is_source(plans, *other);
   free_names(others);
   free(ending);
-  return is_stale;
+  return differs;
 }
 
 /* Returns why the file cannot be used, or null. */
@@ -112,16 +112,15 @@ static const char *advice_for(const char *fault) {
   return fault == newer ? "build the library again" : "run `clgemm-tuner db compile`";
 }
 
-/* Adds this user's files, or the others. In a shared folder it is normal that those cannot be used.
- */
+/* Adds this user's files, or else those of other users. In a shared folder it is normal that the
+ * latter cannot be used, so only root's give a warning by default. */
 static void add_files(database *database, const char *folder, char **names, int are_own) {
   for (char **name = names; name && *name; name++) {
     char *path = formatted("%s/%s", folder, *name);
     const char *fault =
         path && is_own_file(path) == are_own ? add_file(database, folder, path) : NULL;
     if (fault && (are_own || is_roots_file(path) || is_switched_on("CLGEMM_TUNER_LOG", 0)))
-      say("warning: %s %s, so its tuned kernels are not used; %s", path, fault,
-          advice_for(fault));
+      say("warning: %s %s, so its tuned kernels are not used; %s", path, fault, advice_for(fault));
     free(path);
   }
 }

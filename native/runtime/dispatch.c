@@ -67,7 +67,7 @@ static cl_int build(dispatcher *d, cl_context context, const clgt_kernel *kernel
   free(log);
   if (!built->kernel) return status ? status : CL_BUILD_PROGRAM_FAILURE;
   built->group_limit = SIZE_MAX;
-  if (!d->device.is_nvidia) /* which reports a lower limit than it accepts */
+  if (!d->device.is_nvidia) /* NVIDIA's driver reports a lower limit than it accepts */
     clGetKernelWorkGroupInfo(built->kernel, d->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t),
                              &built->group_limit, NULL);
   return CL_SUCCESS;
@@ -88,7 +88,7 @@ static cl_int bind_launch(dispatcher *d, context_cache *cache, const clgt_launch
   return CL_INVALID_WORK_GROUP_SIZE;
 }
 
-/* Builds all parts of an answer. If a kernel is at fault, its choice is `failed`. */
+/* Builds all parts of an answer. If a kernel fails, `failed` is set to its choice. */
 static cl_int bind_answer(dispatcher *d, context_cache *cache, clgt_answer *answer,
                           bound_plan *plan, const clgt_choice_row **failed) {
   for (unsigned i = 0; i < answer->scratch_count; i++)
@@ -149,7 +149,7 @@ static bound_plan *plan_for(dispatcher *d, cl_context context, const clgt_device
   return *status ? NULL : plan;
 }
 
-/* Makes sure that the choice is never made again. Returns 0 if there is no memory for that. */
+/* Excludes the choice from later look-ups. Returns 0 if there is no memory for that. */
 static int exclude(dispatcher *d, const clgt_choice_row *choice) {
   const size_t count = (size_t)d->database.failed_count;
   const clgt_choice_row **failed =
@@ -161,7 +161,7 @@ static int exclude(dispatcher *d, const clgt_choice_row *choice) {
   return 1;
 }
 
-static int is_kernels_fault(cl_int status) {
+static int is_kernel_error(cl_int status) {
   return status == CL_INVALID_WORK_GROUP_SIZE || status == CL_INVALID_WORK_ITEM_SIZE ||
          status == CL_OUT_OF_RESOURCES;
 }
@@ -185,7 +185,7 @@ static outcome attempt(dispatcher *d, const queue_info *queue, const clgt_device
   *status = enqueue_plan(plan, call, queue, &d->scratch, d->device.is_nvidia, &refused);
   if (!*status && !plan->has_run) log_choice(call->call, device->name, plan->variant, plan->match);
   plan->has_run |= !*status;
-  if (!refused || !is_kernels_fault(*status)) return CALL_ENDED;
+  if (!refused || !is_kernel_error(*status)) return CALL_ENDED;
   warn_once(d, "launch", plan->variant, *status, NULL);
   const int is_output_unchanged = plan->writes_output_last || refused == plan->launches;
   return exclude(d, refused->choice) && is_output_unchanged ? KERNEL_FAILED : CALL_ENDED;
@@ -204,7 +204,7 @@ static cl_int attempts(dispatcher *d, const queue_info *queue, const runtime_cal
       last = attempt(d, queue, &device, call, &status);
     if (last == CALL_ENDED) return status;
   }
-  /* If every kernel fails, the cause is the driver or the context, and it may pass. */
+  /* If every kernel fails, the cause is the driver or the context, so a later call tries again. */
   d->database.failed_count = failed_before;
   forget_all_plans(d);
   return status;

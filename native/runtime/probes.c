@@ -5,18 +5,18 @@
 #include "runtime/disk_cache.h"
 #include "runtime/programs.h"
 
-/* A probe declines by filling its buffer with zeros. */
+/* PROBE_DECLINED means that the probe ran, and wrote zeros to say that the feature is missing. */
 typedef enum { PROBE_UNDECIDED, PROBE_FAILED, PROBE_DECLINED, PROBE_PASSED } probe_result;
 
-static probe_result judged(const char *contents, const clgt_probe_launch *launch) {
+static probe_result check_result(const char *contents, const clgt_probe_launch *launch) {
   if (memcmp(contents, launch->expected, launch->size) == 0) return PROBE_PASSED;
   for (size_t i = 0; i < launch->size; i++)
     if (contents[i]) return PROBE_FAILED;
   return PROBE_DECLINED;
 }
 
-static probe_result launched(cl_context context, cl_device_id device, cl_kernel kernel,
-                             const clgt_probe_launch *launch) {
+static probe_result launch_probe(cl_context context, cl_device_id device, cl_kernel kernel,
+                                 const clgt_probe_launch *launch) {
   char *contents = malloc(launch->size);
   if (!contents) return PROBE_UNDECIDED;
   memcpy(contents, launch->initial, launch->size);
@@ -28,7 +28,7 @@ static probe_result launched(cl_context context, cl_device_id device, cl_kernel 
       !clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &launch->global_size, &launch->local_size, 0,
                               NULL, NULL) &&
       !clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, launch->size, contents, 0, NULL, NULL))
-    result = judged(contents, launch);
+    result = check_result(contents, launch);
   if (buffer) clReleaseMemObject(buffer);
   if (queue) clReleaseCommandQueue(queue);
   free(contents);
@@ -43,7 +43,7 @@ static probe_result run_probe(cl_context context, const device_info *device, uns
   if (!kernel)
     return status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BINARY ? PROBE_FAILED
                                                                              : PROBE_UNDECIDED;
-  const probe_result result = launched(context, device->id, kernel, clgt_launch_of_probe(i));
+  const probe_result result = launch_probe(context, device->id, kernel, clgt_launch_of_probe(i));
   clReleaseKernel(kernel);
   if (result < PROBE_DECLINED)
     say("warning: the probe %s builds on %s but fails, so the kernels that need its feature are "

@@ -15,8 +15,8 @@ typedef struct {
   dispatcher *dispatchers;
 } library_state;
 
-static pthread_mutex_t state_lock =
-    PTHREAD_MUTEX_INITIALIZER; /* for `users` and `dispatchers` too */
+/* This guards `current`, and the `users` and `dispatchers` of every state. */
+static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 static library_state *current;
 
 /* Returns the device's dispatcher in the current state, or null if there is no memory. */

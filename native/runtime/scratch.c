@@ -45,15 +45,15 @@ static scratch_set **set_for(scratch_pool *pool, const queue_info *queue, const 
   for (link = &pool->sets; *link; link = &(*link)->next)
     if ((*link)->queue == queue->id && (*link)->context == queue->context && queue->is_in_order)
       return link;
-  size_t busy_size = size_with(&empty, sizes), busy_count = 0;
+  size_t busy_size = size_with(&empty, sizes), usable_count = 0;
   for (link = &pool->sets; *link; link = &(*link)->next) {
     const int is_busy = !is_idle(*link), is_usable = (*link)->context == queue->context;
     if (is_usable && !is_busy) return link;
     if (is_usable) oldest = link;
     busy_size += is_busy ? size_with(*link, NULL) : 0;
-    busy_count += (size_t)is_usable;
+    usable_count += (size_t)is_usable;
   }
-  return busy_size > pool->limit || busy_count >= MOST_SETS ? oldest : NULL;
+  return busy_size > pool->limit || usable_count >= MOST_SETS ? oldest : NULL;
 }
 
 /* Drops other sets, the idle ones first, until the pool's first set can grow within the limit. */

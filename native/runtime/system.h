@@ -1,4 +1,4 @@
-/* Files, folders and messages: what the library needs of the operating system. */
+/* Messages, environment variables, files, folders, the clock and checksums. */
 #pragma once
 
 #include <stddef.h>
@@ -26,7 +26,7 @@ char *path_in_variable(const char *variable); /* absolute, and with ~ expanded *
 char *user_data_folder(void);
 char *user_cache_folder(void);
 
-/* Whether a variable is set to something other than a "no". */
+/* Returns whether a variable is set to something other than a "no", or `usual` if it is unset. */
 int is_switched_on(const char *variable, int usual);
 
 /* These return 0, or an errno. read_trusted_file is for code. It gives EPERM unless the file
