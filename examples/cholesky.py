@@ -49,7 +49,7 @@ def cholesky(a: cl_array.Array, factorise: cl.Kernel) -> None:
 
 
 def main(n: int = 300) -> None:
-    indices = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")
+    indices = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")  # PLATFORM:DEVICE only
     context = cl.create_some_context(interactive=False, answers=indices)
     queue = cl.CommandQueue(context)  # in order, so the kernel and blas need no events
     factorise = cl.Kernel(cl.Program(context, SOURCE).build(), "factorise")

@@ -12,7 +12,7 @@ from clgemm_tuner import blas
 
 WIDTHS, BATCH, PASSES = (2048, 1024, 512, 10), 12, 200
 
-indices = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")
+indices = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")  # PLATFORM:DEVICE only
 context = cl.create_some_context(interactive=False, answers=indices)
 queue = cl.CommandQueue(context)
 random = np.random.default_rng(0)

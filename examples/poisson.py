@@ -140,7 +140,7 @@ def solve(queue, assemble, divide, lx):
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("clgemm_tuner").setLevel(logging.INFO)
-    answers = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")
+    answers = os.environ.get("CLGEMM_TUNER_DEVICE", "0:0").split(":")  # PLATFORM:DEVICE only
     context = cl.create_some_context(interactive=False, answers=answers)
     queue = cl.CommandQueue(context)
     program = cl.Program(context, KERNELS).build()

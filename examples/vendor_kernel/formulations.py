@@ -10,8 +10,8 @@ class Strips(Formulation):
     options = {"precision": [32, 64], "trans_a": ["N"], "trans_b": ["N", "T"]}
     parameters = {"width": [4, 8, 16], "vectors": [1, 2, 4], "columns": [2, 4, 8], "group": [1, 64]}
     constraints = {
-        "the sums fit the registers": lambda vectors, columns: vectors * columns <= 16,
-        "a CPU's group is one item": lambda group, device: group == 1 or device.kind != "cpu",
+        "the accumulators fit the registers": lambda vectors, columns: vectors * columns <= 16,
+        "a CPU's work-group has size 1": lambda group, device: group == 1 or device.kind != "cpu",
     }
     starts = [{"width": 8, "vectors": 2, "columns": 4, "group": 1}]
 
