@@ -37,7 +37,7 @@ class _Gemm(Operation):
             raise TypeError(f"bias is {dtypes['bias']}; give it as {wanted}")
         for name in dtypes.keys() & _SCALE_SHAPES:
             if element.accumulator_type.name != "float":
-                raise TypeError(f"only sums in float can be scaled, so {name} must be a number")
+                raise TypeError(f"only sums in float can be scaled; multiply {name} into alpha")
             if dtypes[name] != element.computed:
                 raise TypeError(f"{name} is {dtypes[name]}; give it as {element.computed}")
         return element

@@ -57,6 +57,13 @@ def common_element(
     raise TypeError(f"{given}; give all the same type, one of {known}")
 
 
+def unwrapped(given: Any) -> Any:
+    """Return a NumPy scalar, or a NumPy array with no dimensions, as a `numbers.Number`."""
+    scalar = given[()] if isinstance(given, np.ndarray) and not given.ndim else given
+    is_foreign = isinstance(scalar, np.generic) and is_numpy_extension(scalar.dtype)
+    return scalar.item() if is_foreign else scalar
+
+
 def read_scalar(name: str, given: Any, element: Element, must_be_real: bool) -> Any:
     """Return alpha or beta as a number or a PyOpenCL array, or raise TypeError.
 
@@ -67,10 +74,7 @@ def read_scalar(name: str, given: Any, element: Element, must_be_real: bool) -> 
             f"{name} is an array of the shape {given.shape}; "
             "give a number, or an array with no dimensions"
         )
-    scalar = given[()] if isinstance(given, np.ndarray) else given
-    if isinstance(scalar, np.generic) and is_numpy_extension(scalar.dtype):
-        scalar = scalar.item()
-    if isinstance(scalar, Array):
+    if isinstance(scalar := unwrapped(given), Array):
         is_real = scalar.dtype.kind != "c"
     elif isinstance(scalar, numbers.Complex):
         is_real = isinstance(scalar, numbers.Real)

@@ -1,6 +1,6 @@
 """The products of general matrices."""
 
-import numbers
+from numbers import Complex, Real
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from pyopencl.array import Array
 
 from clgemm_tuner.blas.gemm_operation import MATMUL, gemm_with
 from clgemm_tuner.blas.launcher import Events, Scalar, launcher
+from clgemm_tuner.blas.operands import unwrapped
 
 __all__ = ["gemm", "matmul"]
 
@@ -48,14 +49,15 @@ def gemm(
         if bias is None:
             return _gemm.launch((a, b), (c,), (alpha, beta), options, queue, wait_for)
         return _gemm_with_bias.launch((a, b, bias), (c,), (alpha, beta), options, queue, wait_for)
-    arrays = {} if bias is None else {"bias": bias}
-    for name, scale in (("scale_a", scale_a), ("scale_b", scale_b)):
-        if isinstance(scale, Array) or not isinstance(scale, numbers.Real | None):
-            arrays[name] = scale
-        elif scale is not None and isinstance(alpha, numbers.Complex):
-            alpha = float(scale) * (alpha.item() if isinstance(alpha, np.generic) else alpha)
-        elif scale is not None:
-            arrays[name] = np.array(scale, np.float32)
+    given = {"bias": bias, "scale_a": scale_a, "scale_b": scale_b}
+    arrays = {name: operand for name, operand in given.items() if operand is not None}
+    for name in ("scale_a", "scale_b"):
+        if not isinstance(given[name], Array) and isinstance(x := unwrapped(given[name]), Real):
+            if isinstance(alpha := unwrapped(alpha), Complex):
+                alpha = np.float64(x) * alpha  # in double, whatever their own types
+                del arrays[name]
+            else:
+                arrays[name] = np.array(x, np.float32)
     inputs, scalars = (a, b, *arrays.values()), (alpha, beta)
     return launcher(gemm_with(*arrays)).launch(inputs, (c,), scalars, options, queue, wait_for)
 

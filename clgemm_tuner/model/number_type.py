@@ -68,10 +68,8 @@ NUMBER_TYPES = {one.name: one for one in (
                package="ml_dtypes"),
     NumberType("e5m2", 1, "float", "float8_e5m2", "bf8_r", "B8", ("e5m2", "bf8"),
                package="ml_dtypes"),
-    NumberType("tf32", 4, "float", "", "xf32_r", "X", ("tf32", "xf32"),
-               accumulator="float", is_stored=False),
-    NumberType("split", 4, "float", "", "bf16x3", "B3",
-               accumulator="float", is_stored=False),
+    NumberType("tf32", 4, "float", "", "xf32_r", "X", ("tf32", "xf32"), is_stored=False),
+    NumberType("split", 4, "float", "", "bf16x3", "B3", is_stored=False),
 )}
 # fmt: on
 FLOAT8 = tuple(x for x, one in NUMBER_TYPES.items() if one.size == 1 and one.kind == "float")

@@ -37,6 +37,10 @@ class Variant(ABC):
     def runs_on(self, device: Device) -> bool:
         return self.needs in (None, *device.features)
 
+    def missing_feature(self, device: Device, problem: Problem) -> str | None:
+        """Return what the device lacks for this problem's types, in words, or None."""
+        return None if self.runs_on(device) else f"the feature {self.needs}"
+
     def applies_to(self, device: Device, problem: Problem) -> Condition:
         """Return the condition under which it computes a call correctly, if it runs at all."""
         return True
@@ -45,8 +49,8 @@ class Variant(ABC):
         self, device: Device, problem: Problem, values: Mapping[str, Any]
     ) -> str | None:
         """Return why no configuration can run a call with these arguments, or None."""
-        if not self.runs_on(device):
-            return f"this device or driver lacks the feature {self.needs}"
+        if missing := self.missing_feature(device, problem):
+            return f"this device or driver lacks {missing}"
         if not evaluate(self.applies_to(device, problem), values):
             return f"{self.name} does not apply to this call"
         return None
@@ -149,7 +153,7 @@ class Routine(ABC):
     def usable_when(self, device: Device, problem: Problem, candidate: Candidate) -> Condition:
         """Return the condition under which `why_unusable` finds nothing."""
         variant = self.variants.get(candidate.variant)
-        if variant is None or not variant.runs_on(device):
+        if variant is None or variant.missing_feature(device, problem):
             return False
         if (applies := variant.applies_to(device, problem)) is False:
             return False

@@ -7,6 +7,7 @@ import pytest
 from pyopencl.array import Array
 
 from clgemm_tuner import catalog
+from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import ELEMENTS, GEMM_ELEMENTS
 from clgemm_tuner.model.entry import Entry
 from clgemm_tuner.model.trial import Candidate
@@ -18,9 +19,8 @@ GEMM = catalog.routine("xgemm")
 
 def portable_variants(name):
     """The names of the routine's variants that need no feature."""
-    needing_one = ("matrix", "vnni", "amx", "ozaki")  # which one depends on the type
-    variants = catalog.routine(name).variants.values()
-    return [one.name for one in variants if not one.needs and one.name not in needing_one]
+    variants, plain = catalog.routine(name).variants.values(), Device("")
+    return [one.name for one in variants if not one.missing_feature(plain, problem_of(name))]
 
 
 def problem_of(name, **flags):

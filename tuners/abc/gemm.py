@@ -102,7 +102,7 @@ class Gemm(BlasRoutine):
                 raise UsageError(
                     f"compute_type {compute_type} contradicts precision {precision}; leave one out"
                 )
-            named, compute_type = NUMBER_TYPES[named.accumulator], named.name
+            named, compute_type = PRECISIONS[DEFAULT_PRECISION], named.name
         inputs = a_type or named.name, flags["b_type"]
         element = choose_element(inputs[0], flags["c_type"], compute_type, inputs[1])
         given = element.input_type

@@ -50,8 +50,9 @@ class Matrix(GemmVariant):
         """Return False on NVIDIA's GPUs, whose own variants also copy asynchronously."""
         return any(one.family != AMPERE for one in _usable(device, problem))
 
-    def missing_instruction(self, device: Device, problem: Problem) -> str | None:
-        return None if _usable(device, problem) else "matrix instruction"
+    def missing_feature(self, device: Device, problem: Problem) -> str | None:
+        a_type = element_of(problem).a_type
+        return None if _usable(device, problem) else f"a matrix instruction for {a_type}"
 
     def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         return VectorInputs(problem, True).applies(device)

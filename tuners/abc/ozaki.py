@@ -50,6 +50,7 @@ _SHARE_OF_MEMORY = 16  # each of the three buffers of residues may take one part
 _LINES, _TERMS = 64, 128  # the planes are padded to multiples of these, as in the templates
 _SMALLEST_BLOCK, _USUAL_BLOCK = 128, 8192
 _ITEMS = 256
+_DOUBLES = "cl_khr_fp64"
 _MEASURED_LINES, _CONVERTED_LINES = 8, 32  # by one work-group
 _SUMMARY_BYTES = 16  # of a line
 # The rates of one compute unit. The first are multiply-adds of int8, by the device's best feature.
@@ -63,11 +64,14 @@ class Ozaki(Variant):
     optional_features = tuple(_PRODUCTS_A_NS)
     uses_tensor_cores = True
 
+    def missing_feature(self, device: Device, problem: Problem) -> str | None:
+        """Its kernels compute in double. For the double types, the routine already needs that."""
+        has_doubles = element_of(problem).extension or _DOUBLES in device.extensions
+        return None if has_doubles else _DOUBLES
+
     def applies_to(self, device: Device, problem: Problem) -> Condition:
         element = element_of(problem)
-        is_asked_for = element.compute_type == "split" and element.a_type in TYPES
-        has_doubles = element.extension is not None or "cl_khr_fp64" in device.extensions
-        return is_asked_for and has_doubles and K >= 1
+        return element.compute_type == "split" and element.a_type in TYPES and K >= 1
 
     def suits(self, device: Device, problem: Problem) -> bool:
         return self.applies_to(device, problem) is not False and bool(_products_a_ns(device))

@@ -40,8 +40,9 @@ class _PackedWords(Packed):
             return []
         return self.good_configs(1024 // element_of(problem).size)
 
-    def missing_instruction(self, device: Device, problem: Problem) -> str | None:
-        return None if self.suits(device, problem) else f"{self.name} instruction"
+    def missing_feature(self, device: Device, problem: Problem) -> str | None:
+        a_type = element_of(problem).a_type
+        return None if self.suits(device, problem) else f"{self.name} instructions for {a_type}"
 
     def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         return fits_int32_sums(problem)

@@ -2,9 +2,8 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from clgemm_tuner.model.cost import Cost, Term
 from clgemm_tuner.model.device import Device
@@ -76,17 +75,6 @@ class GemmVariant(Variant):
     def tile_shape(self, device: Device, problem: Problem, config: Config) -> TileShape:
         """Return the tile of a work-group."""
 
-    def missing_instruction(self, device: Device, problem: Problem) -> str | None:
-        """Return the kind of instruction that it needs for these types, if the device lacks it."""
-        return None
-
-    def why_unusable(
-        self, device: Device, problem: Problem, values: Mapping[str, Any]
-    ) -> str | None:
-        if missing := self.missing_instruction(device, problem):
-            return f"this device or driver has no {missing} for {element_of(problem).a_type}"
-        return super().why_unusable(device, problem, values)
-
     def kernel_applies(self, device: Device, problem: Problem) -> Condition:
         """Return the condition under which it computes a call correctly."""
         return True
@@ -111,7 +99,7 @@ class GemmVariant(Variant):
 
     def defaults(self, device: Device, problem: Problem) -> Iterator[tuple[Condition, Config]]:
         """Yield each starting configuration whole, and in each way that would divide k."""
-        is_for_it = self._is_for(device) and self.runs_on(device)
+        is_for_it = self._is_for(device) and not self.missing_feature(device, problem)
         if not is_for_it or self.applies_to(device, problem) is False:
             return
         if self._as_planned(problem) != problem and not self.is_last_resort:
@@ -223,8 +211,6 @@ def _kernel_space(variant: GemmVariant, device: Device, sizeless: Problem) -> Sp
 
 @functools.lru_cache(maxsize=1024)
 def _kernel_applies(variant: GemmVariant, device: Device, sizeless: Problem) -> Condition:
-    if variant.missing_instruction(device, sizeless):
-        return False
     return variant.kernel_applies(device, sizeless)
 
 

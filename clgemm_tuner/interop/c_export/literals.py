@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-_MAX_TEXT_LENGTH = 4000  # bytes; C99 guarantees string literals of 4095
 # Two question marks could start a trigraph.
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]|(?<=\?)\?')
 _ESCAPES = {b"\n": rb"\n", b'"': rb"\"", b"\\": rb"\\"}
@@ -16,7 +15,7 @@ def literal(value: Any) -> str:
     if isinstance(value, str):
         value = value.encode(errors="replace").replace(b"\0", b" ")
     if isinstance(value, bytes):
-        escaped = _NEEDS_ESCAPE.sub(_escape, value[:_MAX_TEXT_LENGTH])
+        escaped = _NEEDS_ESCAPE.sub(_escape, value)
         return f'"{escaped.decode()}"'
     return repr(value) if isinstance(value, float) else str(int(value or 0))
 

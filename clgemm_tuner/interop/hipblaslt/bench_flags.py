@@ -199,7 +199,7 @@ def help_text() -> str:
 
 
 def _parser() -> argparse.ArgumentParser:
-    """Return a parser that is used only to format the help."""
+    """Return a parser that is used only to format the help and to list the flags."""
     parser = argparse.ArgumentParser(
         prog="clgemm-bench",
         usage="%(prog)s [options]",

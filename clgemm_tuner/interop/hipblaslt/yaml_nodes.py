@@ -66,7 +66,7 @@ class Document:
         if is_null(node):
             return {}
         if not isinstance(node, yaml.MappingNode):
-            raise self.error(node, f"{name} is not a mapping;  give lines such as `Key: value`")
+            raise self.error(node, f"{name} is not a mapping; give lines such as `Key: value`")
         spellings, members = {_folded(key): key for key in known}, {}
         for key_node, value in node.value:
             written = self.text(key_node, "a key").strip()

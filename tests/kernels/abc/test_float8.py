@@ -83,7 +83,10 @@ def test_scales_apply_before_beta_the_bias_and_the_activation(attached):
 
 def test_a_scale_that_is_a_number_needs_no_other_kernel(queue):
     a, b = pattern(5, 6, 7)
-    operands, scales = (a.astype(E4M3), b.astype(E4M3)), {"scale_a": 0.5, "scale_b": np.float16(8)}
+    operands, scales = (
+        (a.astype(E4M3), b.astype(E4M3)),
+        {"scale_a": np.array(0.5), "scale_b": E5M2.type(8)},
+    )
     assert_array_equal(blas.gemm(*operands, alpha=3, **scales), 12 * a @ b)
     assert "scale" not in repr(blas.explain("gemm", *operands, **scales))
     alpha = to_device(queue, np.array(3, np.float32))

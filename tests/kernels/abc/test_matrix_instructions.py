@@ -92,7 +92,7 @@ def test_a_row_has_starting_configurations_but_is_never_a_default(cpu, name):
     assert "matrix" not in {one.variant for _, one in GEMM.defaults(device, shape.sizeless)}
     reason = GEMM.why_unusable(plain, shape, Candidate.of("matrix", starts[0]), {})
     assert (
-        reason == f"this device or driver has no matrix instruction for {INSTRUCTIONS[name].type}"
+        reason == f"this device or driver lacks a matrix instruction for {INSTRUCTIONS[name].type}"
     )
 
 
