@@ -2,7 +2,7 @@
 ##
 ## A line's *summary* is a float4, of which `ozaki_choose.mako` explains the last three:
 ##   x  the logarithm of its norm
-##   y  its spread
+##   y  its spread, which is infinite if the line needs the plain GEMM
 ##   z  its depth
 ##   w  the share of its numbers that are 0
 ## All logarithms are to the base 2. The two parts of a complex element count as two numbers.

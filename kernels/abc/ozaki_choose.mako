@@ -1,9 +1,9 @@
 ## Chooses the cheapest level that is accurate enough for every result of a block, in one work-group.
 ##
 ## Let u be the roundoff of a type with so many `digits`, and R a level's limit on the norm. Scaling
-## leaves a norm above R/2, and rounding then changes each number by up to 1/2. So the result from the
-## lines a and b has an error whose standard deviation is at most 0.82 |a| |b| / R. That must not exceed
-## u/8 times Σ|a_i b_i|. Adding the products one by one in floating point has about u/2 times that sum.
+## leaves a norm above R/2, and dithered rounding then adds errors with a variance of at most 1/4. So the
+## result from the lines a and b has an error whose standard deviation is at most √2 |a| |b| / R. That must
+## not exceed u/5 times Σ|a_i b_i|. Adding the products one by one has about u/2 times that sum.
 ##
 ## The sum is bounded without computing it. Of the n products, at least a share s = 1 - zeros(a) -
 ## zeros(b) are not 0, and their mean is at least their geometric mean. Let a line's *depth* be the sum
@@ -30,7 +30,7 @@ ${shared.join_over_items("float4", ["of_a", "of_b"], items, items, join="fmax({}
   if (get_local_id(0) != 0) return;
   const float4 both = of_a + of_b;
   const float share = 1 - both.w;
-  const float needed = share > 0 ? ${f"{digits + math.log2(0.82 * 8):.4f}f"} + both.y + both.z * (1 / share - 1) - log2(share) : INFINITY;
+  const float needed = share > 0 ? ${f"{digits + math.log2(5 * math.sqrt(2)):.4f}f"} + both.y + both.z * (1 / share - 1) - log2(share) : INFINITY;
   const int is_plain = needed > ${f"{levels[-1].norm_bits:.4f}f"};
   chosen[0] = !is_plain;
 % for number, before in enumerate(levels[:-1], 1):

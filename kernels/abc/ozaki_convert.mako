@@ -6,6 +6,9 @@
 ##   are adjacent. A and B are permuted alike, so their product does not change.
 ## - With `interleaves`, four lines that are spread evenly over `padded_lines` become adjacent.
 ##   `ozaki_finish.mako` undoes that.
+##
+## The rounding is dithered. Otherwise equal elements would all round the same way, and their errors
+## would add up. The dither depends only on a number's place along k, so results are repeatable.
 <%namespace name="arithmetic" file="/common/arithmetic.mako"/>\
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="ozaki" file="/abc/ozaki.mako"/>\
@@ -15,6 +18,14 @@
 %>\
 ${arithmetic.define()}
 ${ozaki.define()}
+// Rounds up with a probability of x's fraction, so an integer stays as it is.
+static inline double dithered(const double x, const uint seed) {
+  uint noise = seed * 0x9e3779b1;
+  noise = (noise ^ noise >> 16) * 0x85ebca77;
+  noise = (noise ^ noise >> 15) * 0xc2b2ae3d;
+  const double below = floor(x);
+  return x - below + 1 > as_double((ulong)(0x3ff00000 | noise >> 12) << 32 | 1u << 31) ? below + 1 : below;
+}
 static inline uint low_bits(const double rounded) { return (uint)as_long(rounded); }
 // A number of about half the modulus at most, which differs from the integer x by a multiple of it.
 static inline double remainder_of(const double x, const double modulus) {
@@ -29,7 +40,7 @@ static inline uint lowest_bytes(const uint p, const uint q, const uint r, const 
 }
 
 ${shared.kernel(items)}
-void ozaki_convert(${ozaki.lines("const float4")}, const int x_conjugate, const int interleaves,
+void ozaki_convert(${ozaki.lines("const float4")}, const int first_term, const int x_conjugate, const int interleaves,
     __global const int* restrict chosen, __global uchar* restrict planes, const long planes_ld, const long planes_stride) {
   if (!chosen[0]) return;
   const uint lane = get_global_id(0) % ${lanes}, line = get_group_id(2) * ${together} + get_global_id(0) / ${lanes};
@@ -39,8 +50,11 @@ void ozaki_convert(${ozaki.lines("const float4")}, const int x_conjugate, const 
   const number x${i} = conjugated1(${i * lanes} < present ? load1(x + ${i * lanes} * x_ld) : (number)(0), x_conjugate);
 % endfor
   const int exponent = scaling_exponent(summaries[MIN(line, (uint)count - 1)], chosen);
+  const uint seed = (first_term + first + lane) * 4 + interleaves * 2;
 % for i in range(width):
-  const double ${", ".join(f"{name}{i} = rint(times_power_of_two({part}, exponent))" for name, part in zip(names, ozaki.parts(f"x{i}")))};
+%   for index, part in enumerate(ozaki.parts(f"x{i}")):
+  const double ${names[index]}${i} = dithered(times_power_of_two(${part}, exponent), seed + ${4 * i * lanes + index});
+%   endfor
 % endfor
   const uint place = interleaves ? line / ${padded_lines} * ${padded_lines} + line % ${quarter} * 4 + line / ${quarter} % 4 : line;
   planes += place * planes_ld + first + lane * ${width};

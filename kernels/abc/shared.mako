@@ -70,7 +70,9 @@ ${ending.arguments()}\
 ## The start of an operand's matrix.
 <%def name="start(name, matrix=None)" buffered="True">${name}_offset + ${matrix or own_matrix()} * ${name}_stride</%def>
 
-## Applies the scales to `w` accumulators that start at this row and column of C.
+## Applies the scales to `w` accumulators that start at this row and column of C. If k is 0, as it is
+## for an alpha of 0, a scale that is NaN or infinite must have no effect. With `has_terms`, k cannot
+## be 0.
 <%def name="scaled(w, sums, row, column, matrix=None)" buffered="True">\
 <%
   factors = []
@@ -79,7 +81,8 @@ ${ending.arguments()}\
       place = f"{name} + {start(name, matrix)}"
       factors.append(f"scales{lanes}({place} + ({line}) * {name}_inc, {name}_inc)" if kind == "vector" else f"({place})[0]")
 %>\
-${f"({sums}) * ({' * '.join(factors)})" if factors else sums}\
+<% scaled = f"({sums}) * ({' * '.join(factors)})" %>\
+${sums if not factors else scaled if context.get("has_terms") else f"(k ? {scaled} : {sums})"}\
 </%def>
 
 ## Applies the rest of the epilogue to `w` numbers that start at this row and column of C.

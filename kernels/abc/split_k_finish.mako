@@ -1,6 +1,5 @@
 ## Finishes a split-K GEMM. It adds the partial sums in a fixed order, so that every run gives the
 ## same result. A work-item computes one vector of a column.
-<%namespace name="arithmetic" file="/common/arithmetic.mako"/>\
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
 ${gemm.define(width, aligned=True)}

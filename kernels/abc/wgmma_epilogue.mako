@@ -1,7 +1,7 @@
 ## How `wgmma.mako` updates C. Each warp passes its 16 columns through its own staging buffers in
 ## local memory, the `outboxes`. It moves 128 bytes of each column at a time, so that whole cache
-## lines are written, or 64 of int8, since a tile may have no more rows. If C is `aligned`, the copy engine empties the buffers while the warp
-## continues with the next tile.
+## lines are written. For int8 it moves 64, since the smallest tile has only 64 rows. If C is
+## `aligned`, the copy engine empties the buffers while the warp continues with the next tile.
 <%namespace name="storage" file="/common/storage.mako"/>
 <%namespace name="engine" file="/common/ptx_tensor_copy.mako"/>
 <%namespace name="wgmma" file="/common/ptx_wgmma.mako"/>

@@ -19,7 +19,6 @@ ${qualifier} ${shared.operand("a", "inc", "ld", "bend", qualifier="restrict")},
 <%def name="define()">\
 #define COLUMN(j) (a_offset + (j) * a_ld + a_bend * ((long)(j) * ((j) + 1) >> 1))
 #define ELEMENT(i, j) (a + COLUMN(j) + (i) * a_inc)
-#define IS_STORED(i, j) ((i) - (j) <= a_below && (j) - (i) <= a_above)
 #define FIRST_ROW(j) MAX((j) - a_above, 0)
 #define END_ROW(j, m) ((j) + MIN(a_below + 1, (m) - (j)))
 </%def>

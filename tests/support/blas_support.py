@@ -20,7 +20,12 @@ GEMM = catalog.routine("xgemm")
 def portable_variants(name):
     """The names of the routine's variants that need no feature."""
     variants, plain = catalog.routine(name).variants.values(), Device("")
-    return [one.name for one in variants if not one.missing_feature(plain, problem_of(name))]
+    return [
+        one.name
+        for one in variants
+        if not one.missing_feature(plain, problem_of(name))
+        and one.name != "plain"  # only for split
+    ]
 
 
 def problem_of(name, **flags):

@@ -15,14 +15,14 @@ from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Expression, ceil_div, maximum, minimum
 from clgemm_tuner.model.interface import Intent, Interface, OperandSpec
-from clgemm_tuner.model.plan import Kernel, Launch, Plan, Scalar
+from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, element_of, ints, operand
+from ..common.arguments import BATCH, element_of, ints, longs, operand
 from ..common.case import Arrays
 from ..common.convolution import (
     BATCH_SIZE,
@@ -84,7 +84,7 @@ class _PatchKernel(Variant):
         operation, planes = _operation(problem), BATCH * CHANNELS
         height, width, *others = map(Expression, GEOMETRY)
         arguments = (
-            Scalar("int64", planes),
+            *longs(planes),
             *ints(OUT_H, OUT_W, KERNEL_H, KERNEL_W, height, width, *others),
             *operand("image"),
             *operand("columns"),

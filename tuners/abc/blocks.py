@@ -23,14 +23,14 @@ from clgemm_tuner.model.expression import (
     minimum,
     round_up,
 )
-from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Scalar, Scratch
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, Arguments, element_of, ints, letter_of, scalars
+from ..common.arguments import BATCH, Arguments, element_of, ints, letter_of, longs, scalars
 from ..common.device_limits import group_size, native_width, powers_of_two
 from ..common.views import Matrix
 from .conditions import IS_TRIANGULAR, TRIANGLE
@@ -56,6 +56,15 @@ def spans(
     index = Expression(name)
     span = Span(index * most, minimum(total - index * most, most))
     return Loop(index, ceil_div(total, most), tuple(steps(span)))
+
+
+def even_share(total: Integer, most: Integer, step: int = 1) -> Expression:
+    """Return the multiple of `step` that cuts `total` into the fewest and most even shares.
+
+    It is at most `most`, if that is a positive multiple of `step`.
+    """
+    total = maximum(total, 1)
+    return round_up(ceil_div(total, ceil_div(total, maximum(most, 1))), step)
 
 
 @dataclass(frozen=True)
@@ -211,7 +220,7 @@ def unrounded(element: Element) -> Element:
 
 
 def _places(matrix: Matrix) -> Arguments:
-    places = (Scalar("int64", one) for one in (matrix.offset, matrix.ld, matrix.stride))
+    places = longs(matrix.offset, matrix.ld, matrix.stride)
     return (Buffer(matrix.buffer), *places)
 
 

@@ -13,6 +13,7 @@ from clgemm_tuner.model.expression import (
 from clgemm_tuner.model.problem import Problem
 
 from ..common.arguments import BATCH, Arguments, K, M, N, element_of, ints, layout_value
+from . import moduli
 
 VECTOR_BYTES = 16
 # The option with which a level 3 routine tells GEMM that a matrix is triangular: a, b or c. A
@@ -77,6 +78,12 @@ def tile_count(block_m: Integer, block_n: Integer) -> Expression:
 def capped(count: Expression) -> Expression:
     """Return at most 2³⁰, so that a product with another size cannot overflow."""
     return minimum(count, 1 << 30)
+
+
+def has_moduli(problem: Problem) -> bool:
+    """Return whether it is split double or complex, which only `ozaki` and `plain` compute."""
+    element = element_of(problem)
+    return element.compute_type == "split" and element.a_type in moduli.TYPES
 
 
 def fits_int32_sums(problem: Problem) -> Condition:

@@ -35,6 +35,7 @@ from ..common.convolution import (
     image_spec,
 )
 from ..common.views import Matrix, gemm_call
+from .blocks import even_share
 
 KERNELS = Expression("kernels")
 _PATCH, _POINTS = CHANNELS * KERNEL_H * KERNEL_W, OUT_H * OUT_W
@@ -74,8 +75,8 @@ class Columns(Variant):
     def plan_for(self, device: Device, problem: Problem, config: Config) -> ComposedPlan:
         element, geometry = element_of(problem), {name: Expression(name) for name in GEOMETRY}
         patches = (int(config["scratch_kib"]) << 10) // (maximum(_PATCH, 1) * element.size)
-        wide, high = _block(OUT_W, patches), _block(OUT_H, patches // OUT_W)
-        deep = _block(BATCH, patches // _POINTS)
+        wide, high = even_share(OUT_W, patches), even_share(OUT_H, patches // OUT_W)
+        deep = even_share(BATCH, patches // _POINTS)
         indices = [Expression(f"{name}_block") for name in ("batch", "h", "w")]
         first, y, x = indices[0] * deep, indices[1] * high, indices[2] * wide
         count, rows = minimum(deep, BATCH - first), minimum(high, OUT_H - y)
@@ -120,11 +121,6 @@ class Columns(Variant):
             ),
             (Scratch("columns", deep * high * wide * _PATCH * element.size * ~is_plain),),
         )
-
-
-def _block(extent: Expression, fitting: Expression) -> Expression:
-    """Return the size of the fewest equal blocks that each have at most `fitting`, or else 1."""
-    return ceil_div(extent, ceil_div(extent, maximum(fitting, 1)))
 
 
 class Convgemm(ConvolutionRoutine):

@@ -42,6 +42,7 @@ from .mma import Mma
 from .ozaki import Ozaki
 from .packed import Packed
 from .packed_words import Amx, Vnni
+from .plain import Plain
 from .skinny import Skinny
 from .sliced import Sliced
 from .staged import Staged
@@ -160,7 +161,7 @@ class Gemm(BlasRoutine):
 
     def cost_kind(self, problem: Problem) -> str | None:
         element = element_of(problem)
-        if element.a_type == "float":
+        if element.compute_type in ("tf32", "split"):
             return element.compute_type
         return _CALIBRATED_AS.get(element.a_type, element.a_type)
 
@@ -260,6 +261,6 @@ def _with_types(problem: Problem, element: Element) -> Problem:
 ROUTINES = (
     Gemm(
         *(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),
-        *(Thin(), Tiny(), Unpacked(), Matrix(), Vnni(), Amx(), Ozaki()),
+        *(Thin(), Tiny(), Unpacked(), Matrix(), Vnni(), Amx(), Ozaki(), Plain()),
     ),
 )

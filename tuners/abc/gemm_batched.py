@@ -12,7 +12,6 @@ from typing import Any
 from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.composition import ComposedPlan, Loop
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import (
     Condition,
     Expression,
@@ -24,20 +23,32 @@ from clgemm_tuner.model.expression import (
     select,
 )
 from clgemm_tuner.model.interface import Intent, Interface, OperandSpec, Size
-from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, Arguments, K, M, N, element_of, ints, layout_value, trans_of
+from ..common.arguments import (
+    BATCH,
+    Arguments,
+    K,
+    M,
+    N,
+    element_of,
+    ints,
+    layout_value,
+    longs,
+    trans_of,
+)
 from ..common.case import Arrays
 from ..common.device_limits import group_size, group_sizes, widths
 from ..common.routine import BlasRoutine
 from ..common.scalar_arrays import offsets_of_a_batch, scalars_of_a_batch
 from ..common.scattered_batch import ScatteredCase, scaled
 from ..common.views import Matrix, gemm_call
+from .blocks import unrounded
 
 _MAX_GROUPS = 1 << 20
 _BLOCK_BYTES = 64 << 20  # of each operand; a larger matrix is taken in blocks
@@ -80,13 +91,9 @@ class GemmBatchedCase(ScatteredCase):
         return self.in_place("c", scaled(arrays["alphas"], a @ b) + scaled(arrays["betas"], c))
 
 
-def _longs(*values: Integer) -> Arguments:
-    return tuple(Scalar("int64", value) for value in values)
-
-
 def _table(name: str, first: Integer = 0) -> Arguments:
     """Return the arguments for an array with a value for each product, from the `first` on."""
-    return (Buffer(name), *_longs(layout_value(name, "offset") + first))
+    return (Buffer(name), *longs(layout_value(name, "offset") + first))
 
 
 def _steps(problem: Problem, name: str) -> tuple[Expression, Expression]:
@@ -130,7 +137,7 @@ class DirectBatched(Variant):
         source = render("abc/batched_direct.mako", element=element_of(problem), **config)
         arguments = ints(M, N, K, BATCH)
         for name in "abc":
-            places = _longs(layout_value(name, "offset"), *_steps(problem, name))
+            places = longs(layout_value(name, "offset"), *_steps(problem, name))
             arguments += (Buffer(name), *places, *_table(f"{name}_offsets"))
         arguments += ints(*(layout_value(name, "conjugate") for name in "ab"))
         arguments += (*_table("alphas"), *_table("betas"))
@@ -182,7 +189,7 @@ class Gathered(Variant):
         count = minimum(at_once, BATCH - first)
         rows, columns = minimum(block_m, M - row), minimum(block_n, N - column)
         mover = _Mover(device, problem, first, count)
-        widened = Element(element.a_type, element.compute_type, element.compute_type)
+        widened = unrounded(element)
         down = (
             mover.launch("a", a, (row, 0), (rows, K)),
             gemm_call(widened, (rows, columns, K, count), (a, b, c)),
@@ -229,10 +236,10 @@ class _Mover:
         arguments = (
             *ints(rows, columns, self._count),
             Buffer(name),
-            *_longs(offset, layout_value(name, "inc"), layout_value(name, "ld")),
+            *longs(offset, layout_value(name, "inc"), layout_value(name, "ld")),
             *_table(f"{name}_offsets", first),
             Buffer(copy.buffer),
-            *_longs(copy.ld, copy.stride),
+            *longs(copy.ld, copy.stride),
         )
         if scatters := name == "c":
             arguments += (*_table("alphas", first), *_table("betas", first))

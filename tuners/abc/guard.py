@@ -1,6 +1,7 @@
 """Lets a composed plan call a GEMM that runs only if an earlier kernel has asked for it.
 
-The option `GUARDED` changes the plan but not the look-up, so any variant's winner can serve.
+The option `GUARDED` changes the plan but not the look-up, so any variant's winner can serve. It is
+only for types whose variants have plain plans, so not for `split`.
 """
 
 from dataclasses import replace

@@ -20,11 +20,22 @@ from clgemm_tuner.model.expression import (
     minimum,
     round_up,
 )
-from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import render
 
-from ..common.arguments import BATCH, Arguments, K, M, N, element_of, ints, layout_value, operand
+from ..common.arguments import (
+    BATCH,
+    Arguments,
+    K,
+    M,
+    N,
+    element_of,
+    ints,
+    layout_value,
+    longs,
+    operand,
+)
 from .conditions import VECTOR_BYTES, along_k, capped, fits_int32_sums, suits_async_copy
 from .output import Output
 
@@ -68,7 +79,7 @@ class _Operand:
         stride = self._vectors * (self._lanes * self.planes) * self._has_batch
         places: list[Integer] = [0, self._column_vectors * self._lanes, stride]
         scalars = (
-            *(Scalar("int64", one) for one in places),
+            *longs(*places),
             *ints(layout_value(self.name, "conjugate")),
         )
         yield ~self.in_place, (Buffer(f"{self.name}_copy"), *scalars)

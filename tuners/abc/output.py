@@ -30,6 +30,7 @@ from ..common.arguments import (
     element_of,
     input_operand,
     ints,
+    longs,
     operand,
     scalars,
 )
@@ -151,7 +152,7 @@ class Partials(Output):
 
     @property
     def destination(self) -> Arguments:
-        places = (Scalar("int64", one) for one in (0, self._ld, self._ld * N, self._each))
+        places = longs(0, self._ld, self._ld * N, self._each)
         return (Buffer("partials"), *places, *ints(self._share, self.parts), *self._which_triangle)
 
     @property
@@ -161,7 +162,9 @@ class Partials(Output):
     def finish_launch(self) -> Launch:
         width = VECTOR_BYTES // self.element.computed_size
         items, whole = group_size(self._device, _FINISH_ITEMS), self._whole
-        source = render("abc/split_k_finish.mako", width=width, items=items, **whole.names)
+        source = render(
+            "abc/split_k_finish.mako", width=width, items=items, has_terms=True, **whole.names
+        )
         sizes = ints(M, N, self._ld, self._each, self.parts)
         arguments = (*sizes, *whole.scalars, Buffer("partials"), *whole.destination)
         extents = (round_up(ceil_div(M, width) * N, items), BATCH)

@@ -2,7 +2,8 @@
 
 A *line* is a row of op(A) or a column of op(B). Each line is scaled by a power of two and rounded
 to integers. The int8 GEMM multiplies those modulo several small numbers, and the Chinese remainder
-theorem gives their exact product. So the only error is that of rounding the lines.
+theorem gives their exact product. So the only error is that of rounding the lines, which is
+dithered.
 
 C is computed in blocks. For each, the device measures the lines, and chooses the cheapest `Level`
 of moduli that is accurate enough, or else the plain GEMM. The host launches all of them, and the
@@ -19,7 +20,6 @@ import numpy as np
 from clgemm_tuner.model.composition import ComposedPlan, Loop, RoutineCall, Step
 from clgemm_tuner.model.cost import Cost, Resource, Term
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import (
     Condition,
     Expression,
@@ -29,22 +29,23 @@ from clgemm_tuner.model.expression import (
     minimum,
     round_up,
 )
-from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Scalar, Scratch
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Candidate, Config
 
-from ..common.arguments import BATCH, Arguments, K, M, N, element_of, ints, layout_value, trans_of
+from ..common.arguments import BATCH, Arguments, K, M, N, element_of, ints, longs
 from ..common.device_limits import group_size, powers_of_two
 from ..common.views import Matrix, gemm_call
-from .blocks import Span, spans
-from .conditions import capped
+from .blocks import Span, even_share, spans
+from .conditions import capped, has_moduli
 from .epilogue import RESIDUE_TYPES, Epilogue
 from .guard import guarded_call
-from .moduli import FIRST_PLANE, LONGEST_SUM, TYPES, Level
+from .moduli import FIRST_PLANE, LONGEST_SUM, Level
 from .output import Output
+from .plain import op, plain_call
 
 _SHARE_OF_MEMORY = 16  # each of the three buffers of residues may take one part in this many
 _LINES, _TERMS = 64, 128  # the planes are padded to multiples of these, as in the templates
@@ -70,23 +71,22 @@ class Ozaki(Variant):
         return None if has_doubles else _DOUBLES
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
-        element = element_of(problem)
-        return element.compute_type == "split" and element.a_type in TYPES and K >= 1
+        return has_moduli(problem) and K >= 1
 
     def suits(self, device: Device, problem: Problem) -> bool:
-        return self.applies_to(device, problem) is not False and bool(_products_a_ns(device))
+        return has_moduli(problem) and bool(_products_a_ns(device))
 
     def space(self, device: Device, problem: Problem) -> Space:
         return Space({"block": powers_of_two(_SMALLEST_BLOCK, 2 * _USUAL_BLOCK)}, {})
 
     def starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
-        return [] if self.applies_to(device, problem) is False else [{"block": _USUAL_BLOCK}]
+        return [{"block": _USUAL_BLOCK}] if has_moduli(problem) else []
 
     def cost(self, device: Device, problem: Problem, config: Config) -> Cost | None:
         """Return the cost on data for which the first level suffices."""
         if not (rate := _products_a_ns(device)):
             return None
-        element, blocks = element_of(problem), _Blocks.of(device, problem, config)
+        element, blocks = element_of(problem), _BlockSizes.of(device, problem, config)
         levels = Level.all_for(element)
         planes, count = levels[0].planes, capped(blocks.count)
         # The products are counted in whole tiles of the int8 GEMM, each with a fixed overhead.
@@ -106,13 +106,13 @@ class Ozaki(Variant):
         )
 
     def plan_for(self, device: Device, problem: Problem, config: Config) -> ComposedPlan:
-        blocks, index = _Blocks.of(device, problem, config), Expression("block_index")
+        blocks, index = _BlockSizes.of(device, problem, config), Expression("block_index")
         block = _Block(device, problem, blocks, index)
         return ComposedPlan((Loop(index, blocks.count, tuple(block.steps())),), block.scratch)
 
 
 @dataclass(frozen=True)
-class _Blocks:
+class _BlockSizes:
     """The largest block of C, and the most terms along k whose residues are held at once."""
 
     rows: Expression
@@ -125,11 +125,9 @@ class _Blocks:
         room = minimum(device.max_buffer_bytes, device.global_bytes // _SHARE_OF_MEMORY) // planes
         fitting = (x * (room >= x * x) for x in powers_of_two(_SMALLEST_BLOCK, most))
         side = functools.reduce(maximum, fitting, maximum(_SMALLEST_BLOCK, 0))
-        rows, columns = _even_share(M, side, _LINES), _even_share(N, side, _LINES)
+        rows, columns = even_share(M, side, _LINES), even_share(N, side, _LINES)
         terms = maximum(room // maximum(rows, columns) // _TERMS, 1) * _TERMS
-        return cls(
-            rows, columns, _even_share(K, minimum(terms, min(2 * most, LONGEST_SUM)), _TERMS)
-        )
+        return cls(rows, columns, even_share(K, minimum(terms, min(2 * most, LONGEST_SUM)), _TERMS))
 
     @property
     def count(self) -> Expression:
@@ -152,21 +150,23 @@ class _Lines:
     def arguments(self, terms: Span) -> Arguments:
         """Return the arguments that `abc/ozaki.mako` declares as `lines`."""
         start = self.matrix.at(column=terms.first)
-        places = (Scalar("int64", one) for one in (start.offset, *start.steps))
+        places = longs(start.offset, *start.steps)
         return (*ints(self.count, terms.size), Buffer(self.name), *places, self.summaries)
 
 
 class _Block:
     """Makes the steps that compute one block of C."""
 
-    def __init__(self, device: Device, problem: Problem, most: _Blocks, index: Expression) -> None:
+    def __init__(
+        self, device: Device, problem: Problem, most: _BlockSizes, index: Expression
+    ) -> None:
         self._problem, self._element, self._most = problem, element_of(problem), most
         self._levels, self._items = Level.all_for(self._element), group_size(device, _ITEMS)
         down, across = ceil_div(M, most.rows), ceil_div(N, most.columns)
         self._top, self._left = index % down * most.rows, index // down % across * most.columns
         self._matrix = index // down // across
-        self._a = self._lines("a", "N", self._top, M, most.rows)
-        self._b = self._lines("b", "T", self._left, N, most.columns)
+        self._a = self._lines("a", op(problem, "a"), self._top, M, most.rows)
+        self._b = self._lines("b", op(problem, "b").transposed(), self._left, N, most.columns)
         self._products = Matrix("c_residues", 0, most.rows, most.rows * most.columns)
 
     @property
@@ -185,12 +185,9 @@ class _Block:
         yield from (self._finish(), self._plain_gemm())
 
     def _lines(
-        self, name: str, trans: str, first: Integer, total: Integer, most: Integer
+        self, name: str, whole: Matrix, first: Integer, total: Integer, most: Integer
     ) -> _Lines:
-        """`trans` is the transpose with which the lines are the rows of the stored operand."""
-        is_transposed = (trans_of(self._problem, name) == "N") != (trans == "N")
-        matrix = Matrix.of(name).conjugated(layout_value(name, "conjugate"))
-        matrix = matrix.transposed(is_transposed).at(first, 0, self._matrix)
+        matrix = whole.at(first, 0, self._matrix)
         planes = Matrix(f"{name}_residues", 0, self._most.terms, self._most.terms * most)
         return _Lines(name, matrix, minimum(total - first, most), planes)
 
@@ -222,10 +219,10 @@ class _Block:
         planes, width = lines.planes, 16 // self._element.parts
         arguments = (
             *lines.arguments(terms),
-            *ints(lines.matrix.conjugate, lines is self._a),
+            *ints(terms.first, lines.matrix.conjugate, lines is self._a),
             Buffer("chosen"),
             Buffer(planes.buffer),
-            *(Scalar("int64", one) for one in (planes.ld, planes.stride)),
+            *longs(planes.ld, planes.stride),
         )
         together = _CONVERTED_LINES
         groups_of_lines = round_up(lines.count, _LINES) // together
@@ -237,7 +234,7 @@ class _Block:
         arguments = (
             *ints(a.count, b.count, self._top, self._left, self._matrix),
             *(a.summaries, b.summaries, Buffer("chosen"), Buffer(products.buffer)),
-            *(Scalar("int64", one) for one in (products.ld, products.stride)),
+            *longs(products.ld, products.stride),
             *output.scalars,
             *output.destination,
         )
@@ -245,15 +242,8 @@ class _Block:
         return self._launch("finish", extents, arguments, **output.names)
 
     def _plain_gemm(self) -> RoutineCall:
-        a, b, corner = self._a, self._b, (self._top, self._left, self._matrix)
-        call = gemm_call(
-            Element(*[self._element.a_type] * 3),
-            (a.count, b.count, K, 1),
-            (a.matrix, b.matrix.transposed(), Matrix.of("c").at(*corner)),
-            Expression("alpha"),
-            Expression("beta"),
-        )
-        call = Epilogue.of(self._problem).passed_to(call, *corner)
+        corner = self._top, self._left, self._matrix
+        call = plain_call(self._problem, (self._a.count, self._b.count, 1), corner)
         return guarded_call(call, "chosen", len(self._levels))
 
     def _launch(
@@ -263,12 +253,6 @@ class _Block:
         names |= {"padded_lines": _LINES, "padded_terms": _TERMS}
         kernel = Kernel(f"ozaki_{name}", render(f"abc/ozaki_{name}.mako", **names))
         return Launch(kernel, extents, (self._items, 1, 1)[: len(extents)], arguments)
-
-
-def _even_share(total: Expression, most: Integer, step: int) -> Expression:
-    """Return the multiple of `step` that cuts `total` into the fewest and most even shares."""
-    total = maximum(total, 1)
-    return round_up(ceil_div(total, ceil_div(total, most)), step)
 
 
 def _products_a_ns(device: Device) -> int:

@@ -15,13 +15,13 @@ from clgemm_tuner.model.expression import (
     minimum,
     round_up,
 )
-from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, K, M, N, element_of, ints
+from ..common.arguments import BATCH, K, M, N, element_of, ints, longs
 from ..common.device_limits import native_width, widths, with_working_prefetch
 from .conditions import IS_TRIANGULAR, along_k, capped, layout_arguments, tile_count
 from .costs import COMPUTE, layouts, per_core, product_ns
@@ -182,7 +182,7 @@ class Packed(GemmVariant):
             *layout_arguments(problem),
             *ints(BATCH, mc, nc, kc, band),
             Buffer("panels"),
-            *(Scalar("int64", room) for room in (a_room, b_room, c_room)),
+            *longs(a_room, b_room, c_room),
         )
         room = (a_room + b_room + c_room) * element.computed_size
         return Plan(

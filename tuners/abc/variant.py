@@ -28,7 +28,7 @@ from ..common.arguments import BATCH, K, element_of
 from ..common.gpu_families import FAMILY_DEVICES, FAMILY_FEATURES, as_modelled
 from ..common.intel_registers import SUB_GROUP
 from ..common.long_sums import ADDITIONS, parts_needed
-from .conditions import TRIANGLE, is_small
+from .conditions import TRIANGLE, has_moduli, is_small
 from .costs import call_terms
 from .output import Output, Partials, Streams
 from .tile import TileShape
@@ -90,6 +90,8 @@ class GemmVariant(Variant):
         return own.with_parameter("split_k", valid, [STREAM_K] * self.can_stream + searched)
 
     def starting_configs(self, device: Device, problem: Problem) -> Sequence[Config]:
+        if has_moduli(problem):
+            return []
         is_split = not device.is_cpu and evaluate(_most_parts(device), problem.sizes) >= 2
         split = {"split_k": AUTOMATIC_SPLIT if is_split else 1}
         return [{**start, **split} for start in self.kernel_starting_configs(device, problem)]
@@ -211,7 +213,7 @@ def _kernel_space(variant: GemmVariant, device: Device, sizeless: Problem) -> Sp
 
 @functools.lru_cache(maxsize=1024)
 def _kernel_applies(variant: GemmVariant, device: Device, sizeless: Problem) -> Condition:
-    return variant.kernel_applies(device, sizeless)
+    return not has_moduli(sizeless) and variant.kernel_applies(device, sizeless)
 
 
 def _without_split(config: Config) -> Config:

@@ -147,7 +147,7 @@ class Wgmma(GemmVariant):
             for name, block, along_k in zip("ab", blocks, inputs.along_k, strict=True)
         ]
         names |= {**output.names, "multiplied": multiplied, "block_k": block_k}
-        names["promoted"] = _is_promoted(problem)
+        names |= {"promoted": _is_promoted(problem), "has_terms": True}
         # The engine rounds floats to TF32, and reads the planes of a split as one box.
         can_preload = multiplied != "tf32" and _planes(problem) == 1
         fitting = _PRELOADED_BYTES // sum(slab.bytes for slab in names["slabs"])

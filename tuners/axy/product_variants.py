@@ -15,14 +15,14 @@ from clgemm_tuner.model.expression import (
     round_up,
 )
 from clgemm_tuner.model.interface import Interface
-from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.routine import Variant
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import Arguments, N, element_of, ints, operand, scalars
+from ..common.arguments import Arguments, N, element_of, ints, longs, operand, scalars
 from ..common.device_limits import group_size, powers_of_two
 from .gemv import TERMS, finish_launch
 from .panels import Panels
@@ -92,7 +92,7 @@ class PanelsProduct(Panels, _ProductVariant):
                 lead = round_up(maximum(product.matrix.above, 0), width)
                 span = lead + chunk + round_up(maximum(product.matrix.below, 0), width)
         parts *= product.terms >= 1
-        window: Arguments = (*(Scalar("int64", x) for x in (chunk, lead, span)), Buffer("partials"))
+        window: Arguments = (*longs(chunk, lead, span), Buffer("partials"))
         arguments = (*ints(rows, columns), *product.matrix_arguments, *product.vector_arguments)
         joined = (*ints(product.results, parts, _RESULTS_IN_A_JOIN), *product.result_arguments)
         joins = ceil_div(product.results, _RESULTS_IN_A_JOIN)

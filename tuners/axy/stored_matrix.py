@@ -5,9 +5,9 @@ from typing import Self
 
 from clgemm_tuner.model.expression import Expression, Integer, minimum
 from clgemm_tuner.model.interface import OperandSpec
-from clgemm_tuner.model.plan import Buffer, Scalar
+from clgemm_tuner.model.plan import Buffer
 
-from ..common.arguments import Arguments, ints, layout_value
+from ..common.arguments import Arguments, ints, layout_value, longs
 
 _CONJUGATE = layout_value("a", "conjugate")
 
@@ -52,5 +52,5 @@ class StoredMatrix:
         return replace(self, below=-1) if self.uplo == "U" else replace(self, above=-1)
 
     def arguments(self, conjugate: Integer = _CONJUGATE) -> Arguments:
-        places = (Scalar("int64", x) for x in (self.offset, self.inc, self.ld, self.bend))
+        places = longs(self.offset, self.inc, self.ld, self.bend)
         return (Buffer("a"), *places, *ints(self.below, self.above, conjugate))

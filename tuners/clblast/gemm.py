@@ -47,6 +47,7 @@ class ClblastGemm(Gemm):
         precision, epilogue = element_of(problem).precision, Epilogue.of(problem)
         for is_asked, limitation, advice in (
             (epilogue.bias, "adds no bias", "leave out the bias"),
+            (epilogue.scales, "has no scales", "leave them out"),
             (epilogue.activation, "has no activation", "leave it out"),
             (flags["batch"] > 1, "is tuned on single products", "leave out the batch"),
             (not precision, f"has no {element_of(problem)}", "give a precision, and no types"),

@@ -32,6 +32,11 @@ def ints(*values: Integer) -> Arguments:
     return tuple(Scalar("int32", value) for value in values)
 
 
+def longs(*values: Integer) -> Arguments:
+    """Return arguments of OpenCL's type long."""
+    return tuple(Scalar("int64", value) for value in values)
+
+
 def scalars(problem: Problem, *names: str) -> Arguments:
     """Return the arguments for alpha or beta, which have the type of the accumulators."""
     return tuple(Scalar(element_of(problem).computed.name, Expression(name)) for name in names)
@@ -45,7 +50,7 @@ def layout_value(operand: str, kind: str) -> Expression:
 def operand(name: str, *kinds: str) -> Arguments:
     """Return the arguments for a buffer, its offset, and the strides of these kinds."""
     values = (layout_value(name, kind) for kind in ("offset", *kinds))
-    return (Buffer(name), *(Scalar("int64", value) for value in values))
+    return (Buffer(name), *longs(*values))
 
 
 def input_operand(name: str, *kinds: str) -> Arguments:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from clgemm_tuner.model.composition import RoutineCall, Terms
 from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.expression import Condition, Integer, all_of
-from clgemm_tuner.model.plan import Buffer, Scalar
+from clgemm_tuner.model.plan import Buffer
 from clgemm_tuner.model.problem import Problem
 
-from .arguments import Arguments, layout_value
+from .arguments import Arguments, layout_value, longs
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Matrix:
     def arguments(self) -> Arguments:
         """Its buffer, offset, inc, ld and stride, as kernel arguments."""
         places = (self.offset, *self.steps, self.stride)
-        return (Buffer(self.buffer), *(Scalar("int64", one) for one in places))
+        return (Buffer(self.buffer), *longs(*places))
 
 
 def gemm_call(

@@ -9,12 +9,12 @@ from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.element import Element
 from clgemm_tuner.model.interface import Intent, Interface, OperandSpec
-from clgemm_tuner.model.plan import Kernel, Launch, Plan, Scalar
+from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import N, element_of, operand_arguments, scalars
+from ..common.arguments import N, element_of, longs, operand_arguments, scalars
 from ..common.case import Arrays
 from . import rotations
 from .vector import Chunked, Interleaved, VectorCase, VectorRoutine, VectorVariant, implied_options
@@ -91,7 +91,7 @@ class _AxpyKernel(VectorVariant):
             return rotations.generator_plan(operation, element)
         operands = "".join(one.name for one in specs if one.shape == (N,))
         arguments = (
-            Scalar("int64", N),
+            *longs(N),
             *scalars(problem, *interface.scalars),
             *operand_arguments(specs),
         )

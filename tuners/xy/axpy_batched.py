@@ -8,13 +8,13 @@ from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, Expression, ceil_div, minimum
 from clgemm_tuner.model.interface import Intent, Interface, OperandSpec, Size
-from clgemm_tuner.model.plan import Kernel, Launch, Plan, Scalar
+from clgemm_tuner.model.plan import Kernel, Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Config
 
-from ..common.arguments import BATCH, N, ints, operand_arguments
+from ..common.arguments import BATCH, N, ints, longs, operand_arguments
 from ..common.case import Arrays
 from ..common.device_limits import group_size, powers_of_two, stream_elements
 from ..common.scalar_arrays import offsets_of_a_batch, scalars_of_a_batch
@@ -57,7 +57,7 @@ class _BatchedKernel(VectorVariant):
 
     def plan_for(self, device: Device, problem: Problem, config: Config) -> Plan:
         specs = AxpyBatchedCase.declare(problem).operands.values()
-        arguments = (Scalar("int64", N), *ints(BATCH), *operand_arguments(specs))
+        arguments = (*longs(N), *ints(BATCH), *operand_arguments(specs))
         launches = []
         for names, groups, when in self.kernel_forms(device, problem, {"width": 1, **config}, "xy"):
             # Only the device knows the offsets, so no vector is sure to be aligned.

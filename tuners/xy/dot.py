@@ -9,13 +9,13 @@ from clgemm_tuner.model.case import Case
 from clgemm_tuner.model.device import Device
 from clgemm_tuner.model.expression import Condition, Expression, all_of, equal, maximum, minimum
 from clgemm_tuner.model.interface import REAL_PART, Intent, Interface, OperandSpec
-from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scalar, Scratch
+from clgemm_tuner.model.plan import Buffer, Kernel, Launch, Plan, Scratch
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.trial import Candidate, Config
 
-from ..common.arguments import N, element_of, ints, layout_value, operand, operand_arguments
+from ..common.arguments import N, element_of, ints, layout_value, longs, operand, operand_arguments
 from ..common.case import Arrays
 from ..common.device_limits import group_size, native_width
 from .vector import Chunked, Interleaved, VectorCase, VectorRoutine, VectorVariant, implied_options
@@ -116,7 +116,7 @@ class _DotKernel(VectorVariant):
         *inputs, _ = DotCase.declare(problem).operands.values()
         operands = "".join(x.name for x in inputs)
         outputs = (*operand("result"), Buffer("partials"))
-        arguments = (Scalar("int64", N), *operand_arguments(inputs), *outputs)
+        arguments = (*longs(N), *operand_arguments(inputs), *outputs)
         element, is_keyed = element_of(problem), False
         if operation in _SEARCHES:  # all share a kernel, but for the largest complex number
             is_absolute, is_least = _search(problem)

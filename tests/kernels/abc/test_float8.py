@@ -81,6 +81,11 @@ def test_scales_apply_before_beta_the_bias_and_the_activation(attached):
     assert_array_equal(c, expected)
 
 
+def test_with_an_alpha_of_0_no_scale_matters(attached):
+    a, c, scale = np.ones((9, 9), E4M3), np.ones((9, 9), np.float32), np.full(9, np.nan, np.float32)
+    assert (blas.gemm(a, a, c, alpha=0, beta=2, scale_b=scale) == 2).all()
+
+
 def test_a_scale_that_is_a_number_needs_no_other_kernel(queue):
     a, b = pattern(5, 6, 7)
     operands, scales = (

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 import pytest
-from blas_support import GEMM, drawn_for, problem, require_feature, require_precision
+from blas_support import GEMM, drawn_for, problem, require_feature, require_precision, start, store
 from clgemm_tuner.tuners.abc.epilogue import RESIDUE_TYPES
 from clgemm_tuner.tuners.abc.moduli import LONGEST_SUM, PLANE_MODULI, TYPES, Level, Reciprocal
 from hypothesis import given, settings
@@ -95,6 +95,12 @@ FOR_PLAIN = {
         a * np.where(np.arange(K) == 7, 1e12, 1).astype(a.dtype),
         b * np.where(np.arange(K) == 7, 1e-12, 1).astype(b.dtype)[:, None],
     ),
+    "cancelling": lambda a, b, top: (
+        np.where(
+            np.arange(K) < K - 2, a[:, np.arange(K) // 2] * (-1) ** np.arange(K), 1e-20
+        ).astype(a.dtype),
+        np.ones_like(b),
+    ),
     "identity": lambda a, b, top: (spread(a, 0.5), np.eye(K, N, dtype=b.dtype)),
     "triangular": lambda a, b, top: (np.tril(a), b),
 }
@@ -116,6 +122,17 @@ def test_it_is_more_accurate_than_the_plain_product_or_is_that(split, name):
     for kind in FOR_PLAIN:
         a, b = operands(name, kind)
         assert_array_equal(split(a, b), blas.gemm(a, b), kind)
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_the_errors_of_equal_elements_do_not_add_up(split, name):
+    """These are standardised features of two values, times positive weights."""
+    random, dtype = np.random.default_rng(0), dtype_of(name)
+    features = random.random((8, 1 << 14)) < 0.3
+    a = (features - features.mean(1, keepdims=True)) / features.std(1, keepdims=True)
+    a, b = (x * normal(dtype, 1) for x in (a, random.uniform(1, 2, (1 << 14, 8))))
+    a, b = a.astype(dtype), b.astype(dtype)
+    assert errors(split(a, b), a, b).max() < 0.2
 
 
 def test_tiny_imaginary_parts_keep_their_digits(split):
@@ -251,6 +268,14 @@ def test_it_runs_only_if_it_is_asked_for_and_faster(cpu, name):
         return Database().lookup(device, "xgemm", **sizes, a_type=name, **flags).variant
 
     assert variant(H200, 8192, compute_type="split") == "ozaki"
-    assert variant(H200, 256, compute_type="split") != "ozaki"
+    assert variant(H200, 256, compute_type="split") == "plain"
     assert variant(H200, 8192) != "ozaki"
-    assert variant(cpu.handle, 8192, compute_type="split") != "ozaki"
+    assert variant(cpu.handle, 8192, compute_type="split") == "plain"
+
+
+def test_otherwise_the_plain_winner_runs(cpu, launched):
+    require_precision(cpu.device, 64)
+    store(cpu.device, problem(precision=64), start(cpu.device, "direct", 64))
+    a = np.round(9 * normal(np.dtype(float), 64, 64))
+    assert_array_equal(blas.gemm(a, a, compute_type="split"), a @ a)
+    assert list(dict(launched)) == ["gemm_direct"]
