@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import driver_faults as faults
 import pytest
@@ -17,6 +18,7 @@ from clgemm_tuner import catalog
 from clgemm_tuner.diagnostics.bringup.policy import BringUpPolicy
 from clgemm_tuner.diagnostics.bringup.prober import Prober
 from clgemm_tuner.diagnostics.bringup.problems import Rank, ranked_shapes
+from clgemm_tuner.diagnostics.bringup.recheck import Recheck
 from clgemm_tuner.diagnostics.bringup.run import BringUp, BringUpSettings
 from clgemm_tuner.diagnostics.checking.probes import OneLine
 from clgemm_tuner.model.device import Device
@@ -88,6 +90,18 @@ def test_searches_go_where_the_roofline_is_furthest(cpu):
     priorities = BringUpPolicy(0, 0, SURVEY, None, None).priorities([near, far])
     # So `near` is searched once two searches of `far` have gained nothing.
     assert 2 < priorities[far] / priorities[near] < 4
+
+
+def test_a_turn_that_overruns_leaves_time_to_start_a_worker_and_check_the_winner(cpu):
+    class Tuned:
+        target = target_of(cpu, "xaxpy")
+        winner = Trial(target.lookup.default(), Status.OK, (1,))
+
+    recheck = Recheck(SimpleNamespace(jobs=16))
+    recheck.note_worker_start(3)
+    policy = BringUpPolicy(100, 100, SURVEY, recheck, KnownFailures())
+    policy.note_turn(Tuned())
+    assert policy.ends_at() < policy.cutoff(has_winner=True) < 100 - 3
 
 
 @pytest.mark.parametrize("status", [Status.WRONG, Status.TIMEOUT, Status.CRASH])

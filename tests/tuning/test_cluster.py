@@ -189,8 +189,6 @@ def test_a_bring_up_by_a_caller_with_no_driver(cluster, cpu, tmp_path):
     cluster.add_workers(PLAIN)
     flags = ("--routine", "xaxpy", "--precision", 32, "--budget", 24, "--output", tmp_path / "up")
     said = report("bringup", *flags, "--scheduler", cluster.address, **NO_DRIVER)
-    if not said["entries"][0]["checked"]:  # the budget ended first, so a second run begins with it
-        said = report("bringup", *flags, "--scheduler", cluster.address, **NO_DRIVER)
     (entry,) = said["entries"]
     assert entry["checked"] and said["probes"]["copy_gbps"] > 0 and not said["faults"]
     answer = Database(tmp_path / "up").lookup(cpu.device.name, "xaxpy", n=entry["problem"]["n"])

@@ -13,6 +13,7 @@ from clgemm_tuner.tuning.shape_task import ShapeTask
 # Shares of the budget.
 _MOST_FOR_THE_RECHECK, _FOR_A_LATE_WINNER, _GRACE = 0.25, 0.02, 0.03
 _FOR_A_REPRODUCER_S = 2.5
+_MARGIN = 1.2  # on the estimate for checking the entries again
 _WEIGHT_IF_RARE, _PRIORITY_IF_RARE = 0.25, 0.5
 # Distances from the roofline are logarithms of a ratio of times.
 _LEAST_DISTANCE = 0.1
@@ -41,16 +42,16 @@ class BringUpPolicy(Policy[ShapeTask]):
 
     def ends_at(self) -> float:
         """Keep time back for checking the entries again, and for writing reproducers."""
-        budget_s, recheck = self._budget_s, self._recheck
-        winners = [(x.target.problem, x.winner.candidate) for x in self._winners if x.winner]
-        for_a_late_winner = min(2 * recheck.seconds_for_one, budget_s * _FOR_A_LATE_WINNER)
-        needed = max(recheck.seconds_for(winners), for_a_late_winner)
-        needed += self._failures.kinds * _FOR_A_REPRODUCER_S
-        return self._ends_at - min(needed, budget_s * _MOST_FOR_THE_RECHECK)
+        late_winner_s = min(2 * self._recheck.seconds_for_one, self._budget_s * _FOR_A_LATE_WINNER)
+        needed = max(self._recheck_seconds() * _MARGIN, late_winner_s)
+        return self._leaving(needed + self._failures.kinds * _FOR_A_REPRODUCER_S)
 
     def cutoff(self, has_winner: bool) -> float:
-        """Cancel turns even if nothing has won, since a new driver may hang on everything."""
-        return min(self.ends_at() + self._budget_s * _GRACE, self._ends_at)
+        """Let turns overrun a little, but not into the time that checking the entries needs.
+
+        They are cancelled even if nothing has won, since a new driver may hang on everything.
+        """
+        return min(self.ends_at() + self._budget_s * _GRACE, self._leaving(self._recheck_seconds()))
 
     def weights(self, tasks: Sequence[ShapeTask]) -> Mapping[ShapeTask, float]:
         """Give more time to a routine with many variants, which has more candidates."""
@@ -78,3 +79,11 @@ class BringUpPolicy(Policy[ShapeTask]):
 
     def note_turn(self, task: ShapeTask) -> None:
         self._winners.add(task)
+
+    def _recheck_seconds(self) -> float:
+        winners = ((x.target.problem, x.winner.candidate) for x in self._winners if x.winner)
+        return self._recheck.seconds_for(winners)
+
+    def _leaving(self, seconds: float) -> float:
+        """Return the time that leaves so many seconds, or the most that may be kept back."""
+        return self._ends_at - min(seconds, self._budget_s * _MOST_FOR_THE_RECHECK)

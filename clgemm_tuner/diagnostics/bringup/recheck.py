@@ -18,7 +18,6 @@ from clgemm_tuner.tuning.executor import Executor
 from clgemm_tuner.tuning.shape_target import ShapeTarget
 
 _FIRST_GUESS_S = 1.5  # for an entry, in one worker
-_MARGIN = 1.2
 _MOST_AT_ONCE = 4  # in effect, since their operands go through one memory
 
 _Kernel = tuple[Problem, Candidate]  # a problem without its sizes, and its winner
@@ -34,13 +33,17 @@ class Recheck:
         self.seconds_for_one = 2 * self._seconds_each  # with the start of the workers
         self.failed: list[CheckResult] = []
 
+    def note_worker_start(self, seconds: float) -> None:
+        """Allow for the time that a new worker took to run its first kernel on this device."""
+        self.seconds_for_one = max(self.seconds_for_one, seconds + _FIRST_GUESS_S)
+
     def has_passed(self, entry: Entry) -> bool:
         return (entry.problem.sizeless, entry.candidate) in self._passed
 
     def seconds_for(self, winners: Iterable[tuple[Problem, Candidate]]) -> float:
         """Return how long it would take to check those of the winners that have not passed yet."""
         count = len({(problem.sizeless, one) for problem, one in winners} - self._passed)
-        return count and (self.seconds_for_one + (count - 1) * self._seconds_each) * _MARGIN
+        return count and self.seconds_for_one + (count - 1) * self._seconds_each
 
     def run(
         self, entries: Sequence[tuple[ShapeTarget, Entry]], deadline: float

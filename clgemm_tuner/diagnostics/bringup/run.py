@@ -124,7 +124,9 @@ class BringUp:
             prober = Prober(self._attached.device, self._executor, known)
             self._show("probing the compiler")
             seconds = max(settings.budget_s * _FOR_THE_COMPILER, _LEAST_FOR_THE_COMPILER_S)
+            began = time.monotonic()
             prober.probe_compiler(seconds, settings.ends_at)
+            self._recheck.note_worker_start(time.monotonic() - began)
             until = min(time.monotonic() + settings.budget_s * _FOR_THE_PROBES, settings.ends_at)
             for subject in prober.probe_the_rest(until):
                 self._show(f"probing {subject}")
