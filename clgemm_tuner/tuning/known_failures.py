@@ -13,7 +13,8 @@ from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.trial import Candidate, CandidateFailure, Status, Trial
 from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import AttachedDevice
-from clgemm_tuner.store.history import History
+from clgemm_tuner.store.database import DatabaseFolder
+from clgemm_tuner.store.history import history_of
 from clgemm_tuner.tuning.shape_target import ShapeTarget
 
 _HANGS_BEFORE_AVOIDING = 2
@@ -28,13 +29,14 @@ class KnownFailures:
         self._fatal_from: dict[frozenset[Kernel], float] = {}  # the least work that it applies to
         self._counts = Counter[tuple[str, str, Status]]()  # by routine and variant
 
-    def recall(self, attached: AttachedDevice, history: History) -> None:
+    def recall(self, attached: AttachedDevice, database: DatabaseFolder) -> None:
         """Add the wrong results of earlier runs, unless their kernels have changed since."""
+        history = history_of(database.folder, attached.device)
         for problem, trial in history.failures:
             plan_key = history.plans.get((problem, trial.candidate))
             if trial.status is Status.WRONG and plan_key:
                 with contextlib.suppress(UsageError):
-                    if plan_key in _plan_keys(attached, problem, trial.candidate):
+                    if plan_key in _plan_keys(attached, database, problem, trial.candidate):
                         self._wrong.add(_type_key(problem, trial.candidate))
 
     def note(self, target: ShapeTarget, trial: Trial) -> None:
@@ -87,11 +89,13 @@ def _type_key(problem: Problem, candidate: Candidate) -> object:
     return problem.routine, element_from(problem.options), candidate
 
 
-def _plan_keys(attached: AttachedDevice, problem: Problem, candidate: Candidate) -> set[str]:
+def _plan_keys(
+    attached: AttachedDevice, database: DatabaseFolder, problem: Problem, candidate: Candidate
+) -> set[str]:
     """Return the keys under which a tuning command or a workload would record its plan today."""
     keys = set()
     for beta in (0, 1):
-        target = ShapeTarget.for_tuning(attached, Shape(problem, beta=beta))
+        target = ShapeTarget.for_tuning(attached, Shape(problem, beta=beta), database=database)
         if target.fits(candidate):
             keys.add(target.plan_key(candidate))
             keys.add(digest(target.plan(candidate, target.cases)))

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import driver_faults as faults
 import pytest
-from blas_support import problem_of, store
+from blas_support import problem_of, start, store
 from conftest import select
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -184,6 +184,20 @@ def test_a_kernel_that_was_wrong_in_an_earlier_run_loses_its_other_entries(cpu, 
     assert left.problem.options == {"precision": 64}
     forget_failures(folder, cpu.device, lambda _: True)
     assert not history_of(folder, cpu.device).failures
+
+
+def test_a_wrong_composed_kernel_is_recalled_with_the_gemm_of_its_own_database(cpu, tmp_path):
+    database, problem = DatabaseFolder(tmp_path / "other"), problem_of("xsymm", m=64, n=64)
+    target = ShapeTarget.for_tuning(cpu, Shape(problem), True, database)
+    wrong, gemm = (
+        Trial(target.lookup.default(), Status.WRONG),
+        problem_of("xgemm", m=64, n=64, k=64),
+    )
+    store(cpu.device, gemm, start(cpu.device, "direct"))  # in the usual database only
+    with contextlib.closing(Journal(database.folder, target.setting)) as journal:
+        journal.record(wrong, target.plan_key(wrong.candidate), Effort(1, 1))
+    (failures := KnownFailures()).recall(cpu, database)
+    assert failures.was_wrong(problem, wrong.candidate)
 
 
 def test_a_variant_that_often_hangs_is_tried_where_there_is_no_other(cpu, folder, monkeypatch):

@@ -24,7 +24,7 @@ from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.devices import AttachedDevice
 from clgemm_tuner.runtime.timing import timing_name
 from clgemm_tuner.store.database import DatabaseFolder
-from clgemm_tuner.store.history import forget_failures, history_of
+from clgemm_tuner.store.history import forget_failures
 from clgemm_tuner.store.journal import Journal
 from clgemm_tuner.store.selection import Selection
 from clgemm_tuner.store.validation import why_unusable
@@ -173,12 +173,12 @@ class BringUp:
             self._database.store_calibrations(device, self._result.calibrations)
 
     def _earlier_failures(self, survey: Survey) -> KnownFailures:
-        folder, group = self._database.folder, survey.limits.get("group")
+        group = survey.limits.get("group")
         if self._settings.fresh:
-            forget_failures(folder, self._attached.device, self._settings.covers)
+            forget_failures(self._database.folder, self._attached.device, self._settings.covers)
         is_overstated = group and group.worked and not group.holds
         failures = KnownFailures(group.worked if group and is_overstated else math.inf)
-        failures.recall(self._attached, history_of(folder, self._attached.device))
+        failures.recall(self._attached, self._database)
         return failures
 
     def _task_for(self, shape: Shape) -> ShapeTask:
