@@ -1,7 +1,7 @@
 """Prints a command's output, as text or as JSON."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
@@ -37,7 +37,3 @@ def unrunnable_lines(shapes: Sequence[Unrunnable]) -> list[str]:
     """Return lines that list the shapes of a workload that cannot be run, with the reasons."""
     lines = [f"  line {one.line}: {one.description}: {one.reason}" for one in shapes]
     return ["", "These shapes cannot be run:", *lines] if lines else []
-
-
-def kernel_text(variant: str, parameters: Mapping[str, Any]) -> str:
-    return " ".join([variant, *(f"{name}={value}" for name, value in parameters.items())])

@@ -10,7 +10,7 @@ from clgemm_tuner.interop.trials import recording
 from clgemm_tuner.tuning.options import STRATEGY_FLAGS, Options
 from clgemm_tuner.tuning.priors import file_priors
 from clgemm_tuner.tuning.replay import replay
-from clgemm_tuner.tuning.result import count_by_status
+from clgemm_tuner.tuning.result import count_by_status, status_tally
 from clgemm_tuner.tuning.searches import make_search
 
 _SUMMARY = "run a search over recorded times, with no device"
@@ -35,8 +35,7 @@ def run(parsed: argparse.Namespace) -> None:
     best = min(trials, key=lambda trial: trial.time_ms)
     share = recorded.optimum_ms / best.time_ms
 
-    counts = count_by_status(trials)
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    tally = status_tally(trials)
     console = output.console(parsed.json)
     console.print(f"{options.strategy} search, {len(trials):,} of {search.space_size:,}: {tally}")
     console.print(f"Best: {best.time_ms:.6g} ms, {best.candidate}" if best.ok else "Best: none")
@@ -47,7 +46,7 @@ def run(parsed: argparse.Namespace) -> None:
             {
                 "strategy": options.strategy,
                 "space_size": search.space_size,
-                "trials": counts,
+                "trials": count_by_status(trials),
                 "best": found | {"time_ms": best.time_ms} if best.ok else None,
                 "optimum_ms": recorded.optimum_ms,
                 "fraction_of_optimum": share,

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from clgemm_tuner.cli import output
 from clgemm_tuner.model.printable import printable
-from clgemm_tuner.model.trial import ENERGY, trade_offs
+from clgemm_tuner.model.trial import ENERGY, Candidate, trade_offs
 from clgemm_tuner.store.database import DatabaseFolder
 from clgemm_tuner.store.validation import is_known
 from clgemm_tuner.tuning.options import Options
 from clgemm_tuner.tuning.progress import ms_text, speed_text
-from clgemm_tuner.tuning.result import Result, Timed, count_by_status
+from clgemm_tuner.tuning.result import Result, Timed, count_by_status, status_tally
 
 if TYPE_CHECKING:
     from clgemm_tuner.tuning.clblast.tune import ClblastResult
@@ -64,11 +63,10 @@ def _report_override(result: "ClblastResult", console: Console) -> dict[str, Any
 
 
 def _summarise(result: Result, console: Console) -> None:
-    counts = count_by_status(result.records)
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    tally = status_tally(result.records)
     reused = f"; {result.reused} from the journal" if result.reused else ""
     console.print(f"\nTried {len(result.records):,} of {result.space_size:,}: {tally}{reused}")
-    for status in [status for status in counts if status != "ok"]:
+    for status in [status for status in count_by_status(result.records) if status != "ok"]:
         first = next(trial for trial in result.records if trial.status == status)
         lines = first.log.splitlines() or [""]
         console.print(f"  first {status}: {next((x for x in lines if 'error:' in x), lines[0])}")
@@ -109,10 +107,7 @@ def _list(
     console.print(f"\n{title}")
     speeds = list(map(_figures, timed))
     for speed, one in zip(speeds, timed, strict=True):
-        mark, kernel = (
-            "*" if one == marked else " ",
-            output.kernel_text(one.variant, one.parameters),
-        )
+        mark, kernel = "*" if one == marked else " ", Candidate.of(one.variant, one.parameters)
         console.print(f"{mark} {speed:>{max(map(len, speeds))}}  {kernel}")
 
 

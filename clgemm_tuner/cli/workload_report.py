@@ -12,7 +12,7 @@ from clgemm_tuner.cli.output import aligned, unrunnable_lines
 from clgemm_tuner.model.trial import Candidate
 from clgemm_tuner.store.validation import described
 from clgemm_tuner.tuning.progress import ms_text, rate_text
-from clgemm_tuner.tuning.result import count_by_status
+from clgemm_tuner.tuning.result import count_by_status, status_tally
 from clgemm_tuner.tuning.shape_task import ShapeTask
 from clgemm_tuner.tuning.workload import WorkloadResult
 
@@ -27,9 +27,7 @@ def show(tuned: WorkloadResult, path: Path, console: Console) -> None:
         total = ("total", f"{calls:,}", *_times(before, after), "", "")
         console.print("\n" + aligned([_HEADINGS, *map(_row, done), total], "<>>>>><"))
         trials = [trial for one in done for trial in one.trials.values()]
-        tally = ", ".join(
-            f"{count:,} {status}" for status, count in count_by_status(trials).items()
-        )
+        tally = status_tally(trials)
         reused = sum(trial.reused for trial in trials)
         console.print(
             f"\nTried {len(trials):,}: {tally}" + f"; {reused:,} from the journal" * bool(reused)

@@ -92,16 +92,20 @@ class Result:
 
 def nothing_worked(trials: Sequence[Trial]) -> TuningError:
     """Return the error for a problem whose trials have all failed."""
-    counts = ", ".join(f"{count} {status}" for status, count in count_by_status(trials).items())
     advice = "fix what the log shows"
     if any(trial.reused for trial in trials):
         advice += ", and pass --fresh, or fresh=True, to try the journal's failures again"
     # One of each status, so that a rejected candidate does not hide the compiler's errors.
     firsts = {trial.status: trial for trial in reversed(trials)}
     log = "\n".join(f"{x.candidate}:\n{x.log}" for x in trials if firsts[x.status] is x)
-    return TuningError(f"no candidate worked ({counts}); {advice}", log)
+    return TuningError(f"no candidate worked ({status_tally(trials)}); {advice}", log)
 
 
 def count_by_status(trials: Sequence[Trial]) -> dict[str, int]:
     counts = Counter(trial.status for trial in trials)
     return {status.value: counts[status] for status in Status if counts[status]}
+
+
+def status_tally(trials: Sequence[Trial]) -> str:
+    """Return a text such as "98 ok, 2 timeout"."""
+    return ", ".join(f"{count:,} {status}" for status, count in count_by_status(trials).items())

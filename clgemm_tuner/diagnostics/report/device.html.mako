@@ -7,7 +7,7 @@
     from clgemm_tuner.diagnostics.report.results import label_of, type_name
     from clgemm_tuner.diagnostics.report.facts import facts_of
     from clgemm_tuner.store.validation import described
-    from clgemm_tuner.tuning.result import count_by_status
+    from clgemm_tuner.tuning.result import status_tally
     from clgemm_tuner.tuning.progress import ms_text, rate_text, rates_text
 
     SECTIONS = {"roofline": "Speed against the roofline", "kernels": "Your own kernels",
@@ -108,7 +108,7 @@ Stored on ${entry.date}: <code>${entry.candidate}</code>, ${ms_text(entry.time_m
 No winner is stored.
 %   endif
 %   if run.trials:
-Trials: ${", ".join(f"{count:,} {status}" for status, count in count_by_status(run.trials).items())}.
+Trials: ${status_tally(run.trials)}.
 %   endif
 </p>
 %   if run.working:
