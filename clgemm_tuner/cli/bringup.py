@@ -1,4 +1,4 @@
-"""`bringup`: from a new device to a database file, a list of its driver's faults, and a page."""
+"""The `bringup` command, which tunes every routine for a new device and writes a report."""
 
 import argparse
 import math

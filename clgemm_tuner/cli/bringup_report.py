@@ -120,11 +120,11 @@ def document(
 
 
 def raise_if_failed(result: BringUpResult, unrunnable: Sequence[Unrunnable]) -> None:
-    """Raise the error with which the command ends. A fault that tuning avoided is none."""
+    """Raise the error with which the command ends. A failed candidate alone is not an error."""
     if not result.survey.compiler_works:
         raise DeviceError(
             f"{result.survey.device.name} cannot build and run a one-line kernel; "
-            "the reproducer above shows it",
+            "see the fault above",
             log=result.survey.failures[0].log,
         )
     if result.lost_device:

@@ -62,8 +62,8 @@ def _shapes(
     shapes = []
     for routine in routines:
         for precision in selection.precisions or [_USUAL_PRECISION]:
-            flags = read_flags(routine.problem_flags, {**given, "precision": precision})
+            problem = routine.read_problem({**given, "precision": precision})
             scalars = read_flags(routine.scalar_flags, given)
-            factors = {name: x for name, x in scalars.items() if name in ("alpha", "beta")}
-            shapes.append(Shape(routine.problem(**flags), **factors))
+            alpha_and_beta = {name: x for name, x in scalars.items() if name in ("alpha", "beta")}
+            shapes.append(Shape(problem, **alpha_and_beta))
     return shapes

@@ -1,4 +1,4 @@
-"""`workload`: gives each shape of a file a winner of its own."""
+"""The `workload` command, which tunes each shape of a file."""
 
 import argparse
 from dataclasses import replace
@@ -95,10 +95,8 @@ def _tune(
     from clgemm_tuner.cli import workload_report
     from clgemm_tuner.tuning.workload import tune_shapes
 
-    tuned, device = (
-        tune_shapes(workload.shapes, device_run, folder),
-        device_run.group.attached.device,
-    )
+    tuned = tune_shapes(workload.shapes, device_run, folder)
+    device = device_run.group.attached.device
     tuned.unrunnable = sorted([*workload.unrunnable, *tuned.unrunnable], key=lambda x: x.line)
     path = DatabaseFolder(device_run.options.database).path(device)
     workload_report.show(tuned, path, console)

@@ -1,1 +1,1 @@
-"""The tuning loop, with its searches, runners and checks."""
+"""The scheduler, its tasks and their searches, and the evaluator with its workers."""

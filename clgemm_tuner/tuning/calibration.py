@@ -88,10 +88,8 @@ class _Fit:
         # For each term of each sample: its time, its place in `overlapped`'s rows, its unknowns.
         term_ns, slots, unknowns = [], [], []
         for number, (problem, own) in enumerate(times.items()):
-            model, values = (
-                cost_model(routine, device, problem.sizeless),
-                routine.dense_values(problem),
-            )
+            model = cost_model(routine, device, problem.sizeless)
+            values = routine.dense_values(problem)
             best_ms = min(own.values(), default=0)
             for candidate, time_ms in own.items():
                 is_valid = time_ms > 0 and not routine.why_unusable(

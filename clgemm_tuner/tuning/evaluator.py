@@ -131,10 +131,8 @@ class Evaluator:
         with self._worker(new=request.plan.needs_new_process) as worker, self._using_the_host():
             try:
                 for case in request.cases:
-                    single, was_loaded = (
-                        Request(request.candidate, request.plan, [case]),
-                        worker.has(case),
-                    )
+                    single = Request(request.candidate, request.plan, [case])
+                    was_loaded = worker.has(case)
                     self._load(worker, single, timeouts)
                     try:
                         self._build(worker, 0, single, timeouts)

@@ -34,7 +34,7 @@ def speed_text(time_ms: float, rates: Mapping[str, float]) -> str:
 
 
 class Progress:
-    """If `shown` is None, progress is shown only on a terminal."""
+    """The display of one run. If `shown` is None, it appears only on a terminal."""
 
     def __init__(
         self, shown: bool | None, rates: Callable[[float], Mapping[str, float]] = lambda _: {}

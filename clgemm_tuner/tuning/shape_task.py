@@ -41,7 +41,7 @@ _MOST_BASELINE_RATIO = 2.0  # times the best, for the earlier kernel to be compa
 
 @dataclass
 class ShapeContext(TaskContext):
-    """What the shapes of one run share besides. The two functions are for reporting."""
+    """What the shapes of one run share. `on_trial` and `on_choice` let the run follow them."""
 
     store: WinnerStore
     failures: KnownFailures = field(default_factory=KnownFailures)

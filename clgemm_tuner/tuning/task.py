@@ -143,9 +143,8 @@ class Task(ABC):
         except CandidateFailure as failure:
             self._running[finished(failure.trial(candidate))] = candidate
             return None
-        self._running[self._context.executor.submit(Evaluator.evaluate, request, sampling)] = (
-            candidate
-        )
+        job = self._context.executor.submit(Evaluator.evaluate, request, sampling)
+        self._running[job] = candidate
         return None
 
     def _collect(self) -> list[Trial]:

@@ -11,7 +11,7 @@ from clgemm_tuner.model.digest import digest
 
 
 class ThresholdCase(Case):
-    """Integers must still be exact."""
+    """Applies a relative threshold to the results of another case. Integers must be exact."""
 
     def __init__(self, inner: Case, threshold: float) -> None:
         self.problem, self._inner, self._threshold = inner.problem, inner, threshold

@@ -178,9 +178,8 @@ def tune_shapes(shapes: Sequence[Shape], run: DeviceRun, output: Path | None) ->
         context.on_choice = write_log
         for shape in shapes:
             try:
-                tasks[
-                    ShapeTask(ShapeTarget.for_tuning(attached, shape, database=database), context)
-                ] = shape
+                target = ShapeTarget.for_tuning(attached, shape, database=database)
+                tasks[ShapeTask(target, context)] = shape
             except UsageError as error:
                 result.unrunnable.append(unrunnable(shape, error))
         progress.say(f"Tuning {len(tasks):,} shape{'s' * (len(tasks) != 1)} on {run.group}")

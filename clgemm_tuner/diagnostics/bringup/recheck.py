@@ -24,7 +24,7 @@ _Kernel = tuple[Problem, Candidate]  # a problem without its sizes, and its winn
 
 
 class Recheck:
-    """Entries that differ only in their sizes have the same checks, which run once."""
+    """Checks stored entries. Those that differ only in their sizes share one run of the checks."""
 
     def __init__(self, executor: Executor) -> None:
         self._executor = executor

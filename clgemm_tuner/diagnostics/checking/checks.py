@@ -93,11 +93,10 @@ def run_checks(
             if not executor.wait(jobs, deadline):
                 return
             executor.restart()
-            if not executor.wait(
-                [job := executor.submit(Evaluator.check, check.request)], deadline
-            ):
+            alone = executor.submit(Evaluator.check, check.request)
+            if not executor.wait([alone], deadline):
                 return
-            result = _result(check, job)
+            result = _result(check, alone)
         yield result
 
 

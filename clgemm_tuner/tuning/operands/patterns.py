@@ -12,10 +12,9 @@ from clgemm_tuner.model.case import RepeatingCase
 from clgemm_tuner.model.plan import Kernel, Plan
 from clgemm_tuner.model.template import render
 from clgemm_tuner.model.verification import first_mismatch, mismatch
-from clgemm_tuner.runtime.filling import POISON, repeat
+from clgemm_tuner.runtime.filling import repeat
 from clgemm_tuner.runtime.programs import build
-from clgemm_tuner.tuning.operands.base import Operands
-from clgemm_tuner.tuning.operands.guarded_buffer import GuardedBuffer
+from clgemm_tuner.tuning.operands.base import Operands, scratch_for
 
 _RUN_WORDS = 4096  # that a work-group compares at a time
 _GPU_ITEMS = 128
@@ -67,8 +66,7 @@ class PatternOperands(Operands):
 
     def _expect_results_of(self, reference: Plan) -> None:
         bound, output = self.bind(reference), self._buffers[self._output].inner
-        sizes = bound.scratch_bytes.items()
-        self.run(bound, {name: GuardedBuffer(self.queue, size, POISON) for name, size in sizes})
+        self.run(bound, scratch_for(self.queue, bound))
         self._check_guards({})
         if not self._fault_of(output):
             self._expected = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, output.size)

@@ -78,7 +78,7 @@ def require_parameters_used(
         is_defined |= bool(re.search(rf"\b{name}\s*=[^=]", source))  # as in a template
         if is_defined or not (is_read or name in mentions.unconditional):
             samples = _samples(pipeline, space) if samples is None else samples
-            _require_parameters_used(name, is_read, pipeline, samples, builds)
+            _require_used(name, is_read, pipeline, samples, builds)
 
 
 def _samples(pipeline: Pipeline, space: Space) -> list[tuple[Config, str]]:
@@ -95,7 +95,7 @@ def _samples(pipeline: Pipeline, space: Space) -> list[tuple[Config, str]]:
     return samples
 
 
-def _require_parameters_used(
+def _require_used(
     name: str,
     may_be_unused: bool,
     pipeline: Pipeline,
