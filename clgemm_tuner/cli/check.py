@@ -25,7 +25,7 @@ from clgemm_tuner.store.selection import Selection
 from clgemm_tuner.tuning.options import DEVICE_FLAGS, OUTPUT_FLAG, tuning_flag
 from clgemm_tuner.tuning.progress import Progress
 
-_SUMMARY = "test a driver: run the kernels of blas on odd sizes and strides, against NumPy"
+_SUMMARY = "test a driver: run the routines on odd sizes and strides, and compare with NumPy"
 _EPILOG = "The exit status is 1 if a call fails or, with --speed, an entry has become slower."
 _JUNIT = "junit.xml"
 _BUILDS_OF_A_TYPE = 20
@@ -50,9 +50,7 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("check", help=_SUMMARY, description=_SUMMARY, epilog=_EPILOG)
     add_json_flag(parser)
     add_flags(parser, "what to check (default: everything)", _WHAT, listed=routine_flags.NAMES)
-    add_flags(
-        parser, "the run", _HOW, metavars={"output": "DIR", "database": "DIR", "junit": "FILE"}
-    )
+    add_flags(parser, "the run", _HOW, metavars={"junit": "FILE"})
     add_flags(parser, "to check only one problem, give its flags", problem_flags())
     parser.set_defaults(run=run)
 

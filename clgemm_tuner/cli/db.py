@@ -24,7 +24,7 @@ from clgemm_tuner.store.device_file import DeviceFile
 from clgemm_tuner.store.lookup import means_a_routine
 from clgemm_tuner.store.merge import Merge
 from clgemm_tuner.store.selection import Selection
-from clgemm_tuner.tuning.options import DATABASE_FLAG
+from clgemm_tuner.tuning.options import DATABASE_FLAG, OUTPUT_FLAG
 
 _SUMMARY = "list, export, merge, remove or compile the entries of the database"
 _MERGE_RULE = (
@@ -36,8 +36,8 @@ _MERGE_RULE = (
 _REMOVE_NOTES = (
     "This removes the entries that `db list` shows with the same filters, except those that ship "
     "with the package. In a shared folder it removes them for every user. The journal keeps its "
-    "trials, so give --fresh to measure a problem again. A later merge brings an entry back if "
-    "its source has it. To be able to undo a removal, save the output of --json: `db merge` "
+    "trials, so tune with --fresh to measure a problem again. A later merge brings an entry back "
+    "if its source has it. To be able to undo a removal, save the output of --json: `db merge` "
     "reads it."
 )
 _COMPILE_NOTES = (
@@ -56,12 +56,13 @@ _OUTPUT = (
         "format",
         None,
         one_of("c", "library", "json", "csv"),
-        "c, json or csv (default: from the file's suffix), or library for a CMake project",
+        "c for a header, library for a CMake project, json or csv (default: from the suffix of "
+        "--output, or json without it)",
     ),
     Flag(
         "output",
         None,
-        lambda given: Path(given).expanduser(),
+        OUTPUT_FLAG.parse,
         "the file to write (default: stdout), or the library's folder",
     ),
 )

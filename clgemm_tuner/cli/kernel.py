@@ -35,14 +35,22 @@ def _item(text: str) -> tuple[str, str]:
 
 
 _KERNEL_FLAGS = (
-    Flag("rtol", None, str, "the error allowed, as a share of the expected element"),
-    Flag("atol", None, str, "the error allowed in addition, as an absolute value"),
+    Flag("rtol", None, str, "the relative tolerance of results, where the file gives none"),
+    Flag("atol", None, str, "the absolute tolerance of results, where the file gives none"),
     Flag("energy", False, bool, "also measure each candidate's energy, on an NVIDIA GPU"),
     Flag(
-        "minimize", None, one_of(TIME, ENERGY, POWER), f"{TIME} (the default), {ENERGY} or {POWER}"
+        "minimize",
+        None,
+        one_of(TIME, ENERGY, POWER),
+        f"what decides the winner: {TIME} (the default), {ENERGY} or {POWER}",
     ),
     Flag("store", None, str, "keep the winner in the database under this name"),
-    Flag("problem", None, each(_item), "a size or an option to store it for; may be repeated"),
+    Flag(
+        "problem",
+        None,
+        each(_item),
+        "with --store, a size or an option of the problem that the winner is for; may be repeated",
+    ),
 )
 
 

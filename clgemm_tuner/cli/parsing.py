@@ -32,7 +32,7 @@ def add_flags(
     flags: Sequence[Flag],
     short: Mapping[str, str] | None = None,
     repeatable: Container[str] = _REPEATABLE,
-    metavars: Mapping[str, str] = _METAVARS,
+    metavars: Mapping[str, str] | None = None,
     listed: Container[str] = (),
 ) -> None:
     """Add the flags as one group of the help. Each accepts one dash or two, as in CLBlast.
@@ -40,7 +40,7 @@ def add_flags(
     Their values stay text, for `Flag.read` to parse. A flag in `listed` takes several values in a
     row, and may also be repeated.
     """
-    group = parser.add_argument_group(title)
+    group, metavars = parser.add_argument_group(title), {**_METAVARS, **(metavars or {})}
     for flag in flags:
         settings: dict[str, Any] = {"dest": flag.name, "default": None}
         if flag.default is False:

@@ -16,7 +16,7 @@ def register(commands: Any) -> None:
     for routine in catalog.routines().values():
         summary = f"tune {routine.summary}"
         share = "all" if routine.default_fraction == 1 else f"one in {routine.default_fraction:g}"
-        epilog = f"Without a search flag, it tries {share} of the configurations."
+        epilog = f"By default it tries {share} of the configurations."
         if relatives := catalog.relatives(routine.name):
             epilog += f" Its entries also serve {', '.join(relatives)}."
         parser = commands.add_parser(routine.name, help=summary, description=summary, epilog=epilog)

@@ -14,16 +14,14 @@ from clgemm_tuner.model.errors import TuningError, UsageError
 from clgemm_tuner.model.flag import Flag, one_of, read_flags
 from clgemm_tuner.model.workload import WORKLOAD_STEPS, Workload
 from clgemm_tuner.store.database import DatabaseFolder
-from clgemm_tuner.tuning.options import PLACE_FLAGS, TUNING_FLAGS, Options
+from clgemm_tuner.tuning.options import OUTPUT_FLAG, PLACE_FLAGS, TUNING_FLAGS, Options
 
 if TYPE_CHECKING:
     from clgemm_tuner.tuning.device_groups import DeviceRun
 
 _SUMMARY = "tune every shape in a file"
 _OWN_FLAGS = (
-    Flag(
-        "output", None, lambda given: Path(given).expanduser(), "write 0_Bench and 1_LogicYaml here"
-    ),
+    replace(OUTPUT_FLAG, help="also write hipBLASLt's folders 0_Bench and 1_LogicYaml here"),
     Flag(
         "step",
         None,
@@ -33,7 +31,7 @@ _OWN_FLAGS = (
 )
 _HELPS = {
     "budget": "the time limit for the whole run, in seconds or as in 5m; "
-    "what the starting configurations and stored winners leave goes to guided search"
+    "without it, only the starting configurations and stored winners are tried"
 }
 _SHARED_FLAGS = [
     replace(flag, help=_HELPS.get(flag.name, flag.help))
