@@ -10,6 +10,7 @@ from clgemm_tuner.model.errors import DatabaseError, TunerError, UsageError
 from clgemm_tuner.model.printable import printable
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+_NOT_RESUMABLE = ("bench", "check", "db", "devices", "profile", "query", "replay", "report")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(error.log.rstrip(), file=sys.stderr)
         return BAD_USAGE if isinstance(error, UsageError | DatabaseError) else FAILED
     except KeyboardInterrupt:
-        resumes = words[:1] not in (["bench"], ["check"], ["report"])
+        resumes = bool(words) and words[0] not in _NOT_RESUMABLE
         advice = " Run the same command again to resume." * resumes
         print(f"Interrupted.{advice}", file=sys.stderr)
         return INTERRUPTED

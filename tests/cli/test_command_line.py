@@ -240,6 +240,14 @@ def test_standard_output_that_cannot_be_written_is_one_line(line):
     assert finished.returncode == 1 and said.startswith("error: cannot write to standard output: ")
 
 
+def test_ctrl_c_in_a_command_that_cannot_resume_does_not_say_that_it_can(monkeypatch, capsys):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("clgemm_tuner.cli.devices.run", interrupt)
+    assert main(["devices"]) == 130 and capsys.readouterr().err == "Interrupted.\n"
+
+
 def test_the_help_leads_with_xgemm_and_lists_every_command_once(capsys):
     with pytest.raises(SystemExit):
         main(["--help"])
