@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pyopencl as cl
 import pytest
-from blas_support import GEMM, problem, start, typed_problem
+from blas_support import GEMM, problem, problem_of, start, typed_problem
 from clgemm_tuner.tuners.abc.cases import RepeatingGemmCase
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,6 +18,7 @@ from clgemm_tuner.model.workload import Shape
 from clgemm_tuner.runtime.event_timer import event_time_ms
 from clgemm_tuner.runtime.timing import Timer
 from clgemm_tuner.tuning.operands.guarded_buffer import GuardedBuffer
+from clgemm_tuner.tuning.operands.host import HostOperands
 from clgemm_tuner.tuning.operands.patterns import PatternOperands
 from clgemm_tuner.tuning.operands.rotation import Rotation
 
@@ -132,3 +133,9 @@ def test_the_guards_of_a_buffer_beyond_32_bits_hold(queue):
     buffer = GuardedBuffer(queue, 5 << 30, 0x43)
     buffer.write()
     assert buffer.guards_hold()
+
+
+def test_dumped_fp8_operands_have_a_type_that_numpy_can_load(queue):
+    shape = Shape(problem_of("xgemm", m=8, n=8, k=8, precision="e5m2"))
+    (operands := HostOperands(queue, GEMM.cases_of(shape)[0])).upload()
+    assert operands.contents()["a"].dtype == np.float32

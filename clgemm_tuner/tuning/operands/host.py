@@ -10,6 +10,7 @@ import numpy as np
 import pyopencl as cl
 
 from clgemm_tuner.model.case import Case
+from clgemm_tuner.model.number_type import is_numpy_extension
 from clgemm_tuner.model.plan import Plan
 from clgemm_tuner.model.verification import (
     Accuracy,
@@ -116,17 +117,17 @@ class HostOperands(Operands):
     def accuracy(self) -> Accuracy:
         """Return the accuracy of the last operand, as the latest call left it."""
         *_, (name, operand) = self._operands.items()
-        return accuracy(self._read(name).view(operand.initial.dtype), operand)
+        return accuracy(self._result(name), operand)
 
     def contents(self) -> dict[str, Any]:
         """Return the buffers and the expected outputs, in types that NumPy can save."""
         arrays = {}
         for name, operand in self._operands.items():
-            arrays[name] = self._read(name).view(operand.initial.dtype).copy()
+            arrays[name] = self._result(name).copy()
             if operand.expected is not None:
                 arrays[f"{name}_expected"] = operand.expected
         for name, array in arrays.items():
-            if array.dtype.name == "bfloat16":
+            if is_numpy_extension(array.dtype):
                 arrays[name] = array.astype(np.float32)
             if rows := self.values.get(f"{name.removesuffix('_expected')}_ld"):
                 arrays[name] = arrays[name].reshape(-1, rows).T
@@ -140,8 +141,7 @@ class HostOperands(Operands):
         self._check_guards(scratch)
         for name, operand in self._operands.items():
             if operand.from_reference:
-                result = self._read(name).view(operand.initial.dtype).copy()
-                self._operands[name] = replace(operand, expected=result)
+                self._operands[name] = replace(operand, expected=self._result(name).copy())
 
     def _read(self, name: str) -> Any:
         return self._buffers[name].read(self._space)
