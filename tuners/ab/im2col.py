@@ -136,7 +136,7 @@ class Rows(_PatchKernel):
 
 class Im2col(ConvolutionRoutine):
     name = "xim2col"
-    summary = "copying an image's patches into columns, whose winner also serves col2im"
+    summary = "copying an image's patches into columns"
     sizes = (*PATCH_SIZES, BATCH_SIZE)
     case_type = Im2colCase
     implied_options = MappingProxyType({"operation": "im2col"})

@@ -134,7 +134,7 @@ class TbmvCase(_BandCase):
 
 class Symv(StoredRoutine):
     name = "xsymv"
-    summary = "symmetric matrix times vector, whose winner also serves hemv, spmv and hpmv"
+    summary = "symmetric matrix times vector"
     sizes = (ORDER,)
     case_type = SymvCase
     operations = ("symv", "hemv", "spmv", "hpmv")
@@ -142,7 +142,7 @@ class Symv(StoredRoutine):
 
 class Trmv(StoredRoutine):
     name = "xtrmv"
-    summary = "triangular matrix times vector, whose winner also serves tpmv"
+    summary = "triangular matrix times vector"
     sizes = (ORDER,)
     case_type = TrmvCase
     operations = ("trmv", "tpmv")
@@ -150,7 +150,7 @@ class Trmv(StoredRoutine):
 
 class Sbmv(StoredRoutine):
     name = "xsbmv"
-    summary = "symmetric band times vector, whose winner also serves hbmv"
+    summary = "symmetric band times vector"
     sizes = _ONE_SIDED_SIZES
     case_type = SbmvCase
     operations = ("sbmv", "hbmv")

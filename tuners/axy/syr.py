@@ -91,7 +91,7 @@ class TilesUpdate(TriangleTiles):
 
 class Syr(StoredRoutine):
     name = "xsyr"
-    summary = "A += alpha x x', whose winner also serves her, spr, hpr and their rank-two forms"
+    summary = "A += alpha x x'"
     sizes = (ORDER,)
     case_type = SyrCase
     operations = ("syr", "her", "spr", "hpr", "syr2", "her2", "spr2", "hpr2")

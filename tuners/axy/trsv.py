@@ -34,7 +34,7 @@ class _Solve(StoredRoutine):
 
 class Trsv(_Solve):
     name = "xtrsv"
-    summary = "a triangular solve for one vector, whose winner also serves tpsv"
+    summary = "a triangular solve for one vector"
     sizes = (ORDER,)
     case_type = TrsvCase
     operations = ("trsv", "tpsv")

@@ -127,7 +127,7 @@ class ChunkedAxpy(Chunked, _AxpyKernel):
 
 class Axpy(VectorRoutine):
     name = "xaxpy"
-    summary = "y += alpha x, whose winner also serves scal, copy, swap, had and the rotations"
+    summary = "y += alpha x"
     case_type = AxpyCase
     implied_options = _IMPLIED
     operations = tuple(_INTERFACES)

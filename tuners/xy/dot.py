@@ -167,7 +167,7 @@ class ChunkedDot(Chunked, _DotKernel):
 
 class Dot(VectorRoutine):
     name = "xdot"
-    summary = "the dot product, whose winner also serves nrm2, asum, sum and the index functions"
+    summary = "the dot product"
     case_type = DotCase
     implied_options = _IMPLIED
     operations = tuple(_RESULT_TYPES)
