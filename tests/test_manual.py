@@ -30,6 +30,7 @@ COMMANDS = list(dict.fromkeys(re.findall(_COMMAND, "\n".join(PAGES.values()), re
 # Other tests run these at a smaller size, or on a GPU. Here they stop before they use a device.
 TAKES_MINUTES = (
     r"^(bringup|check|workload)|--scheduler|--library|4096 --type|8192|library --out|variant matrix"
+    r"|--compute-type split"
 )
 SHORT_SEARCHES = """
 import clgemm_tuner

@@ -17,7 +17,6 @@
 <% import math %>\
 static inline float4 worst_of(__global const float4* summaries, const int count) {
   float4 worst = 0;
-  #pragma unroll 8
   for (int line = get_local_id(0); line < count; line += ${items}) worst = fmax(worst, summaries[line]);
   return worst;
 }

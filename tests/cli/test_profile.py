@@ -112,7 +112,7 @@ def test_a_type_that_the_device_lacks_is_left_out(cpu, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("flags", "known"),
     [
-        (["--type", "5,14"], "9 (complex_double to complex_double"),
+        (["--type", "5,99"], "9 (complex_double to complex_double"),
         (["--type", ""], "0 (half to half"),
         (["--algo", "0,99"], "type 5 has 0-"),
         (["--algo", "fast"], " packed, "),

@@ -70,7 +70,7 @@ def test_gemm_also_takes_the_types_that_have_no_code(flags, types):
         ("gemm", {"precision": "bf16", "a_type": "half"}, "a_type half contradicts"),
         ("gemm", {"precision": "tf32", "compute_type": "split"}, "compute_type split contradicts"),
         ("gemm", {"c_type": "half"}, "cannot write half from float inputs; give c_type float$"),
-        ("gemm", {"precision": 64, "compute_type": "tf32"}, "give compute_type double$"),
+        ("gemm", {"precision": 64, "compute_type": "tf32"}, "give compute_type double or split$"),
     ],
 )
 def test_an_unsupported_type_is_refused(routine, flags, words):

@@ -3,7 +3,7 @@
 import dataclasses
 
 import pyopencl as cl
-from blas_support import drawn, problem_of, with_split
+from blas_support import drawn, drawn_for, problem_of, with_split
 from clgemm_tuner.tuners.abc import blocks
 
 from clgemm_tuner import catalog
@@ -150,6 +150,23 @@ def check_small_cases(name, variant, kind, planted=("", "")):
             ran.update(check(queue, device, candidate, case, lambda text: text.replace(*planted)))
     assert ran
     print(*sorted(ran))
+
+
+def check_small_residues():
+    """The second call has two blocks of rows, and two spans of k."""
+    (queue, device), candidate = on_oclgrind("gpu"), Candidate.of("ozaki", {"block": 128})
+    direct = drawn_for(device, problem_of("xgemm", a_type="int8"), "direct", 0)
+
+    def planner(problem, values):
+        return catalog.shared_plan(device, problem.sizeless, with_split(direct, 1))
+
+    for name, sizes, letter in (
+        ("complex_float", (5, 3, 37, 2), "T"),
+        ("double", (130, 1, 257, 1), "N"),
+    ):
+        shape = problem_of("xgemm", a_type=name, compute_type="split", trans_a=letter)
+        case = catalog.routine("xgemm").spot_check(shape, sizes, {}, beta=3, offset=1)
+        check(queue, device, candidate, case, planner=planner)
 
 
 def check_small_triangles():

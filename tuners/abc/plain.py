@@ -23,7 +23,7 @@ _PRODUCTS_A_NS, _SLOWER_DOUBLES_A_NS = 205, 90
 
 class Plain(Variant):
     name = "plain"
-    optional_features = ("wgmma",)
+    optional_features = ("mma", "wgmma")
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
         return has_moduli(problem)
@@ -39,6 +39,8 @@ class Plain(Variant):
 
     def cost(self, device: Device, problem: Problem, config: Config) -> Cost | None:
         """Return the time at the peak rate, so that `ozaki` runs only if it is clearly faster."""
+        if "mma" not in device.features:  # then `ozaki` is no default
+            return None
         element = element_of(problem)
         is_slower = element.c_name == "double" and "wgmma" not in device.features
         ns = element.parts**2 / (_SLOWER_DOUBLES_A_NS if is_slower else _PRODUCTS_A_NS)

@@ -20,7 +20,7 @@ def test_more_ones_than_a_float_can_count(queue):
 
 
 @pytest.mark.parametrize(
-    "variant", sorted(GEMM.variants.keys() - {"tiny", "unpacked", "vnni", "amx"})
+    "variant", sorted(GEMM.variants.keys() - {"tiny", "unpacked", "vnni", "amx", "ozaki", "plain"})
 )
 def test_gemm_with_any_variant_and_no_split(attached, variant):
     device = probed(attached.handle)

@@ -40,6 +40,7 @@ def test_a_planted_fault_is_found(tmp_path, name, variant, planted, report):
 
 
 @pytest.mark.slow
-def test_a_gemm_on_a_triangle_has_no_stray_access(tmp_path):
-    finished = under_oclgrind(tmp_path, function="check_small_triangles")
+@pytest.mark.parametrize("function", ["check_small_triangles", "check_small_residues"])
+def test_a_gemm_that_a_composed_plan_calls_has_no_stray_access(tmp_path, function):
+    finished = under_oclgrind(tmp_path, function=function)
     assert (finished.returncode, finished.stderr) == (0, "")
