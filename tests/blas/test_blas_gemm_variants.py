@@ -1,4 +1,4 @@
-"""GEMM's corners, with each of its portable formulations stored."""
+"""GEMM's corners, with each of its portable variants stored."""
 
 import numpy as np
 import pyopencl as cl

@@ -18,14 +18,10 @@ GEMM = catalog.routine("xgemm")
 
 
 def portable_variants(name):
-    """The names of the routine's variants that need no feature."""
-    variants, plain = catalog.routine(name).variants.values(), Device("")
-    return [
-        one.name
-        for one in variants
-        if not one.missing_feature(plain, problem_of(name))
-        and one.name != "plain"  # only for split
-    ]
+    """The names of the routine's variants that need no feature, without those for split types."""
+    variants, device = catalog.routine(name).variants.values(), Device("")
+    portable = (one.name for one in variants if not one.missing_feature(device, problem_of(name)))
+    return [one for one in portable if one not in ("ozaki", "plain")]
 
 
 def problem_of(name, **flags):

@@ -34,7 +34,7 @@ class Recording:
         self.listings: dict[str, Listing] = {}
         self.times_ms: dict[str, Floats] = {}
         self._outcomes: dict[str, list[float | Status]] = {}
-        times = np.array([math.inf if isinstance(x, Status) else x for x in outcomes])
+        times = np.array([math.inf if isinstance(x, Status) else x for x in outcomes], float)
         self.optimum_ms = float(times.min(initial=math.inf))
         # Sort everything, so that the order of rows and columns in the file does not affect a
         # search.
