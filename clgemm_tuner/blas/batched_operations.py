@@ -23,7 +23,7 @@ from clgemm_tuner.model.problem import Options
 from clgemm_tuner.model.view import View
 
 
-class _Items(NamedTuple):
+class _Batch(NamedTuple):
     """The only option of a launch: what the operands' own shapes do not say."""
 
     views: tuple[View, ...]  # of one item of each batch
@@ -81,7 +81,7 @@ class _BatchedOperation(Operation):
         for name, batch in batches.items():
             passed[name], offsets = batch.upload(own_queue)
             passed[f"{name}_offsets"] = _for_each(own_queue, offsets, count)
-        items = _Items(
+        items = _Batch(
             tuple(one.item for one in batches.values()),
             tuple(read_letter(*pair) for pair in zip(self.options, letters, strict=True)),
             tuple((sizes | {"batch": count}).items()),
@@ -111,7 +111,7 @@ class _BatchedOperation(Operation):
         return self.lay_out_items({**views, **placed}, sizes, options[0].letters)
 
 
-class AxpyBatched(_BatchedOperation):
+class AxpyBatchedOperation(_BatchedOperation):
     def __init__(self) -> None:
         super().__init__("axpy_batched", "xaxpybatched")
 
@@ -128,7 +128,7 @@ class AxpyBatched(_BatchedOperation):
         return Layout(self.routine.name, sizes, {}, views)
 
 
-class GemmBatched(_BatchedOperation):
+class GemmBatchedOperation(_BatchedOperation):
     def __init__(self) -> None:
         super().__init__("gemm_batched", "xgemmbatched")
 

@@ -30,7 +30,7 @@ Order = Literal["C", "F"]
 _MANY_REPEATS, _CHEAP_COPY_BYTES = 256, 1 << 18
 
 
-class Copy(NamedTuple):
+class DenseCopy(NamedTuple):
     """The dense array to which an operand is copied, and perhaps broadcast."""
 
     shape: ArrayShape
@@ -142,7 +142,7 @@ class Call:
 
     def _choose_views(self) -> Views:
         """Return what the kernels get of each operand: its own view, or that of a dense copy."""
-        self.copied: dict[str, Copy] = {}
+        self.copied: dict[str, DenseCopy] = {}
         declared = self.operation.declared
         views = {name: self._view(name, one) for name, one in self.operands.items()}
         matrices = (
@@ -179,7 +179,7 @@ class Call:
             size += math.prod(shapes[name]) * array.dtype.itemsize
         if size > min(batch.repeat_count * _CHEAP_COPY_BYTES, self.queue.device.max_mem_alloc_size):
             return {}
-        self.copied |= {name: Copy(shape, "C") for name, shape in shapes.items()}
+        self.copied |= {name: DenseCopy(shape, "C") for name, shape in shapes.items()}
         return {name: View.dense(shape, "C") for name, shape in shapes.items()}
 
     def _new_views(self) -> dict[str, View]:
@@ -200,7 +200,7 @@ class Call:
                 f"{name} has {array.nbytes:,} bytes, but the largest buffer of "
                 f"{device.name} has {limit:,} bytes; split the call"
             )
-        self.copied[name] = Copy(tuple(map(int, array.shape)), order)
+        self.copied[name] = DenseCopy(tuple(map(int, array.shape)), order)
         return View.dense(*self.copied[name])
 
     def _extents(self, views: Views) -> list[Extent]:

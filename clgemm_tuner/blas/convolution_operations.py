@@ -113,7 +113,7 @@ def _columns_shape(image: ArrayShape, sizes: Mapping[str, int]) -> ArrayShape:
     return (*image[:-3], patch, sizes["out_h"] * sizes["out_w"])
 
 
-class Im2col(_Convolution):
+class Im2colOperation(_Convolution):
     def __init__(self) -> None:
         super().__init__("im2col", "xim2col")
 
@@ -123,7 +123,7 @@ class Im2col(_Convolution):
         return shapes["image"], _columns_shape(shapes["image"], sizes)
 
 
-class Col2im(_Convolution):
+class Col2imOperation(_Convolution):
     def __init__(self) -> None:
         super().__init__("col2im", "xim2col")
 
@@ -133,7 +133,7 @@ class Col2im(_Convolution):
         return _columns_shape(shapes["image"], sizes), shapes["image"]
 
 
-class Convgemm(_Convolution):
+class ConvgemmOperation(_Convolution):
     def __init__(self) -> None:
         super().__init__("convgemm", "xconvgemm")
 

@@ -2,8 +2,14 @@
 
 from typing import Any
 
-from clgemm_tuner.blas.batched_operations import AxpyBatched, GemmBatched
-from clgemm_tuner.blas.convolution_operations import Col2im, Convgemm, Im2col, Pair, read_window
+from clgemm_tuner.blas.batched_operations import AxpyBatchedOperation, GemmBatchedOperation
+from clgemm_tuner.blas.convolution_operations import (
+    Col2imOperation,
+    ConvgemmOperation,
+    Im2colOperation,
+    Pair,
+    read_window,
+)
 from clgemm_tuner.blas.launcher import Events, Scalar, launcher
 from clgemm_tuner.blas.matrix_operations import OMATCOPY
 from clgemm_tuner.blas.vector_operations import VectorOperation
@@ -12,8 +18,12 @@ __all__ = ["axpy_batched", "col2im", "convgemm", "gemm_batched", "had", "im2col"
 
 _omatcopy = launcher(OMATCOPY)
 _had = launcher(VectorOperation("had", "xaxpy"))
-_axpy_batched, _gemm_batched = AxpyBatched(), GemmBatched()
-_im2col, _col2im, _convgemm = launcher(Im2col()), launcher(Col2im()), launcher(Convgemm())
+_axpy_batched, _gemm_batched = AxpyBatchedOperation(), GemmBatchedOperation()
+_im2col, _col2im, _convgemm = (
+    launcher(Im2colOperation()),
+    launcher(Col2imOperation()),
+    launcher(ConvgemmOperation()),
+)
 
 
 def omatcopy(

@@ -12,7 +12,7 @@ from clgemm_tuner import Database
 from clgemm_tuner.cli.main import main
 from clgemm_tuner.interop.files import FileWarning
 from clgemm_tuner.interop.t1 import problem_file
-from clgemm_tuner.interop.t1.expressions import Allowance, Expression
+from clgemm_tuner.interop.t1.expressions import Allowance, T1Expression
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.space import Formula, Space
 
@@ -286,20 +286,20 @@ def test_a_mistake_or_a_missing_feature_is_refused_by_name(write, changes, words
 )
 def test_an_expression_can_do_nothing_else_and_cannot_grow(text, words):
     with pytest.raises(UsageError, match=words):
-        Expression(text, "it", ()).evaluate({})
+        T1Expression(text, "it", ()).evaluate({})
 
 
 def test_a_condition_that_takes_too_long_in_all_is_refused():
-    slow = Expression("int(A) + int(B) > 0", "it", "AB").as_function({}, Allowance(0.01))
+    slow = T1Expression("int(A) + int(B) > 0", "it", "AB").as_function({}, Allowance(0.01))
     with pytest.raises(UsageError, match="past the limit"):
         Space({"A": range(5000), "B": range(5000)}, {"slow": slow}).listing()
 
 
 def test_arrays_count_towards_the_limits():
-    hoard = Expression("sum([i * 1.0 for k in range(200)])", "it", "i").as_function({})
+    hoard = T1Expression("sum([i * 1.0 for k in range(200)])", "it", "i").as_function({})
     with pytest.raises(UsageError, match="over the limit"):
         hoard(np.arange(100))
-    slow = Expression("(i * 1e300) % 1e-300 + i", "it", "i").as_function({}, Allowance(1e-4))
+    slow = T1Expression("(i * 1e300) % 1e-300 + i", "it", "i").as_function({}, Allowance(1e-4))
     with pytest.raises(UsageError, match="past the limit"):
         slow(np.arange(1 << 16))
 
@@ -330,7 +330,7 @@ _TERMS = st.recursive(
 @given(_TERMS)
 def test_a_condition_holds_where_python_says_it_does(text):
     text, values = f"A + B > 3 and {text}", {"A": range(250), "B": range(250)}
-    condition = Expression(text, "it", values).as_function({})
+    condition = T1Expression(text, "it", values).as_function({})
     listing, in_python = Space(values, {"it": condition}).listing(), compile(text, "it", "eval")
     for a, b in np.random.default_rng(0).integers(250, size=(20, 2)).tolist():
         config = {"A": a, "B": b}

@@ -20,7 +20,7 @@ from clgemm_tuner.runtime.timing import Timer
 from clgemm_tuner.tuning.operands.guarded_buffer import GuardedBuffer
 from clgemm_tuner.tuning.operands.host import HostOperands
 from clgemm_tuner.tuning.operands.patterns import PatternOperands
-from clgemm_tuner.tuning.operands.rotation import Rotation
+from clgemm_tuner.tuning.operands.rotation import RotatingCopies
 
 # Its A and its C are longer than their patterns.
 SHAPE = Shape(problem(701, 403, 390), beta=1)
@@ -94,7 +94,9 @@ def test_a_sample_agrees_with_the_whole(number, sizes, batch, transposes, bias, 
 def test_a_rotation_has_as_many_whole_copies_as_fill_its_bytes(queue, wanted, count):
     arrays = [np.arange(size, dtype=np.uint8) for size in (8191, 4096)]
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    rotation = Rotation(queue, [cl.Buffer(queue.context, flags, hostbuf=x) for x in arrays], wanted)
+    rotation = RotatingCopies(
+        queue, [cl.Buffer(queue.context, flags, hostbuf=x) for x in arrays], wanted
+    )
     taken = [rotation.take() for _ in range(count + 1)]
     assert len({buffers[0].int_ptr for buffers in taken}) == count
     for buffers in taken:

@@ -44,7 +44,7 @@ def _arguments(problem: Problem, rows: Span, scales: Condition) -> Arguments:
     )
 
 
-class Chunks(DiagonalKernel):
+class DiagonalChunks(DiagonalKernel):
     """For GPUs, and only for trsm."""
 
     name = "chunks"
@@ -92,7 +92,7 @@ class Chunks(DiagonalKernel):
         return Launch(Kernel("trsm_chunks", source), (groups * items, BATCH), (items, 1), arguments)
 
 
-class Strips(DiagonalKernel):
+class DiagonalStrips(DiagonalKernel):
     """For CPUs, and for any device whose work-groups or local memory are tiny."""
 
     name = "strips"

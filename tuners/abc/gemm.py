@@ -37,7 +37,7 @@ from .conditions import TRIANGLE
 from .direct import Direct
 from .epilogue import ACTIVATION, BIAS, RESIDUE_TYPES, SCALE_FLAGS, Epilogue
 from .guard import GUARDED, guarded_plan
-from .matrix import Matrix
+from .matrix import MatrixUnits
 from .mma import Mma
 from .ozaki import Ozaki
 from .packed import Packed
@@ -261,6 +261,6 @@ def _with_types(problem: Problem, element: Element) -> Problem:
 ROUTINES = (
     Gemm(
         *(Skinny(), Packed(), Wgmma(), Mma(), Sliced(), Staged(), Tiled(), Direct()),
-        *(Thin(), Tiny(), Unpacked(), Matrix(), Vnni(), Amx(), Ozaki(), Plain()),
+        *(Thin(), Tiny(), Unpacked(), MatrixUnits(), Vnni(), Amx(), Ozaki(), Plain()),
     ),
 )

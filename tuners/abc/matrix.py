@@ -40,7 +40,7 @@ _GOOD_SHAPES = {  # by the family; a test shows that none spills on Intel's or A
 }
 
 
-class Matrix(GemmVariant):
+class MatrixUnits(GemmVariant):
     name = "matrix"
     optional_features = (*INSTRUCTIONS, *LARGE_LOCAL_MEMORY)
     uses_tensor_cores = True

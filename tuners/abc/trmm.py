@@ -20,7 +20,7 @@ from ..common.arguments import BATCH, M, N, element_of, letter_of, trans_of
 from ..common.case import Arrays, BlasCase
 from ..common.views import copy_call, gemm_call
 from .blocks import Blocked, Blocks, Span, Workspace, expand, lines_that_fit, spans, with_triangle
-from .diagonal_block import Strips
+from .diagonal_block import DiagonalStrips
 from .level3 import TERMS, LeftForm, Level3Routine, size_of_a, times
 
 _ALPHA = Expression("alpha")
@@ -127,7 +127,7 @@ class BlockedTrmm(Blocked):
         return ComposedPlan((Loop(index, blocks.count, steps),), scratch)
 
 
-class StripsTrmm(Strips):
+class StripsTrmm(DiagonalStrips):
     operation = "trmm"
 
     def plan_for(self, device: Device, problem: Problem, config: Config) -> ComposedPlan:

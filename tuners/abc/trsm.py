@@ -25,7 +25,7 @@ from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import element_of
 from ..common.case import Arrays
-from .diagonal_block import Chunks, DiagonalKernel, Strips
+from .diagonal_block import DiagonalChunks, DiagonalKernel, DiagonalStrips
 from .level3 import LeftForm, times
 from .trmm import Trmm, TrmmCase, between_halves, blocks_of
 
@@ -95,11 +95,11 @@ class _Solve(DiagonalKernel):
         return ComposedPlan((Loop(index, blocks.count, steps),))
 
 
-class ChunksTrsm(Chunks, _Solve):
+class ChunksTrsm(DiagonalChunks, _Solve):
     pass
 
 
-class StripsTrsm(Strips, _Solve):
+class StripsTrsm(DiagonalStrips, _Solve):
     operation = "trsm"
 
     def is_default(self, device: Device, problem: Problem, start: Config) -> Condition:

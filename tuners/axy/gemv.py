@@ -133,7 +133,7 @@ class _Gemv(Variant):
         return Plan(tuple(launches), (Scratch("partials", room),))
 
 
-class General(_Gemv):
+class GeneralGemv(_Gemv):
     name = "general"
 
     def space(self, device: Device, problem: Problem) -> Space:
@@ -151,7 +151,7 @@ class General(_Gemv):
         yield _KernelForm(names, names["group"] * names["item_m"], True)
 
 
-class Columns(_Gemv):
+class ColumnsGemv(_Gemv):
     name = "columns"
 
     def space(self, device: Device, problem: Problem) -> Space:
@@ -216,7 +216,7 @@ class Columns(_Gemv):
             yield _KernelForm(own, down * names["item_m"] * form["width"], when)
 
 
-class Rows(_Gemv):
+class RowsGemv(_Gemv):
     name = "rows"
 
     def space(self, device: Device, problem: Problem) -> Space:
@@ -324,4 +324,4 @@ class Gemv(MatrixRoutine):
         return apart
 
 
-ROUTINES = (Gemv(Columns(), Rows(), General()),)
+ROUTINES = (Gemv(ColumnsGemv(), RowsGemv(), GeneralGemv()),)

@@ -14,7 +14,7 @@ from .solve_variants import BlockedSolve, ChainedSolve, PanelsSolve
 from .stored_routine import ORDER, StoredRoutine, band_size
 
 
-class _Solve(StoredRoutine):
+class _SolveRoutine(StoredRoutine):
     def __init__(self) -> None:
         super().__init__(
             *(one(self.case_type.declare) for one in (PanelsSolve, ChainedSolve, BlockedSolve))
@@ -32,7 +32,7 @@ class _Solve(StoredRoutine):
         return cases
 
 
-class Trsv(_Solve):
+class Trsv(_SolveRoutine):
     name = "xtrsv"
     summary = "a triangular solve for one vector"
     sizes = (ORDER,)
@@ -41,7 +41,7 @@ class Trsv(_Solve):
     large_check = (1100,)
 
 
-class Tbsv(_Solve):
+class Tbsv(_SolveRoutine):
     name = "xtbsv"
     summary = "a banded triangular solve for one vector"
     sizes = (ORDER, band_size("k", "diagonals beside the main one"))

@@ -17,7 +17,7 @@ _UNITS = {2: "ushort", 4: "uint"}
 
 
 @dataclass(frozen=True)
-class Operand:
+class OperandReads:
     """How a lane gets its fragments of one step. Places are relative to the lane's own."""
 
     type: str  # of a fragment
@@ -70,7 +70,7 @@ class Fragments:
         self.own_row = self._of_lane(lambda lane: layouts[2](lane, 0)[0])
         self.own_column = self._of_lane(lambda lane: layouts[2](lane, 0)[1])
 
-    def _operand(self, type: str, layout: Layout) -> Operand:
+    def _operand(self, type: str, layout: Layout) -> OperandReads:
         size, length = self._size, _bytes_of(type)
 
         def place(lane: int, instruction: int, byte: int) -> tuple[int, int]:
@@ -91,7 +91,7 @@ class Fragments:
             component = f".s{byte % width // unit}" if width > unit else ""
             return reads.index((line, byte // width * width)), component
 
-        return Operand(
+        return OperandReads(
             type,
             1 + max(place(lane, 0, length - 1)[0] for lane in range(self._lanes)),
             self._of_lane(lambda lane: place(lane, 0, 0)[0]),

@@ -13,7 +13,7 @@ import yaml
 
 from clgemm_tuner.interop.hipblaslt import bench_flags, rocblas_command
 from clgemm_tuner.interop.hipblaslt.bench_command import logged_shape
-from clgemm_tuner.interop.hipblaslt.yaml_nodes import Document, is_null, line_of
+from clgemm_tuner.interop.hipblaslt.yaml_nodes import YamlDocument, is_null, line_of
 from clgemm_tuner.interop.shapes import MAX_COUNT, Note, ShapeCollector
 from clgemm_tuner.interop.values import formatted_integer
 from clgemm_tuner.model.errors import UsageError
@@ -59,7 +59,7 @@ def is_document(text: str) -> bool:
 
 
 def read_document(text: str, path: Path) -> Workload:
-    document, collector = Document(text, path), ShapeCollector(path)
+    document, collector = YamlDocument(text, path), ShapeCollector(path)
     for node in document.items(document.root, "a profile log"):
         if not isinstance(node, yaml.MappingNode):
             raise document.error(node, "this is not an entry; give `- { function: matmul, ... }`")

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from clgemm_tuner.interop.hipblaslt.yaml_nodes import Document, is_null, line_of
+from clgemm_tuner.interop.hipblaslt.yaml_nodes import YamlDocument, is_null, line_of
 from clgemm_tuner.interop.shapes import (
     GEMM,
     MAX_ITERATIONS,
@@ -65,7 +65,7 @@ def has_keys(text: str) -> bool:
 
 
 def read(text: str, path: Path) -> Workload:
-    document = Document(text, path)
+    document = YamlDocument(text, path)
     top = document.members(document.root, "a template", [*_STEPS, *_SECTIONS])
     steps = tuple(step for key, step in _STEPS.items() if key in top)
     if not steps:
@@ -94,7 +94,7 @@ def read(text: str, path: Path) -> Workload:
 
 
 def _selection(
-    document: Document, sections: Mapping[str, Any], values: Mapping[str, Any]
+    document: YamlDocument, sections: Mapping[str, Any], values: Mapping[str, Any]
 ) -> SolutionChoice:
     parameters = document.members(sections.get("TuningParameters"), "TuningParameters", ["SplitK"])
     node = parameters.get("SplitK")
@@ -129,7 +129,7 @@ def _options(values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     ]
 
 
-def _sizes(document: Document, node: Any) -> Iterator[tuple[int, dict[str, Any]]]:
+def _sizes(document: YamlDocument, node: Any) -> Iterator[tuple[int, dict[str, Any]]]:
     for entry in document.items(node, "ProblemSizes"):
         if is_null(entry):
             continue

@@ -28,7 +28,7 @@ def is_null(node: Any) -> bool:
     return node is None or (isinstance(node, yaml.ScalarNode) and node.tag.endswith(":null"))
 
 
-class Document:
+class YamlDocument:
     """A parsed YAML file, whose methods raise errors that name the line."""
 
     def __init__(self, text: str, path: Path) -> None:

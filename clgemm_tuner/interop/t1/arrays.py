@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clgemm_tuner.interop.t1.document import Argument, Fill, ReferenceArgument, choice
-from clgemm_tuner.interop.t1.expressions import Allowance, Expression
+from clgemm_tuner.interop.t1.expressions import Allowance, T1Expression
 from clgemm_tuner.model.case import Operand
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.vectorised import over_all_paths
@@ -66,7 +66,7 @@ class ArrayMaker:
         dtype, width = element_type(argument, place)
         if argument.size is None:
             return None
-        size = Expression(argument.size, f"the Size of {place}", self._sizes)
+        size = T1Expression(argument.size, f"the Size of {place}", self._sizes)
         count = size.evaluate(self._sizes, self._allowance)
         if not isinstance(count, int | float) or count < 1 or count % 1:
             raise UsageError(
@@ -85,7 +85,7 @@ class ArrayMaker:
         if length is None:
             raise UsageError(f"{place} has no Size; give one")
         if kind == "Generator":
-            generator = Expression(fill.data_source, f"the DataSource of {place}", ["i"])
+            generator = T1Expression(fill.data_source, f"the DataSource of {place}", ["i"])
             return self._generated(generator, dtype, length, place)
         if kind == "Constant":
             return np.full(length, _fill_value(fill, dtype, place, default=0))
@@ -136,7 +136,7 @@ class ArrayMaker:
             raise UsageError(f"cannot read {path}: {error.strerror}; check the file") from None
 
     def _generated(
-        self, generator: Expression, dtype: np.dtype[Any], length: int, place: str
+        self, generator: T1Expression, dtype: np.dtype[Any], length: int, place: str
     ) -> Any:
         array, of_index = np.empty(length, dtype), generator.as_function({}, self._allowance)
         at: Callable[[Any], Any] = of_index if generator.names else lambda _: of_index()

@@ -22,7 +22,7 @@ class _Part(msgspec.Struct, rename="pascal"):
     pass
 
 
-class Parameter(_Part):
+class TuningParameter(_Part):
     name: str
     values: str | list[Any]
     type: str = ""
@@ -34,11 +34,11 @@ class Condition(_Part):
 
 
 class ConfigurationSpace(_Part):
-    tuning_parameters: list[Parameter]
+    tuning_parameters: list[TuningParameter]
     conditions: list[Condition] = []
 
 
-class Search(_Part):
+class SearchSettings(_Part):
     name: str
     attributes: list[Any] = []
 
@@ -109,7 +109,7 @@ class KernelSpecification(_Part):
 class Document(_Part):
     configuration_space: ConfigurationSpace
     kernel_specification: KernelSpecification
-    search: Search | None = None
+    search: SearchSettings | None = None
     budget: list[Budget] = []
     general: General = msgspec.field(default_factory=General)
 

@@ -90,7 +90,7 @@ class Allowance:
         self.seconds = seconds
 
 
-class Expression:
+class T1Expression:
     """One expression. `place` says where it is, and `known` are the names that it may read."""
 
     def __init__(self, text: object, place: str, known: Collection[str]) -> None:

@@ -21,11 +21,11 @@ from clgemm_tuner.interop.t1.document import (
     Document,
     Extents,
     KernelSpecification,
-    Parameter,
+    TuningParameter,
     choice,
     read_document,
 )
-from clgemm_tuner.interop.t1.expressions import Allowance, Expression
+from clgemm_tuner.interop.t1.expressions import Allowance, T1Expression
 from clgemm_tuner.model.errors import UsageError
 from clgemm_tuner.model.space import Formula, require_listable
 from clgemm_tuner.model.trial import Value
@@ -160,10 +160,10 @@ class _Reader:
             "default": self._default(constraints),
         }
 
-    def _values(self, parameter: Parameter) -> list[Value]:
+    def _values(self, parameter: TuningParameter) -> list[Value]:
         place, values = f"the Values of {parameter.name}", parameter.values
         if isinstance(values, str):
-            values = Expression(values, place, ()).evaluate({}, self._allowance)
+            values = T1Expression(values, place, ()).evaluate({}, self._allowance)
         if not isinstance(values, list | tuple | range):
             raise UsageError(f"{place} are {parameter.values!r}; give a list")
         require_listable([*map(len, self._parameters.values()), len(values)])
@@ -184,7 +184,7 @@ class _Reader:
     def _function(
         self, text: object, place: str, allowance: Allowance | None = None
     ) -> Callable[..., Any]:
-        expression = Expression(text, place, [*self._parameters, *self._constants])
+        expression = T1Expression(text, place, [*self._parameters, *self._constants])
         return expression.as_function(self._constants, allowance)
 
     def _geometry(self) -> tuple[Callable[..., Any], Callable[..., Any]]:

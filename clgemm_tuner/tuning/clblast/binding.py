@@ -116,7 +116,7 @@ def override(device: Any, kernel: str, precision: int, parameters: Mapping[str, 
     _require_success(status)
 
 
-class ClblastFunction:
+class LoadedRoutine:
     """One of CLBlast's level-3 routines, in one precision.
 
     `modes` gives its layout, transposes and triangle, with values such as "col" or "T".

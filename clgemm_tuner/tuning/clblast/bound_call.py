@@ -43,7 +43,7 @@ class BoundClblast(BoundPlan):
         self._values = {swaps.get(name, name): value for name, value in values.items()}
         self._operands = [swaps.get(name, name) for name in signature.buffers]
         modes = {swaps.get(name, name): mode for name, mode in modes.items()}
-        self._routine = binding.ClblastFunction(queue, call.precision, call.routine, modes)
+        self._routine = binding.LoadedRoutine(queue, call.precision, call.routine, modes)
         self._buffers: list[Any] = []
         self._take_effect(queue)
 

@@ -15,7 +15,7 @@ from clgemm_tuner.runtime.timing import Burst, Timer
 from clgemm_tuner.tuning.clblast.bound_call import SETTLING_SECONDS, BoundClblast
 from clgemm_tuner.tuning.operands.device_image import DeviceImage
 from clgemm_tuner.tuning.operands.guarded_buffer import MARKERS, GuardedBuffer
-from clgemm_tuner.tuning.operands.rotation import Rotation
+from clgemm_tuner.tuning.operands.rotation import RotatingCopies
 from clgemm_tuner.tuning.user.arguments import UserPlan, require_matching_arguments
 from clgemm_tuner.tuning.user.case import UserCase
 
@@ -35,7 +35,7 @@ class Operands(ABC):
     def __init__(self, queue: Any, case: Case) -> None:
         self.queue, self.values, self._description = queue, dict(case.values), case.description
         self._buffers: dict[str, GuardedBuffer | DeviceImage] = {}
-        self._rotation: Rotation | None = None
+        self._rotation: RotatingCopies | None = None
         # Repeated calls would overflow with such a beta, and a user's kernel may not expect them.
         grows = not case.is_repeatable or abs(self.values.get("beta", 0)) > 1
         self._restores_each_call = grows or isinstance(case, UserCase)
@@ -80,7 +80,7 @@ class Operands(ABC):
         if self._rotation is None or self._rotation.wanted != rotating_mib << 20:
             self._restore_outputs()
             operands = [buffer.inner for buffer in self._buffers.values()]
-            self._rotation = Rotation(self.queue, operands, rotating_mib << 20)
+            self._rotation = RotatingCopies(self.queue, operands, rotating_mib << 20)
         rotation, spare = self._rotation, [buffer.inner for buffer in scratch.values()]
         restores = self._restores_each_call and by_the_device and not rotating_mib
 

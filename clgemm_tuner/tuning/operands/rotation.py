@@ -13,7 +13,7 @@ MOST_COPIES = 4096
 _SHARE_OF_MEMORY = 4
 
 
-class Rotation:
+class RotatingCopies:
     """Hands out the operands and their copies in turn, `wanted` bytes in all if there is room.
 
     It reuses the memory of the previous rotation, which must no longer be used.
