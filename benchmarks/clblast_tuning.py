@@ -7,8 +7,6 @@ applies the overrides that the tuning command prints, and nothing else.
 """
 
 import argparse
-import functools
-import multiprocessing
 import os
 import statistics
 import tempfile
@@ -18,11 +16,12 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 from c_libraries import COLUMN_MAJOR, TRANSPOSE, clblast
+from own_process import in_own_process
+from side_by_side import Contender, median_seconds
 
 from clgemm_tuner import TunerError, catalog, tune
 from clgemm_tuner.model.element import ELEMENTS
-from clgemm_tuner.runtime.devices import choose_device, open_queue
-from clgemm_tuner.runtime.timing import interleave
+from clgemm_tuner.runtime.devices import choose_device
 from clgemm_tuner.tuning.clblast.binding import override
 
 STRATEGIES = ("random", "guided")
@@ -37,69 +36,38 @@ def operands(size, precision):
     return parts.view(element.dtype)
 
 
-def serve_timings(pipe, indices, size, precision, overrides):
-    """Run in a child process: send the result, and then a median time whenever asked for one."""
-    handle = choose_device(*indices).handle
-    queue = open_queue(handle)
+def overridden(queue, size, precision, overrides):
     for kernel, parameters in overrides.items():
-        override(handle, kernel, precision, parameters)
+        override(queue.device, kernel, precision, parameters)
     host = operands(size, precision)
     a, b, c, first_c = (cl.array.to_device(queue, host[index]) for index in (0, 1, 2, 2))
     shape = (COLUMN_MAJOR, TRANSPOSE["N"], TRANSPOSE["N"], size, size, size)
     call = clblast(queue, "gemm", host.dtype, *shape, ALPHA, a, size, b, size, BETA, c, size)
-
-    def seconds():
-        cl.enqueue_copy(queue, c.data, first_c.data)
-        queue.finish()
-        started = time.perf_counter()
-        call()
-        return time.perf_counter() - started
-
-    seconds()
-    pipe.send(c.get())
-    while pipe.recv():
-        seconds()  # wake the threads, and raise the clocks
-        samples, turn_ends = [], time.perf_counter() + TURN_SECONDS
-        while time.perf_counter() < turn_ends:
-            samples.append(seconds())
-        pipe.send(statistics.median(samples))
+    return Contender(call, c.get, lambda: cl.enqueue_copy(queue, c.data, first_c.data).wait())
 
 
-def time_side_by_side(contenders, indices, size, precision):
+def time_side_by_side(overrides, size, precision):
     """Return the GFLOPS of each set of overrides. Equal sets are timed once, so that they tie."""
-    spawn, pipes = multiprocessing.get_context("spawn"), {}
-    for key, overrides in {repr(one): one for one in contenders.values()}.items():
-        pipes[key], theirs = spawn.Pipe()
-        arguments = (theirs, indices, size, precision, overrides)
-        spawn.Process(target=serve_timings, args=arguments, daemon=True).start()
-        theirs.close()
+    distinct = {repr(one): one for one in overrides.values()}
+    contenders = {x: in_own_process(overridden, size, precision, distinct[x]) for x in distinct}
+    seconds = median_seconds(contenders, ROUNDS, is_cpu=False, turn=TURN_SECONDS)
     a, b, c = operands(size, precision)
     expected = ALPHA * (b @ a) + BETA * c
-    for key, pipe in pipes.items():
-        error = np.abs(pipe.recv() - expected).max() / np.abs(expected).max()
+    for key, contender in contenders.items():
+        error = np.abs(contender.result() - expected).max() / np.abs(expected).max()
         if not error < 8 * np.sqrt(size) * np.finfo(a.dtype).eps:
             raise SystemExit(f"CLBlast is wrong by {error:.1e} with the overrides {key}")
-
-    def turn(pipe):
-        pipe.send(True)
-        return pipe.recv()
-
-    timers = {key: functools.partial(turn, pipe) for key, pipe in pipes.items()}
-    samples = interleave(timers, lambda so_far: min(map(len, so_far.values())) >= ROUNDS)
-    for pipe in pipes.values():
-        pipe.send(False)
     gigaflop = 2 * size**3 * ELEMENTS[precision].parts ** 2 / 1e9
-    return {x: gigaflop / statistics.median(samples[repr(one)]) for x, one in contenders.items()}
+    return {name: gigaflop / seconds[repr(one)] for name, one in overrides.items()}
 
 
-def search(given, indices, strategy, seed):
+def search(given, strategy, seed):
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         result = tune(
             "xgemm",
             library="clblast",
             **dict.fromkeys("mnk", given.size),
-            **dict(zip(("platform", "device"), indices, strict=True)),
             **{name: vars(given)[name] for name in ("precision", "trials", "jobs", "timeout")},
             strategy=strategy,
             seed=seed,
@@ -115,8 +83,6 @@ def search(given, indices, strategy, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--platform", type=int)
-    parser.add_argument("--device", type=int)
     parser.add_argument("--size", type=int, default=1024, help="m, n and k")
     parser.add_argument("--precision", type=int, default=32, choices=(32, 64, 3232, 6464))
     parser.add_argument("--trials", type=int, default=100, help="trials in each search")
@@ -133,7 +99,7 @@ def main():
     if given.no_starts:
         for family in catalog.in_libraries("xgemm")["clblast"].variants.values():
             family.starting_configs = lambda *_: ()
-    attached = choose_device(given.platform, given.device)
+    attached = choose_device()
     print(f"{attached.device.name}, driver {attached.device.driver}")
     print(f"{given.size}^3, precision {given.precision}, {given.trials} trials, {given.jobs} jobs")
 
@@ -141,9 +107,9 @@ def main():
     for seed in range(given.seeds):
         if seed and (time.monotonic() - began) / seed * (seed + 1) > given.seconds:
             break
-        contenders |= {(x, seed): search(given, attached.indices, x, seed) for x in STRATEGIES}
+        contenders |= {(x, seed): search(given, x, seed) for x in STRATEGIES}
         seeds.append(seed)
-    gflops = time_side_by_side(contenders, attached.indices, given.size, given.precision)
+    gflops = time_side_by_side(contenders, given.size, given.precision)
 
     rows = {str(seed): [gflops[strategy, seed] for strategy in STRATEGIES] for seed in seeds}
     rows["mean"] = [statistics.geometric_mean(one) for one in zip(*rows.values(), strict=True)]
