@@ -18,10 +18,13 @@ GEMM = catalog.routine("xgemm")
 
 
 def portable_variants(name):
-    """The names of the routine's variants that need no feature, without those for split types."""
-    variants, device = catalog.routine(name).variants.values(), Device("")
-    portable = (one.name for one in variants if not one.missing_feature(device, problem_of(name)))
-    return [one for one in portable if one not in ("ozaki", "plain")]
+    """The names of the routine's variants that need no feature, and run plain types on a CPU."""
+    cpu, plain = Device("", kind="cpu"), problem_of(name)
+    return [
+        one.name
+        for one in catalog.routine(name).variants.values()
+        if not one.missing_feature(cpu, plain) and one.applies_to(cpu, plain) is not False
+    ]
 
 
 def problem_of(name, **flags):
