@@ -22,7 +22,10 @@ class _InOwnProcess(Contender):
 
 
 def in_own_process(make: Callable[..., Contender], *arguments: Any) -> Contender:
-    """Return `make(queue, *arguments)`, on the default device. The process ends with it."""
+    """Return a contender that runs `make(queue, *arguments)` in a new process.
+
+    The queue is on the default device. The process ends when the contender is dropped.
+    """
     spawn = multiprocessing.get_context("spawn")
     ours, theirs = spawn.Pipe()
     spawn.Process(target=_serve, args=(theirs, make, arguments), daemon=True).start()

@@ -23,7 +23,7 @@ from clgemm_tuner.model.problem import Options
 from clgemm_tuner.model.view import View
 
 
-class _Batch(NamedTuple):
+class _BatchItems(NamedTuple):
     """The only option of a launch: what the operands' own shapes do not say."""
 
     views: tuple[View, ...]  # of one item of each batch
@@ -81,7 +81,7 @@ class _BatchedOperation(Operation):
         for name, batch in batches.items():
             passed[name], offsets = batch.upload(own_queue)
             passed[f"{name}_offsets"] = _for_each(own_queue, offsets, count)
-        items = _Batch(
+        items = _BatchItems(
             tuple(one.item for one in batches.values()),
             tuple(read_letter(*pair) for pair in zip(self.options, letters, strict=True)),
             tuple((sizes | {"batch": count}).items()),
