@@ -1,6 +1,10 @@
 ## GEMM in single precision with ordinary multiply-adds, as in `tiled.mako`, but loaded through
 ## `cp.async` stages. In local memory, A is contiguous along m and B along n. An operand that is not
 ## is transposed by its copies, or beforehand if the product is large.
+##
+## A complex accumulator is multiplied with both parts of an element of A. These arrive in registers
+## of different banks, so one of them shares the accumulator's. `sweep="by_parts"` avoids that, by
+## storing two elements as re0, re1, im0, im1.
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
 <%namespace name="staging" file="/abc/stages.mako"/>\
@@ -12,17 +16,19 @@
 
   # Each is (row, part of A, column, part of B). Neighbours share a register, which spares the banks.
   rows, columns, parts = range(item_m), range(item_n), range(element.parts)
-  if sweep == "forwards":
+  sorts_parts = sweep == "by_parts" and slabs[0].unit == 16
+  if sweep != "to_and_fro":
       products = [(i, x, j, y) for j in columns for y in parts for i in rows for x in parts]
   else:
       products = [(i, x, j, y) for y in parts for x in parts for j in columns for i in rows[:: -1 if j % 2 else 1]]
 
-  def part(vector, index, which):
-      return f"{vector.format(index // width)}.s{index % width * element.parts + which}"
+  def part(vector, index, which, is_sorted=False):
+      place = which * width + index % width if is_sorted else index % width * element.parts + which
+      return f"{vector.format(index // width)}.s{place}"
 
   def multiply_add(set, i, of_a, j, of_b):
       sum, sign = part(f"c{{}}_{j}", i, of_a ^ of_b), "-" * (of_b and of_a != opposed)
-      return f"    {sum} = fma({part(f'a{set}_{{}}', i, of_a)}, {sign}{part(f'b{set}_{{}}', j, of_b)}, {sum});\n"
+      return f"    {sum} = fma({part(f'a{set}_{{}}', i, of_a, sorts_parts)}, {sign}{part(f'b{set}_{{}}', j, of_b)}, {sum});\n"
 
   multiplications = ["".join(multiply_add(set, *one) for one in products) for set in (0, 1)]
 %>\
@@ -37,7 +43,7 @@ ${gemm.seat("item", items_n, lanes_m, width)}\
 % endfor
   number${width} ${", ".join(f"{name}{set}_{i}" for name in "ab" for set in (0, 1) for i in range(chunks[name]))};
 
-<%call expr="staging.run(block_k)">\
+<%call expr="staging.run(block_k, sorts_parts)">\
 <%def name="fetch(step, set)">\
 % for slab, start, spacing in ((slabs[0], 0, items_m), (slabs[1], slabs[0].bytes, items_n)):
 %   for i in range(chunks[slab.name]):

@@ -132,10 +132,20 @@ ${caller.body()}\
 % endif
 </%def>
 
+## Waits for this work-item's copies of a complex A into a stage, and then moves the two real parts
+## to the front of each vector.
+<%def name="sort_parts(stage)">\
+    ${copies.wait(stages - 2)}
+% for line, step in slabs[0].shifts(items):
+<% vector = f"(*(__local float4*)(ring + a_to + {stage} + {slabs[0].place(line, step)}))" %>\
+    ${vector} = ${vector}.s0213;
+% endfor
+</%def>
+
 ## The caller provides two definitions. `fetch(step, set)` reads one step of the slabs at `reading`
 ## into one of two sets of registers, and `multiply(set)` uses a set. Reading and multiplying can
 ## therefore overlap.
-<%def name="run(steps)">\
+<%def name="run(steps, sorts_parts=False)">\
 <% stage_bytes = sum(slab.bytes for slab in slabs) %>\
 ${cursor(slabs[0], 0)}\
 ${cursor(slabs[1], slabs[0].bytes)}\
@@ -150,13 +160,18 @@ ${copy(slab, stage * stage_bytes, last=stage == 0)}\
 % endfor
   uint reading = 0, writing = ${(stages - 1) * stage_bytes};
   ${copies.wait(stages - 2)}
+% if sorts_parts:
+${sort_parts(0)}\
+% endif
   barrier(CLK_LOCAL_MEM_FENCE);
 ${caller.fetch(0, 0)}\
 
   #pragma unroll 1
   for (; uncopied > ${1 - stages}; uncopied--) {
 % for step in range(steps):
-%   if step == steps - 1:
+%   if sorts_parts and step == steps - 4:
+${sort_parts(f"(reading == {(stages - 1) * stage_bytes} ? 0 : reading + {stage_bytes})")}\
+%   elif step == steps - 1:
     // Every item has read all of this slab, so its place is the next to be filled.
     ${copies.wait(stages - 2)}
     barrier(CLK_LOCAL_MEM_FENCE);

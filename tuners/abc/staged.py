@@ -39,6 +39,7 @@ _GOOD_SHAPES = {
         (128, 64, 16, 4, 8, 8, 3, "forwards"),
         (64, 64, 8, 8, 8, 8, 3, "forwards"),
         (64, 64, 16, 4, 8, 4, 3, "forwards"),
+        (128, 128, 8, 8, 8, 8, 3, "by_parts"),
     ),
 }
 
@@ -53,7 +54,8 @@ class Staged(GemmVariant):
         return element_of(problem).a_type in _GOOD_SHAPES and _inputs(problem).applies(device)
 
     def kernel_space(self, device: Device, problem: Problem) -> Space:
-        size = element_of(problem).size
+        element = element_of(problem)
+        size, sweeps = element.size, ("to_and_fro", "forwards", *["by_parts"] * element.is_complex)
 
         return Space(
             {
@@ -64,7 +66,7 @@ class Staged(GemmVariant):
                 "item_n": (4, 8, 16),
                 "lanes_m": (4, 8),
                 "stages": (2, 3, 4),
-                "sweep": ("to_and_fro", "forwards"),  # the order of a work-item's products
+                "sweep": sweeps,  # the order of a work-item's products
                 "band": (1, 8),
             },
             {
@@ -103,7 +105,8 @@ class Staged(GemmVariant):
         self, device: Device, problem: Problem, config: Config, output: Output
     ) -> Iterator[Term]:
         tile, inputs = self.tile_shape(device, problem, config), _inputs(problem)
-        product = 0.92 * local_product_ns(device, problem, config)
+        factor = 0.87 if config["sweep"] == "by_parts" else 0.92
+        product = factor * local_product_ns(device, problem, config)
         yield from tile_terms(device, problem, tile, output, product, inputs.by_elements)
         yield from copy_terms(device, inputs)
 
