@@ -3,60 +3,77 @@
 ##
 ## Four lanes share a line, and each holds every fourth point of it. These are the lane's `slots`.
 ## The matrix's columns are ordered so that a lane gets its results at those same points. The lines
-## along z therefore never leave the registers, and those along x and y are contracted in place in
-## local memory.
-##
-## A lane holds one line of a tile of 8, or two lines of a tile of 16. With a `width` of 2, those
-## two are adjacent in x, and are moved as one vector. A `strand` is such a pair, or otherwise a
-## single line.
+## along one axis, which are the lane's `own`, therefore never leave the registers. Those along the
+## other two axes are contracted in place, each in one of two arrays in local memory.
 ##
 ## A lane that has no point or line of its own repeats that of another lane in its tile, and stores
 ## the same values. With a condition instead, the assembler would delay the arithmetic and run out
 ## of registers.
+##
+## With `fetch="bulk"` a work-group loops over the mesh, and the copy engine brings the `staged`
+## inputs of its next elements into local memory while it computes.
 <%namespace name="helmholtz" file="/helmholtz/shared.mako"/>\
 <%namespace name="lines" file="/helmholtz/mma_lines.mako"/>\
+<%namespace name="bulk" file="/helmholtz/mma_bulk.mako"/>\
 <%namespace name="ptx" file="/common/ptx.mako"/>\
 <%
-  lx, fields, number = form.lx, range(form.fields), f"number{width}"
-  in_a_tile, pairs = tile // 8 // width, -(-slots // 2)
-  strands, factors = range(turns * in_a_tile), form.inputs[form.fields :]
-  cells = [(n, slot, f) for n in strands for slot in range(slots) for f in fields]
+  fields, factors = range(form.fields), form.inputs[form.fields :]
+  cells = [(row, slot, f) for row in tiles.rows for slot in row.slots for f in fields]
 
-  def own(axis, n, slot, f):
-      return lines.cell(f, axis, f"z{n}", slot, plane_pitch, width)
+  def own(row, slot, f):
+      """Return the places of a point's values, in the order of `tiles.lines`."""
+      return *(lines.cell(f, kind, 2, row, slot) for kind in (0, 1)), f"held{row.name}[{f}][{slot}]"
+
+  def point(row, slot):
+      return f"foot{row.name} + reach{slot} * {form.lx ** tiles.lines[2].axis}"
+
+  def read(array, point):
+      return f"next[{staged.index(array)}][{point}]" if array in staged else f"{array}[{point}]"
 %>\
-<%def name="point(n, slot)" buffered="True">foot${n} + reach${slot} * ${form.lx**2}</%def>\
-<%def name="load_geometry(strands, slots)">\
-% for n in strands:
+<%def name="load_geometry(row, slots)">\
   {
-${helmholtz.find_geometry(f"element{n}")}\
-%   for slot in slots:
-${helmholtz.load_geometry(f"geometry[{n}][{slot}]", point(n, slot), width)}\
-%   endfor
-  }
+${helmholtz.find_geometry(f"element{row.name}")}\
+% for slot in slots:
+${helmholtz.load_geometry(f"geometry{row.name}[{slot}]", point(row, slot), read=read)}\
 % endfor
+  }
 </%def>\
-${helmholtz.types(width, aligned=True)}\
+${helmholtz.types()}\
 ${ptx.define()}\
-% if fetch == "cached":
+% if fetch in ("cached", "bulk"):
 ${ptx.define_prefetch()}\
+% endif
+% if staged:
+${bulk.define()}\
 % endif
 ${helmholtz.begin("mma", None if resident > 1 else 32 * warps, () if fetch == "early" else factors, ["wave"] * looks_ahead)}\
 ${helmholtz.take_elements(elements)}\
-  __local real matrices[2][3][${slots * pairs}][32];
-  __local real room[${form.fields}][2][${elements * lx * plane_pitch}] __attribute__((aligned(16)));
+  __local real matrices[2][3][${tiles.slots}][${16 * tiles.slots}];
+  __local real room[${form.fields}][2][${tiles.room_size}];
   const uint warp = me / 32u, lane = me % 32u;
 ${lines.find_all()}\
-% for n in strands:
-  const int element${n} = min((int)z${n}_element, present - 1), foot${n} = ${f"element{n} * {form.points} + " if elements > 1 else ""}z${n}_in_element;
+% if staged:
+${bulk.start()}\
+${lines.stage_matrices()}\
+${bulk.open_loop()}\
+% endif
+% for row in tiles.rows:
+<% in_element = lines.position(f"number2_{row.name} % {form.lx**2}", tiles.own_in_element) %>\
+  const int element${row.name} = min((int)(number2_${row.name} / ${form.lx**2}), present - 1);
+  const int foot${row.name} = ${f"element{row.name} * {form.points} + " if elements > 1 else ""}${in_element};
+  real held${row.name}[${form.fields}][${tiles.slots}], geometry${row.name}[${tiles.slots}][7];
 % endfor
 
-  ${number} held[${form.fields}][${len(strands)}][${slots}], geometry[${len(strands)}][${slots}][7];
-% for n, slot, f in cells:
-  held[${f}][${n}][${slot}] = load${width}(u${f} + ${point(n, slot)});
+% if "u0" in staged:
+  await(arrived, parity);
+% endif
+% for row, slot, f in cells:
+  ${own(row, slot, f)[2]} = ${read(f"u{f}", point(row, slot))};
 % endfor
 % if fetch == "early":
-${load_geometry(strands, range(slots))}\
+%   for row in tiles.rows:
+${load_geometry(row, row.slots)}\
+%   endfor
 % elif fetch == "cached":
   if (me == ${32 * warps - 32}) {
 %   for array in (x for x in factors if not (form.compressed and x in form.geometry)):
@@ -64,39 +81,48 @@ ${load_geometry(strands, range(slots))}\
 %   endfor
   }
 % endif
+% if not staged:
 ${lines.stage_matrices()}\
-% for n, slot, f in cells:
-  ${own(0, n, slot, f)} = ${own(1, n, slot, f)} = held[${f}][${n}][${slot}];
+% endif
+% for row, slot, f in cells:
+  ${" = ".join(own(row, slot, f))};
 % endfor
   barrier(CLK_LOCAL_MEM_FENCE);
+% if staged:
+${bulk.refill(0)}\
+% endif
 
   // The derivatives.
-${lines.contract_x_and_y(0)}\
-${lines.contract_z(0)}\
+${lines.contract(0)}\
   barrier(CLK_LOCAL_MEM_FENCE);
 
   // The fluxes.
-% for turn in range(turns):
-<% its_strands = strands[turn * in_a_tile : (turn + 1) * in_a_tile] %>\
-%   for slot in range(slots):
-%     if fetch != "early":
-${load_geometry(its_strands, [slot])}\
-%     endif
-%     for f in fields:
-  {
-%       for n in its_strands:
-    const ${number} r${n} = ${own(0, n, slot, f)}, s${n} = ${own(1, n, slot, f)}, t${n} = held[${f}][${n}][${slot}];
-%       endfor
-%       if lx % 4 or warps * turns * tile > elements * lx * lx:
-    sync_warp();  // the repeats have read them too
-%       endif
-%       for n in its_strands:
-%         for axis, target in enumerate((own(0, n, slot, f), own(1, n, slot, f), f"held[{f}][{n}][{slot}]")):
-    ${target} = ${helmholtz.flux(axis, f"geometry[{n}][{slot}]", f"r{n}", f"s{n}", f"t{n}")};
-%         endfor
-%       endfor
-  }
+% if staged:
+  await(arrived + 8, parity);
+% endif
+% for turn in range(tiles.turns):
+%   for slot in range(tiles.slots):
+<%
+  rows = [row for row in tiles.rows if row.turn == turn and slot in row.slots]
+  axes = [line.axis for line in tiles.lines]
+  places = {(row, f): dict(zip(axes, own(row, slot, f))) for f in fields for row in rows}
+%>\
+%     for row in rows if fetch != "early" else ():
+${load_geometry(row, [slot])}\
 %     endfor
+  {
+%     for (row, f), place in places.items():
+    const real r${row.name}${f} = ${place[0]}, s${row.name}${f} = ${place[1]}, t${row.name}${f} = ${place[2]};
+%     endfor
+%     if tiles.has_repeats:
+    sync_warp();  // the repeats have read them too
+%     endif
+%     for (row, f), place in places.items():
+%       for axis, target in place.items():
+    ${target} = ${helmholtz.flux(axis, f"geometry{row.name}[{slot}]", *(f"{x}{row.name}{f}" for x in "rst"))};
+%       endfor
+%     endfor
+  }
 %   endfor
 % endfor
 % if looks_ahead:
@@ -108,13 +134,17 @@ ${load_geometry(its_strands, [slot])}\
   }
 % endif
   barrier(CLK_LOCAL_MEM_FENCE);
+% if staged:
+${bulk.refill(1)}\
+% endif
 
   // Their transposed derivatives, and the sum of those.
-${lines.contract_x_and_y(1)}\
-${lines.contract_z(1)}\
+${lines.contract(1)}\
   barrier(CLK_LOCAL_MEM_FENCE);
-% for n, slot, f in cells:
-<% parts = f"{own(0, n, slot, f)} + {own(1, n, slot, f)} + held[{f}][{n}][{slot}]" %>\
-  store${width}(${helmholtz.with_mass(parts, f"u{f}", point(n, slot), width)}, out${f} + ${point(n, slot)});
+% for row, slot, f in cells:
+  out${f}[${point(row, slot)}] = ${helmholtz.with_mass(" + ".join(own(row, slot, f)), f"u{f}", point(row, slot))};
 % endfor
+% if staged:
+${bulk.close_loop()}\
+% endif
 }

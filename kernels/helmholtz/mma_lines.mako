@@ -1,101 +1,111 @@
 ## Helpers for `mma.mako`: where a lane's lines are in local memory, and their products with the
-## derivative matrices.
+## derivative matrices. A `kind` of line is an index into `tiles.lines`.
 <%namespace name="helmholtz" file="/helmholtz/shared.mako"/>
 <%namespace name="mma" file="/common/ptx_mma.mako"/>
-<%namespace name="arithmetic" file="/common/arithmetic.mako"/>
 
-<%def name="cell(f, axis, line, slot, step, wide)" buffered="True">\
-*(__local number${wide}*)(room[${f}][${axis}] + ${line} + reach${slot} * ${step})\
+## A point of a line of this `kind`, in one of the two arrays of a field.
+<%def name="cell(f, room, kind, row, slot)" buffered="True">\
+room[${f}][${room}][line${kind}_${row.name} + reach${slot} * ${tiles.lines[kind].step}]\
+</%def>
+
+## The sum of each digit of `number` times its step.
+<%def name="position(number, digits)" buffered="True">\
+<%
+  terms, below = [], 1
+  for place, (extent, step) in enumerate(digits, 1):
+      terms.append(f"{number} / {below}{f' % {extent}' * (place < len(digits))} * {step}")
+      below *= extent
+%>\
+${" + ".join(terms)}\
 </%def>
 
 <%def name="find_all()">\
-% for slot in range(slots):
+<% count = elements * form.lx**2 %>\
+% for slot in range(tiles.slots):
   const int reach${slot} = ${4 * slot} + lane % 4 % ${min(form.lx - 4 * slot, 4)};
 % endfor
-% for n in range(turns * tile // 8):
-${find(f"x{n}", n, 1, row_pitch, plane_pitch)}\
-% endfor
-% for n in range(turns * tile // 8 // width):
-${find(f"y{n}", n, width, *((plane_pitch, 1) if width > 1 else (1, plane_pitch)))}\
-${find(f"z{n}", n, width, row_pitch, 1)}\
+% for kind, line in enumerate(tiles.lines):
+%   for row in tiles.rows:
+<%
+  side = "lane % 4 / 2" if row.side is None else row.side
+  in_tile = f"lane / 4 * 2 + {side}" if line.is_paired else f"lane / 4 + {side} * 8"
+  wanted = f"(warp * {tiles.turns} + {row.turn}) * {tile} + {in_tile}"
+%>\
+  const uint number${kind}_${row.name} = ${f"min({wanted}, {count - 1}u)" if count % tile else wanted};
+  const int line${kind}_${row.name} = ${position(f"number{kind}_{row.name}", line.digits)};
+%   endfor
 % endfor
 </%def>
 
-## The position in local memory of strand `n`, which consists of `wide` lines.
-<%def name="find(name, n, wide, outer_step, inner_step)">\
-<% lx, count = form.lx, elements * form.lx**2 %>\
-  const uint ${name}_wanted = warp * ${turns * tile} + (${8 * n} + lane / 4) * ${wide};
-  const uint ${name}_number = ${f"min({name}_wanted, {count - wide}u)" if warps * turns * tile > count else f"{name}_wanted"};
-  const uint ${name}_element = ${f"{name}_number / {lx * lx}" if elements > 1 else 0}, ${name}_in_element = ${name}_number - ${name}_element * ${lx * lx};
-  const int ${name} = ${name}_element * ${lx * plane_pitch} + ${name}_in_element / ${lx} * ${outer_step} + ${name}_number % ${lx} * ${inner_step};
+## Where a lane's number is in the part of a matrix that gives two slots. If only one slot remains,
+## its columns are stored once and used twice.
+<%def name="in_part(pair)" buffered="True">\
+${32 * pair} + ${"lane" if 2 * pair + 1 < tiles.slots else "lane / 8 * 4 + lane % 4"}\
 </%def>
 
-## Loads each lane's part of each matrix and of its transpose. A repeated point is counted as a term
-## only once.
+## Loads each matrix and its transpose in the order of the lanes. A repeated point is counted as a
+## term only once.
 <%def name="stage_matrices()">\
-<% lx, pairs, last = form.lx, -(-slots // 2), 4 * slots - 4 %>\
-  for (uint part = warp; part < ${slots * pairs}; part += ${warps}) {
-    const int l = part / ${pairs} * 4 + lane % 4, i = part % ${pairs} * 8 + lane / 4 % 2 * 4 + lane / 8;
-    const int row = i < ${last} ? i : ${last} + lane / 8 % ${lx - last}, column = min(l, ${lx - 1});
+<% lx, slots, last = form.lx, tiles.slots, 4 * tiles.slots - 4 %>\
+  for (uint n = me; n < ${16 * slots**2}; n += ${32 * warps}) {
+    const int slot = n / ${16 * slots}, at = n % ${16 * slots};
+    const int i = at / 32 * 8 + (at < ${slots // 2 * 32} ? at / 4 % 2 * 4 + at % 32 / 8 : at % 32 / 4);
+    const int l = 4 * slot + at % ${f"(slot < {slots - 1} ? 4 : 2)" if tiles.packs else 4};
+    const int row = i < ${last} ? i : ${last} + i % 4 % ${lx - last}, column = min(l, ${lx - 1});
 % for axis, matrix in enumerate(form.matrices):
     const real forward${axis} = ${helmholtz.entry(matrix, "row", "column")};
     const real backward${axis} = ${helmholtz.entry(matrix, "column", "row")};
-    matrices[0][${axis}][part][lane] = l < ${lx} ? forward${axis} : 0;
-    matrices[1][${axis}][part][lane] = l < ${lx} ? backward${axis} : 0;
+    matrices[0][${axis}][slot][at] = l < ${lx} ? forward${axis} : 0;
+    matrices[1][${axis}][slot][at] = l < ${lx} ? backward${axis} : 0;
 % endfor
   }
 </%def>
 
-<%def name="contract_x_and_y(is_transposed)">\
-% for axis, (name, step, wide) in enumerate((("x", 1, 1), ("y", row_pitch, width))):
-<% place = lambda f, n, slot: cell(f, axis, f"{name}{n}", slot, step, wide) %>\
-<%call expr="contract(axis, is_transposed, wide, place)" args="f, n, slot, result">\
-      ${place(f, n, slot)} = ${result};
-</%call>\
-% endfor
-</%def>
-
-<%def name="contract_z(is_transposed)">\
-<%call expr="contract(2, is_transposed, width, 'held[{}][{}][{}]'.format)" args="f, n, slot, result">\
-      held[${f}][${n}][${slot}] = ${result};
-</%call>\
-</%def>
-
-## `source(f, n, slot)` gives the expression for a point of strand `n`. The body is called with the
-## same three values and the result.
-<%def name="contract(axis, is_transposed, wide, source)">\
-<% pairs, in_a_tile = -(-slots // 2), tile // 8 // wide %>\
-  {
-% for part in range(slots * pairs):
-    const real d${part} = matrices[${is_transposed}][${axis}][${part}][lane];
-% endfor
-% for turn in range(turns):
+## Contracts all lines. A `job` is one tile of one field. Its points are read before the results of
+## the job before it are stored, since the assembler cannot tell that they are in other places.
+<%def name="contract(is_transposed)">\
 <%
-  strands = range(turn * in_a_tile, (turn + 1) * in_a_tile)
-  rows = [(n, side) for n in strands for side in range(wide)]
+  slots, pairs, sides = range(tiles.slots), range(-(-tiles.slots // 2)), range(tile // 8)
+  jobs = [(kind, turn, f) for kind in range(3) for turn in range(tiles.turns) for f in range(form.fields)]
+
+  def points(job):
+      kind, turn, f = jobs[job]
+      for row in tiles.rows:
+          for slot in row.slots if row.turn == turn else ():
+              yield row, slot, cell(f, kind, kind, row, slot) if kind < 2 else f"held{row.name}[{f}][{slot}]"
+
+  def operand(job, side, slot):
+      if tiles.packs and slot == slots[-1]:
+          return f"lane % 4 / 2 == {side} ? v{job}c{slot} : 0"
+      return f"v{job}{'ab'[side]}{slot}"
 %>\
-%   for f in range(form.fields):
+  {
+% for job in range(-1, len(jobs)):
+%   if job + 1 < len(jobs):
+<% kind, turn, f = jobs[job + 1] %>\
+%     for slot in slots if turn == f == 0 else ():
+%       for pair in pairs:
+    const real d${kind}_${slot}_${pair} = matrices[${is_transposed}][${tiles.lines[kind].axis}][${slot}][${in_part(pair)}];
+%       endfor
+%     endfor
+%     for row, slot, place in points(job + 1):
+    const real v${job + 1}${row.name[-1]}${slot} = ${place};
+%     endfor
+%   endif
+%   if job >= 0:
     {
-%     for n in strands:
-%       for slot in range(slots):
-      const number${wide} v${n}_${slot} = ${source(f, n, slot)};
-%       endfor
-%     endfor
-%     for pair in range(pairs):
-<% sums = [f"sum{n}_{side}_{slot}" for n, side in rows for slot in (2 * pair, 2 * pair + 1)] %>\
+%     for pair in pairs:
+<% sums = [f"sum{side}_{slot}" for side in sides for slot in (2 * pair, 2 * pair + 1)] %>\
       real ${", ".join(f"{one} = 0" for one in sums)};
-%       for slot in range(slots):
-<% points = [arithmetic.lane(f"v{n}_{slot}", wide, side) for n, side in rows] %>\
-${mma.multiply(f"m{tile}n8k4", "double", sums, points, [f"d{slot * pairs + pair}"])}\
+%       for slot in slots:
+${mma.multiply(f"m{tile}n8k4", "double", sums, [operand(job, side, slot) for side in sides], [f"d{jobs[job][0]}_{slot}_{pair}"])}\
 %       endfor
 %     endfor
-%     for n in strands:
-%       for slot in range(slots):
-${caller.body(f, n, slot, f"(number{wide})({', '.join(f'sum{n}_{side}_{slot}' for side in range(wide))})")}\
-%       endfor
+%     for row, slot, place in points(job):
+      ${place} = ${f"lane % 4 / 2 ? sum1_{slot} : sum0_{slot}" if row.side is None else f"sum{row.side}_{slot}"};
 %     endfor
     }
-%   endfor
+%   endif
 % endfor
   }
 </%def>

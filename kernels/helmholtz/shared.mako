@@ -68,11 +68,13 @@ ${matrix}[${matrix}_offset + (${row}) * ${matrix}_inc + (${column}) * ${matrix}_
 % endif
 </%def>
 
-<%def name="load_geometry(target, point, width=1)">\
+## `read(array, point)` gives the expression for a value, if it is not in global memory.
+<%def name="load_geometry(target, point, width=1, read=None)">\
+<% read = read or (lambda array, point: f"load{width}({array} + {point})") %>\
 % for place, array in enumerate(form.geometry):
-      ${target}[${place}] = load${width}(${array} + ${"g_shift + " if form.compressed else ""}${point});
+      ${target}[${place}] = ${read(array, f"g_shift + {point}" if form.compressed else point)};
 % endfor
-      ${target}[6] = load${width}(h1 + ${point});
+      ${target}[6] = ${read("h1", point)};
 % if form.compressed:
       if (is_lost) ${target}[6] = NAN;
 % endif

@@ -1,4 +1,7 @@
-"""Rewrites `mma.sync` on doubles as plain OpenCL, after the fragment layouts in the PTX manual."""
+"""Rewrites `mma.sync` on doubles as plain OpenCL, after the fragment layouts in the PTX manual.
+
+A bulk copy becomes a loop that ends before its call returns.
+"""
 
 import re
 
@@ -18,6 +21,7 @@ void emulated(__local double* room, const double a, const double b, double* even
   barrier(CLK_LOCAL_MEM_FENCE);
 }
 """
+_COPY = "for (int n = 0; n < count; n++) to[n] = from[n];"
 
 
 def without_mma(source):
@@ -29,7 +33,9 @@ def without_mma(source):
         return "".join(f"emulated(lanes, {a}, {b}, &{even}, &{odd});" for a, even, odd in pairs)
 
     head, kernel = source.split("__kernel")
+    head = re.sub(r'__asm__ volatile\("cp.async.bulk.shared.*', _COPY, head)
     head = re.sub(r'__asm__.*"memory"\);', "", head)
-    kernel = kernel.replace("sync_warp()", "barrier(CLK_LOCAL_MEM_FENCE)")
+    kernel = re.sub(r'__asm__.*"memory"\);', "", kernel)
+    kernel = re.sub(r"\b(sync_warp|await)\(.*?\);", "barrier(CLK_LOCAL_MEM_FENCE);", kernel)
     kernel = kernel.replace(") {\n", ") {\n  __local double lanes[2048];\n", 1)
     return f"{head}{_PRODUCT}__kernel{_STATEMENT.sub(rewritten, kernel)}"

@@ -1,10 +1,10 @@
 """The Helmholtz operator on NVIDIA's tensor cores, in double precision."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from clgemm_tuner.model.device import Device
-from clgemm_tuner.model.expression import Condition, all_of, ceil_div, either, is_multiple
+from clgemm_tuner.model.expression import Condition, all_of, ceil_div, either, is_multiple, minimum
 from clgemm_tuner.model.plan import Launch, Plan
 from clgemm_tuner.model.problem import Problem
 from clgemm_tuner.model.space import Space
@@ -12,6 +12,7 @@ from clgemm_tuner.model.trial import Config
 
 from ..common.arguments import ints, layout_value
 from ..common.ptx import LARGE_LOCAL_MEMORY, local_room
+from .mma_tiles import Tiles
 from .variant import (
     MESH_SIZE,
     WARP,
@@ -28,20 +29,20 @@ _MAX_POINTS_OF_A_LANE = 8
 _SCHEDULERS = 4  # in a compute unit
 _REGISTERS_OF_A_LANE = 512  # shared between a scheduler's warps
 _MAX_REGISTERS, _REGISTERS_FOR_THREE_FIELDS = 255, 128
-_BULK_PREFETCH = "wgmma"  # the bulk prefetch also came with sm_90 and PTX 8.0
+_BULK_COPIES = "wgmma"  # bulk copies and prefetches also came with sm_90 and PTX 8.0
 
 
 class TensorCores(HelmholtzVariant):
     """`tile` is the number of lines in one instruction.
 
     `fetch` says when the geometry is loaded: "late" where it is used, "cached" late but after a
-    prefetch, or "early" with the field. `resident` limits the registers, so that a compute unit
-    holds that many work-groups.
+    prefetch, "early" with the field, or "bulk" into local memory during the elements before it.
+    `resident` limits the registers, so that a compute unit holds that many work-groups.
     """
 
     name = "mma"
     needs = "mma"
-    optional_features = ("mma_f64_wide", _BULK_PREFETCH, *LARGE_LOCAL_MEMORY)
+    optional_features = ("mma_f64_wide", _BULK_COPIES, *LARGE_LOCAL_MEMORY)
     uses_tensor_cores = True
 
     def applies_to(self, device: Device, problem: Problem) -> Condition:
@@ -51,16 +52,21 @@ class TensorCores(HelmholtzVariant):
         return self.runs_on(device) and self.applies_to(device, problem) is True
 
     def space(self, device: Device, problem: Problem) -> Space:
-        form, can_prefetch = Form.of(problem), _BULK_PREFETCH in device.features
-        lx, slots = form.lx, step_count(form.lx, 4)
+        # A winner also serves the calls that differ from its problem in `compressed`.
+        form = replace(Form.of(problem), compressed=False)
+        lx, fetches = form.lx, ["late", "early"]
+        if _BULK_COPIES in device.features:
+            fetches += ["cached"] if lx % 2 else ["cached", "bulk"]
 
-        def local_bytes(elements: int, tile: int) -> int:
-            planes = 2 * form.fields * elements * lx
-            pitch = max(_pitches(lx, width)[1] for width in (1, _width(lx, tile)))
-            return 8 * (6 * slots * step_count(slots, 2) * WARP + planes * pitch)
+        def fits_local(elements: int, warps: int, tile: int, fetch: str, resident: int) -> bool:
+            tiles = Tiles(lx, elements, tile, warps)
+            doubles = 6 * (4 * tiles.slots) ** 2 + 2 * form.fields * tiles.room_size
+            doubles += len(_staged(form, fetch, resident)) * elements * form.points
+            return max(resident, 1) * 8 * doubles <= local_room(device)
 
         def points(elements: int, warps: int, tile: int) -> int:
-            return _turns(lx, elements, warps, tile) * tile // 8 * slots
+            tiles = Tiles(lx, elements, tile, warps)
+            return tiles.turns * tile // 8 * tiles.slots
 
         def fits_registers(elements: int, warps: int, tile: int, resident: int) -> bool:
             """With fewer registers, the assembler refuses the instruction or spills the fields."""
@@ -72,15 +78,12 @@ class TensorCores(HelmholtzVariant):
                 "elements": element_counts(lx**2, _MAX_LINES),
                 "warps": range(2, 33),
                 "tile": (8, 16) if "mma_f64_wide" in device.features else (8,),
-                "fetch": ("late", "early", "cached") if can_prefetch else ("late", "early"),
+                "fetch": fetches,
                 "resident": (0, 1, 2, 3),
             },
             {
                 "the work-group fits the device": lambda warps: device.allows_work_group(
                     WARP * warps
-                ),
-                "the work-groups fit local memory": lambda elements, tile, resident: (
-                    max(resident, 1) * local_bytes(elements, tile) <= local_room(device)
                 ),
                 # A tile with no line of its own would contract the last line a second time.
                 "the warps share the tiles evenly": lambda elements, warps, tile: (
@@ -90,11 +93,15 @@ class TensorCores(HelmholtzVariant):
                     points(elements, warps, tile) <= _MAX_POINTS_OF_A_LANE
                 ),
                 "the fields fit the registers": fits_registers,
-                "the register limit has an effect": lambda warps, resident: (
-                    resident < 2 or _registers(warps, resident) < _MAX_REGISTERS
+                "the work-groups fit local memory": fits_local,
+                "the register limit has an effect": lambda warps, fetch, resident: (
+                    resident < 2 or fetch == "bulk" or _registers(warps, resident) < _MAX_REGISTERS
                 ),
                 "resident is 1 only with a prefetch": lambda fetch, resident: (
-                    resident != 1 or fetch == "cached"
+                    resident != 1 or fetch in ("cached", "bulk")
+                ),
+                "bulk copies need resident work-groups": lambda fetch, resident: (
+                    resident > 0 or fetch != "bulk"
                 ),
             },
         )
@@ -104,53 +111,63 @@ class TensorCores(HelmholtzVariant):
         form, starts = Form.of(problem), list[Config]()
         for tile in (16, 8):
             elements = 1 if form.lx > 8 else filling_count(form.lx**2, tile, _MIN_LINES)
-            warps = step_count(elements * form.lx**2, tile)
             ways = [("early", 0), ("cached", 0)][:: -1 if form.compressed else 1]
-            if form.lx > 8:
-                has_room = form.fields == 1 or _registers(warps, 2) >= _REGISTERS_FOR_THREE_FIELDS
-                ways = [*[("cached", 2)] * has_room, ("cached", 1), ("early", 0)]
-            if _BULK_PREFETCH not in device.features:
+            if _BULK_COPIES not in device.features:
                 ways = [("early", 0), ("late", 0)]
+            elif form.lx > 8:
+                warps = step_count(form.lx**2, tile)
+                has_room = form.fields == 1 or _registers(warps, 2) >= _REGISTERS_FOR_THREE_FIELDS
+                ways = [*[("cached", 2)] * has_room, ("cached", 1), ("cached", 0), ("early", 0)]
+                if tile == 16:
+                    bulk = [*[("bulk", 2)] * (form.fields == 1), ("bulk", 1)]
+                    ways = [*ways, *bulk] if form.compressed else [*bulk, *ways]
+            elif (form.lx, form.fields, tile) == (6, 3, 16):
+                # Four elements fill their tiles. "cached" is as fast only until the power limit.
+                elements, ways = 4, [("bulk", 2), ("bulk", 1)]
+            warps = step_count(elements * form.lx**2, tile)
             geometry = {"elements": elements, "warps": warps, "tile": tile}
             starts += [{**geometry, "fetch": fetch, "resident": count} for fetch, count in ways]
         return starts
 
     def plan_for(self, device: Device, problem: Problem, config: Config) -> Plan:
-        return Plan(tuple(self._launches(device, problem, config)))
+        launch = self._launch(device, problem, config)
+        if config["fetch"] != "bulk":
+            return Plan((launch,))
+        offsets = (layout_value(name, "offset") for name in Form.of(problem).streamed)
+        unaligned = self._launch(device, problem, {**config, "fetch": "cached"})
+        forms = either(all_of(is_multiple(offset, 2) for offset in offsets))
+        return Plan(tuple((launch if holds else unaligned).only(when) for holds, when in forms))
 
-    def _launches(self, device: Device, problem: Problem, config: Config) -> Iterator[Launch]:
-        form = Form.of(problem)
+    def _launch(self, device: Device, problem: Problem, config: Config) -> Launch:
+        form, fetch = Form.of(problem), str(config["fetch"])
         elements, warps, tile, resident = (
             int(config[name]) for name in ("elements", "warps", "tile", "resident")
         )
-        groups = ceil_div(MESH_SIZE, elements)
-        looks_ahead = bool(resident) and config["fetch"] == "cached"
+        groups, wave = ceil_div(MESH_SIZE, elements), device.compute_units * resident
+        looks_ahead = bool(resident) and fetch == "cached"
+        launch = self.launch(
+            device,
+            problem,
+            minimum(groups, wave) if fetch == "bulk" else groups,
+            WARP * warps,
+            **config,
+            tiles=Tiles(form.lx, elements, tile, warps),
+            staged=_staged(form, fetch, resident),
+            looks_ahead=looks_ahead,
+        )
         options = (f"-cl-nv-maxrregcount={_registers(warps, resident)}",) if resident > 1 else ()
-        own_arguments = ints(device.compute_units * resident) if looks_ahead else ()
-        forms: dict[int, Condition] = {1: True}
-        if _width(form.lx, tile) == 2:
-            offsets = (layout_value(name, "offset") for name in form.inputs + form.outputs)
-            is_aligned = all_of(is_multiple(offset, 2) for offset in offsets)
-            forms = {2 if holds else 1: when for holds, when in either(is_aligned)}
-        for width, when in forms.items():
-            derived = dict(zip(("row_pitch", "plane_pitch"), _pitches(form.lx, width), strict=True))
-            derived |= {"width": width, "slots": step_count(form.lx, 4), "looks_ahead": looks_ahead}
-            derived["turns"] = _turns(form.lx, elements, warps, tile)
-            launch = self.launch(device, problem, groups, WARP * warps, **config, **derived)
-            kernel = replace(launch.kernel, options=options)
-            yield replace(
-                launch, kernel=kernel, arguments=own_arguments + launch.arguments, when=when
-            )
+        arguments = (ints(wave) if looks_ahead else ()) + launch.arguments
+        return replace(launch, kernel=replace(launch.kernel, options=options), arguments=arguments)
 
 
-def _turns(lx: int, elements: int, warps: int, tile: int) -> int:
-    """Return the number of tiles for each warp."""
-    return step_count(elements * lx**2, warps * tile)
+def _staged(form: Form, fetch: str, resident: int) -> tuple[str, ...]:
+    """Return the inputs that are copied to local memory.
 
-
-def _width(lx: int, tile: int) -> int:
-    """Return 2 if a lane's two lines can move as one vector, which needs an even lx."""
-    return 2 if tile == 16 and lx % 2 == 0 else 1
+    Copying the fields pays only if there are three, and no other work-group hides their loads.
+    """
+    if fetch != "bulk":
+        return ()
+    return form.streamed if form.fields > 1 and resident == 1 else form.streamed[form.fields :]
 
 
 def _registers(warps: int, groups: int) -> int:
@@ -158,13 +175,3 @@ def _registers(warps: int, groups: int) -> int:
     return min(
         _MAX_REGISTERS, _REGISTERS_OF_A_LANE // step_count(warps * groups, _SCHEDULERS) // 8 * 8
     )
-
-
-def _pitches(lx: int, width: int) -> tuple[int, int]:
-    """Return the pitches of rows and of planes in local memory.
-
-    They spread each 128-byte access over all banks. It is four points in each of four planes or
-    rows.
-    """
-    row = lx | 1 if width == 1 else lx + (4 - lx) % 8
-    return row, lx * row + (4 - lx * row) % 8

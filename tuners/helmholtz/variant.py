@@ -68,6 +68,11 @@ class Form:
         return tuple(one.name for one in operands if one.contiguous and not one.is_output)
 
     @property
+    def streamed(self) -> tuple[str, ...]:
+        """The names of the fields, and of the fluxes' factors that elements do not share."""
+        return (*self.inputs[: self.fields], "h1", *self.geometry * (not self.compressed))
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         return tuple(one.name for one in self._interface.outputs)
 

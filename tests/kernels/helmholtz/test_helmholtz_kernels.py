@@ -5,6 +5,7 @@ import itertools
 
 import pytest
 from blas_support import drawn_for, problem_of, require_precision
+from clgemm_tuner.tuners.helmholtz.mma_tiles import Tiles
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kernel_check import check
@@ -82,19 +83,60 @@ def test_every_lx_on_a_gpu(queue, attached, variant, lx):
                 is_right(queue, device, shape, candidate, 6)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("lx", range(2, 15, 2))
+@pytest.mark.parametrize("attached", ["gpu"], indirect=True)
+def test_bulk_copies_on_a_gpu(queue, attached, lx):
+    """With two compute units, each work-group loops several times."""
+    device, variant = dataclasses.replace(probed(attached.handle), compute_units=2), "mma"
+    if "wgmma" not in device.features:
+        pytest.skip("needs bulk copies")
+    for form, resident in itertools.product((lx // 2, 7 - lx // 2), (1, 2)):
+        shape = shape_of(lx, form)
+        listing = ROUTINE.variants[variant].space(device, shape).listing()
+        configs = map(listing.config, range(len(listing)))
+        wanted = [x for x in configs if (x["fetch"], x["resident"]) == ("bulk", resident)]
+        for config in wanted[len(wanted) // 2 :][:1]:
+            elements = 9 * config["elements"] + 1
+            for offset in (2, 3):
+                case = ROUTINE.spot_check(shape, [elements], {}, offset=offset, lost=True)
+                assert check(queue, device, Candidate.of(variant, config), case)
+
+
 @pytest.mark.parametrize(
-    ("lx", "form", "geometry"), [(3, 7, (3, 2, 16)), (10, 0, (1, 7, 16)), (5, 2, (1, 2, 8))]
+    ("lx", "form", "values"),
+    [
+        (3, 7, (3, 2, 16, "early", 0)),
+        (4, 7, (3, 3, 16, "bulk", 1)),
+        (5, 2, (1, 2, 8, "late", 0)),
+        (6, 0, (3, 7, 16, "bulk", 2)),
+        (10, 0, (1, 7, 16, "cached", 2)),
+    ],
 )
 @pytest.mark.parametrize("attached", ["cpu"], indirect=True)
 @pytest.mark.slow
-def test_the_matrix_cores_layout_with_their_products_emulated(queue, attached, lx, form, geometry):
+def test_the_matrix_cores_layout_with_their_products_emulated(queue, attached, lx, form, values):
     require_precision(attached.device, 64)
-    config = dict(zip(("elements", "warps", "tile"), geometry, strict=True))
-    config |= {"fetch": "early" if form else "cached", "resident": 0 if form else 2}
+    config = dict(zip(("elements", "warps", "tile", "fetch", "resident"), values, strict=True))
     shape, candidate = shape_of(lx, form), Candidate.of("mma", config)
-    assert not ROUTINE.why_unusable(H200, shape, candidate, {})
+    device = dataclasses.replace(H200, compute_units=1)
+    assert not ROUTINE.why_unusable(device, shape, candidate, {})
     case = ROUTINE.spot_check(shape, [7], {}, offset=2, inc=2, lost=True)
-    assert check(queue, H200, candidate, case, without_mma) == ["helmholtz_mma"]
+    assert check(queue, device, candidate, case, without_mma) == ["helmholtz_mma"]
+
+
+@pytest.mark.parametrize("tile", [8, 16])
+@pytest.mark.parametrize(("lx", "elements"), [(lx, 1 + 20 // lx) for lx in range(2, 17)])
+def test_the_lines_along_each_axis_cover_the_same_points_once(lx, elements, tile):
+    tiles = Tiles(lx, elements, tile, warps=2)
+
+    def points(lines):
+        digits = [[n * step for n in range(extent)] for extent, step in lines.digits]
+        return sorted(map(sum, itertools.product(*digits, range(0, lx * lines.step, lines.step))))
+
+    first, *others = map(points, tiles.lines)
+    assert len(set(first)) == elements * lx**3 and first[-1] < tiles.room_size
+    assert others == [first, first]
 
 
 @pytest.mark.parametrize(
