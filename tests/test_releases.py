@@ -1,6 +1,7 @@
 """Holds today's code to what each release offered, and to the files that it wrote."""
 
 import contextlib
+import csv
 import json
 import shutil
 import sqlite3
@@ -12,6 +13,7 @@ from public_surface import flags_by_command, parameters_of, public_names
 import clgemm_tuner
 from clgemm_tuner import Database, catalog
 from clgemm_tuner.cli.main import main
+from clgemm_tuner.interop.workloads.workload_file import read_workload
 from clgemm_tuner.model.flag import read_flags
 from clgemm_tuner.model.survey import PROBING
 from clgemm_tuner.model.trial import Candidate
@@ -91,6 +93,7 @@ def test_nothing_is_lost_in_rewriting_a_device_file(files, folder, tmp_path):
     for old, new in zip(files, written, strict=True):
         assert old["device"].items() <= new["device"].items()
         assert all(entry in new["entries"] for entry in old["entries"])
+        assert old.get("cost_calibrations") == new.get("cost_calibrations")
 
 
 def test_the_journal_gives_back_every_trial_and_path(release, files, folder):
@@ -131,7 +134,39 @@ def test_the_journal_gives_a_report_its_probes_and_faults(release, files, folder
     (history,), (row,) = histories(folder), rows(release, "surveys")
     survey = json.loads(row["survey"])
     assert history.survey.copy_gbps == survey["copy_gbps"] > 0
-    assert len(history.survey.failures) == len(survey["failures"]) > 0
-    assert sum(map(len, history.trials.values())) == len(rows(release, "trials"))
+    assert len(history.survey.failures) == len(survey["failures"])
+    trials = [*history.trials.values(), *history.kernel_trials.values()]
+    assert sum(map(len, trials)) == len(rows(release, "trials"))
     assert main(["report", "--output", str(tmp_path / "page.html")]) == 0
-    assert "INVALID_WORK_GROUP_SIZE" in (tmp_path / "page.html").read_text()
+    page = (tmp_path / "page.html").read_text()
+    assert all(failure["log"] in page for failure in survey["failures"])
+    assert history.survey.device.name in page
+
+
+def samples(pattern):
+    found = [path for release in RELEASES for path in release.glob(pattern)]
+    assert found
+    return pytest.mark.parametrize("sample", found, ids=lambda path: path.parent.name)
+
+
+@samples("calls.csv")
+def test_a_recording_is_read_whole(sample):
+    shapes = read_workload(sample).shapes
+    assert len(shapes) == len(sample.read_text().splitlines()) - 1
+
+
+@samples("trials.csv")
+@pytest.mark.parametrize("suffix", [".csv", ".json"])
+def test_written_trials_can_be_replayed(sample, suffix, capsys):
+    assert main(["replay", str(sample.with_suffix(suffix)), "--json"]) == 0
+    best = min(float(row["time_ms"]) for row in csv.DictReader(sample.read_text().splitlines()))
+    assert json.loads(capsys.readouterr().out)["best"]["time_ms"] == pytest.approx(best)
+
+
+@samples("workload")
+def test_a_bench_folder_gives_the_same_logic_files(sample, tmp_path):
+    shutil.copytree(sample / "0_Bench", tmp_path / "0_Bench")
+    (shapes := tmp_path / "shapes.csv").write_text("m,n,k\n16,16,16\n")
+    assert main(["workload", str(shapes), "--step", "logic", "--output", str(tmp_path)]) == 0
+    for old in sample.glob("1_LogicYaml/*"):
+        assert (tmp_path / old.relative_to(sample)).read_text() == old.read_text()

@@ -1,5 +1,6 @@
 """The library follows the database through compiled plans, and survives bad ones."""
 
+import json
 import os
 import shutil
 import struct
@@ -60,6 +61,23 @@ def test_a_built_program_sees_later_tuning(native, attached, tmp_path):
     after = run_program(*command, **settings)
     winner = Database().lookup(attached.handle, "xgemm", m=131, n=67, k=93).variant
     assert after.returncode == 0 and after.stderr.endswith(f"variant {winner}, match exact\n")
+
+
+@pytest.mark.parametrize(
+    "released", sorted(ROOT.glob("tests/releases/*/database/*.plans")), ids=lambda x: x.parts[-3]
+)
+def test_the_plans_of_a_release_still_run(released, native, pocl, folder, tmp_path):
+    shutil.copytree(released.parent, folder)
+    (folder / released.name).chmod(0o644)
+    device = json.loads(device_file(released).read_text())["device"]
+    shim, program = tmp_path / "rename.so", ROOT / "examples" / "clblast_program.c"
+    compile_with("cc", "-shared", "-fPIC", PROGRAMS / "rename_device.c", "-o", shim, "-ldl")
+    command = (linked_to_clblast(program, tmp_path), 37, 23, 19, *indices_for_c(pocl))
+    settings = {"LD_LIBRARY_PATH": native, "LD_PRELOAD": shim, "CLGEMM_TUNER_LOG": 1}
+    settings |= {f"DEVICE_{x}": device[x] for x in ("name", "vendor", "version", "compute_units")}
+    finished = run_program(*command, folder=tmp_path, **settings)
+    assert finished.returncode == 0 and "warning" not in finished.stderr, finished.stderr
+    assert finished.stderr.endswith("variant direct, match exact\n")
 
 
 def overwrite(path, position, contents):

@@ -142,7 +142,9 @@ def test_the_probes_tell_the_chips_apart(assemble, chip):
     assert tuple(built) == CHIPS[chip].features
 
 
-@pytest.mark.parametrize(("chip", "lx", "vector"), [("sm_80", 7, 1), ("sm_90", 10, 0), ("sm_90", 6, 1)])
+@pytest.mark.parametrize(
+    ("chip", "lx", "vector"), [("sm_80", 7, 1), ("sm_90", 10, 0), ("sm_90", 6, 1)]
+)
 def test_the_helmholtz_operator_assembles(assemble, chip, lx, vector):
     routine = catalog.routine("helmholtz")
     shape = problem_of("helmholtz", precision=64, lx=lx, vector=vector, compressed=vector)
