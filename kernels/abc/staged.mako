@@ -3,8 +3,8 @@
 ## is transposed by its copies, or beforehand if the product is large.
 ##
 ## A complex accumulator is multiplied with both parts of an element of A. These arrive in registers
-## of different banks, so one of them shares the accumulator's. `sweep="by_parts"` avoids that, by
-## storing two elements as re0, re1, im0, im1.
+## of different banks, so one of them is in the accumulator's bank. `sweep="by_parts"` avoids that,
+## by storing two elements as re0, re1, im0, im1. If A is copied by elements, it equals "forwards".
 <%namespace name="shared" file="/common/shared.mako"/>\
 <%namespace name="gemm" file="/abc/shared.mako"/>\
 <%namespace name="staging" file="/abc/stages.mako"/>\

@@ -159,9 +159,10 @@ ${copy(slab, stage * stage_bytes, last=stage == 0)}\
   ${copies.commit()}
 % endfor
   uint reading = 0, writing = ${(stages - 1) * stage_bytes};
-  ${copies.wait(stages - 2)}
 % if sorts_parts:
 ${sort_parts(0)}\
+% else:
+  ${copies.wait(stages - 2)}
 % endif
   barrier(CLK_LOCAL_MEM_FENCE);
 ${caller.fetch(0, 0)}\

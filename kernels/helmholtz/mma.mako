@@ -28,7 +28,7 @@
       return f"foot{row.name} + reach{slot} * {form.lx ** tiles.lines[2].axis}"
 
   def read(array, point):
-      return f"next[{staged.index(array)}][{point}]" if array in staged else f"{array}[{point}]"
+      return f"staged_inputs[{staged.index(array)}][{point}]" if array in staged else f"{array}[{point}]"
 %>\
 <%def name="load_geometry(row, slots)">\
   {
@@ -49,7 +49,7 @@ ${bulk.define()}\
 ${helmholtz.begin("mma", None if resident > 1 else 32 * warps, () if fetch == "early" else factors, ["wave"] * looks_ahead)}\
 ${helmholtz.take_elements(elements)}\
   __local real matrices[2][3][${tiles.slots}][${16 * tiles.slots}];
-  __local real room[${form.fields}][2][${tiles.room_size}];
+  __local real room[${form.fields}][2][${tiles.array_size}];
   const uint warp = me / 32u, lane = me % 32u;
 ${lines.find_all()}\
 % if staged:
@@ -58,7 +58,7 @@ ${lines.stage_matrices()}\
 ${bulk.open_loop()}\
 % endif
 % for row in tiles.rows:
-<% in_element = lines.position(f"number2_{row.name} % {form.lx**2}", tiles.own_in_element) %>\
+<% in_element = lines.position(f"number2_{row.name} % {form.lx**2}", tiles.digits_in_mesh) %>\
   const int element${row.name} = min((int)(number2_${row.name} / ${form.lx**2}), present - 1);
   const int foot${row.name} = ${f"element{row.name} * {form.points} + " if elements > 1 else ""}${in_element};
   real held${row.name}[${form.fields}][${tiles.slots}], geometry${row.name}[${tiles.slots}][7];

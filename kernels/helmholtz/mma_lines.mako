@@ -37,8 +37,8 @@ ${" + ".join(terms)}\
 % endfor
 </%def>
 
-## Where a lane's number is in the part of a matrix that gives two slots. If only one slot remains,
-## its columns are stored once and used twice.
+## Each instruction computes a `pair` of slots. This is the position of the matrix element that a
+## lane passes to it. If only one slot remains, its columns are stored once and used twice.
 <%def name="in_part(pair)" buffered="True">\
 ${32 * pair} + ${"lane" if 2 * pair + 1 < tiles.slots else "lane / 8 * 4 + lane % 4"}\
 </%def>
@@ -50,7 +50,7 @@ ${32 * pair} + ${"lane" if 2 * pair + 1 < tiles.slots else "lane / 8 * 4 + lane 
   for (uint n = me; n < ${16 * slots**2}; n += ${32 * warps}) {
     const int slot = n / ${16 * slots}, at = n % ${16 * slots};
     const int i = at / 32 * 8 + (at < ${slots // 2 * 32} ? at / 4 % 2 * 4 + at % 32 / 8 : at % 32 / 4);
-    const int l = 4 * slot + at % ${f"(slot < {slots - 1} ? 4 : 2)" if tiles.packs else 4};
+    const int l = 4 * slot + at % ${f"(slot < {slots - 1} ? 4 : 2)" if tiles.shares_last_slot else 4};
     const int row = i < ${last} ? i : ${last} + i % 4 % ${lx - last}, column = min(l, ${lx - 1});
 % for axis, matrix in enumerate(form.matrices):
     const real forward${axis} = ${helmholtz.entry(matrix, "row", "column")};
@@ -61,47 +61,47 @@ ${32 * pair} + ${"lane" if 2 * pair + 1 < tiles.slots else "lane / 8 * 4 + lane 
   }
 </%def>
 
-## Contracts all lines. A `job` is one tile of one field. Its points are read before the results of
-## the job before it are stored, since the assembler cannot tell that they are in other places.
+## Contracts all lines. Each `product` is of one tile of one field. Its points are read before the
+## previous product is stored, since the assembler cannot tell that they do not overlap.
 <%def name="contract(is_transposed)">\
 <%
   slots, pairs, sides = range(tiles.slots), range(-(-tiles.slots // 2)), range(tile // 8)
-  jobs = [(kind, turn, f) for kind in range(3) for turn in range(tiles.turns) for f in range(form.fields)]
+  products = [(kind, turn, f) for kind in range(3) for turn in range(tiles.turns) for f in range(form.fields)]
 
-  def points(job):
-      kind, turn, f = jobs[job]
+  def points(product):
+      kind, turn, f = products[product]
       for row in tiles.rows:
           for slot in row.slots if row.turn == turn else ():
               yield row, slot, cell(f, kind, kind, row, slot) if kind < 2 else f"held{row.name}[{f}][{slot}]"
 
-  def operand(job, side, slot):
-      if tiles.packs and slot == slots[-1]:
-          return f"lane % 4 / 2 == {side} ? v{job}c{slot} : 0"
-      return f"v{job}{'ab'[side]}{slot}"
+  def operand(product, side, slot):
+      if tiles.shares_last_slot and slot == slots[-1]:
+          return f"lane % 4 / 2 == {side} ? v{product}c{slot} : 0"
+      return f"v{product}{'ab'[side]}{slot}"
 %>\
   {
-% for job in range(-1, len(jobs)):
-%   if job + 1 < len(jobs):
-<% kind, turn, f = jobs[job + 1] %>\
+% for product in range(-1, len(products)):
+%   if product + 1 < len(products):
+<% kind, turn, f = products[product + 1] %>\
 %     for slot in slots if turn == f == 0 else ():
 %       for pair in pairs:
     const real d${kind}_${slot}_${pair} = matrices[${is_transposed}][${tiles.lines[kind].axis}][${slot}][${in_part(pair)}];
 %       endfor
 %     endfor
-%     for row, slot, place in points(job + 1):
-    const real v${job + 1}${row.name[-1]}${slot} = ${place};
+%     for row, slot, place in points(product + 1):
+    const real v${product + 1}${row.name[-1]}${slot} = ${place};
 %     endfor
 %   endif
-%   if job >= 0:
+%   if product >= 0:
     {
 %     for pair in pairs:
 <% sums = [f"sum{side}_{slot}" for side in sides for slot in (2 * pair, 2 * pair + 1)] %>\
       real ${", ".join(f"{one} = 0" for one in sums)};
 %       for slot in slots:
-${mma.multiply(f"m{tile}n8k4", "double", sums, [operand(job, side, slot) for side in sides], [f"d{jobs[job][0]}_{slot}_{pair}"])}\
+${mma.multiply(f"m{tile}n8k4", "double", sums, [operand(product, side, slot) for side in sides], [f"d{products[product][0]}_{slot}_{pair}"])}\
 %       endfor
 %     endfor
-%     for row, slot, place in points(job):
+%     for row, slot, place in points(product):
       ${place} = ${f"lane % 4 / 2 ? sum1_{slot} : sum0_{slot}" if row.side is None else f"sum{row.side}_{slot}"};
 %     endfor
     }

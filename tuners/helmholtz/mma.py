@@ -36,8 +36,9 @@ class TensorCores(HelmholtzVariant):
     """`tile` is the number of lines in one instruction.
 
     `fetch` says when the geometry is loaded: "late" where it is used, "cached" late but after a
-    prefetch, "early" with the field, or "bulk" into local memory during the elements before it.
-    `resident` limits the registers, so that a compute unit holds that many work-groups.
+    prefetch, "early" with the field, or "bulk" into local memory while earlier elements are
+    computed. `resident` limits the registers, so that a compute unit holds that many work-groups.
+    With "bulk", only those are launched.
     """
 
     name = "mma"
@@ -60,7 +61,7 @@ class TensorCores(HelmholtzVariant):
 
         def fits_local(elements: int, warps: int, tile: int, fetch: str, resident: int) -> bool:
             tiles = Tiles(lx, elements, tile, warps)
-            doubles = 6 * (4 * tiles.slots) ** 2 + 2 * form.fields * tiles.room_size
+            doubles = 6 * (4 * tiles.slots) ** 2 + 2 * form.fields * tiles.array_size
             doubles += len(_staged(form, fetch, resident)) * elements * form.points
             return max(resident, 1) * 8 * doubles <= local_room(device)
 
@@ -97,7 +98,7 @@ class TensorCores(HelmholtzVariant):
                 "the register limit has an effect": lambda warps, fetch, resident: (
                     resident < 2 or fetch == "bulk" or _registers(warps, resident) < _MAX_REGISTERS
                 ),
-                "resident is 1 only with a prefetch": lambda fetch, resident: (
+                "resident is 1 only with cached or bulk": lambda fetch, resident: (
                     resident != 1 or fetch in ("cached", "bulk")
                 ),
                 "bulk copies need resident work-groups": lambda fetch, resident: (
@@ -122,7 +123,7 @@ class TensorCores(HelmholtzVariant):
                     bulk = [*[("bulk", 2)] * (form.fields == 1), ("bulk", 1)]
                     ways = [*ways, *bulk] if form.compressed else [*bulk, *ways]
             elif (form.lx, form.fields, tile) == (6, 3, 16):
-                # Four elements fill their tiles. "cached" is as fast only until the power limit.
+                # Four elements fill their tiles. "cached" falls behind once the GPU throttles.
                 elements, ways = 4, [("bulk", 2), ("bulk", 1)]
             warps = step_count(elements * form.lx**2, tile)
             geometry = {"elements": elements, "warps": warps, "tile": tile}
@@ -133,7 +134,7 @@ class TensorCores(HelmholtzVariant):
         launch = self._launch(device, problem, config)
         if config["fetch"] != "bulk":
             return Plan((launch,))
-        offsets = (layout_value(name, "offset") for name in Form.of(problem).streamed)
+        offsets = (layout_value(name, "offset") for name in Form.of(problem).per_element_inputs)
         unaligned = self._launch(device, problem, {**config, "fetch": "cached"})
         forms = either(all_of(is_multiple(offset, 2) for offset in offsets))
         return Plan(tuple((launch if holds else unaligned).only(when) for holds, when in forms))
@@ -167,7 +168,11 @@ def _staged(form: Form, fetch: str, resident: int) -> tuple[str, ...]:
     """
     if fetch != "bulk":
         return ()
-    return form.streamed if form.fields > 1 and resident == 1 else form.streamed[form.fields :]
+    return (
+        form.per_element_inputs
+        if form.fields > 1 and resident == 1
+        else form.per_element_inputs[form.fields :]
+    )
 
 
 def _registers(warps: int, groups: int) -> int:

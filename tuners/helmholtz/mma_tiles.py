@@ -1,7 +1,7 @@
 """Which lines of an element each lane of the `mma` variant holds, and where they are in memory.
 
-Half a warp accesses four points of each of four lines at once. The orders and pitches here spread
-those sixteen doubles over all banks of local memory.
+Half a warp accesses four points of each of four lines at once. With tiles of 16, the orders and
+pitches here avoid bank conflicts if 4 divides lx, and most of them if lx is even.
 """
 
 from dataclasses import dataclass
@@ -55,25 +55,27 @@ class Tiles:
         return step_count(self.lx, 4)
 
     @property
-    def packs(self) -> bool:
+    def shares_last_slot(self) -> bool:
         """Whether the last two points of a lane's two lines share one slot of the four lanes."""
         return self.tile == 16 and self.lx % 4 == 2
 
     @property
     def has_repeats(self) -> bool:
         """Whether some lanes have no point or no line of their own."""
-        return bool((self.lx % 4 and not self.packs) or self.elements * self.lx**2 % self.tile)
+        return bool(
+            (self.lx % 4 and not self.shares_last_slot) or self.elements * self.lx**2 % self.tile
+        )
 
     @cached_property
     def rows(self) -> list[Row]:
-        whole = range(self.slots - self.packs)
+        whole = range(self.slots - self.shares_last_slot)
         sides: dict[int | None, range] = dict.fromkeys(range(self.tile // 8), whole)
-        if self.packs:
+        if self.shares_last_slot:
             sides[None] = range(self.slots - 1, self.slots)
         return [Row(turn, *one) for turn in range(self.turns) for one in sides.items()]
 
     @property
-    def room_size(self) -> int:
+    def array_size(self) -> int:
         """The doubles in each of a field's two arrays in local memory."""
         return self.elements * self.lx * self._pitches[1]
 
@@ -85,25 +87,28 @@ class Tiles:
         if self._holds_y:
             along_x = Lines(0, 1, ((lx, row), (planes, plane)))
             return along_x, along_z, Lines(1, row, ((lx, 1), (planes, plane)))
-        if self.packs:
+        if self.shares_last_slot:
             digits = ((2, plane), (2, 1), (planes // 2, 2 * plane), (lx // 2, 2))
             return Lines(0, 1, ((lx * planes, row),), True), Lines(1, row, digits, True), along_z
         along_x = Lines(0, 1, ((planes, plane), (lx, row)))
         return along_x, Lines(1, row, ((planes, plane), (lx, 1))), along_z
 
     @property
-    def own_in_element(self) -> Digits:
+    def digits_in_mesh(self) -> Digits:
         """The digits of the lines that stay in registers, within an element of the mesh."""
         return (self.lx, 1), (self.lx, self.lx ** (3 - self.lines[2].axis))
 
     @property
     def _holds_y(self) -> bool:
-        """Whether the lines along y stay in registers, as the mesh's planes start in one bank."""
+        """Whether the lines along y stay in registers, instead of those along z.
+
+        If 4 divides lx, all points of a line along z are in one bank while the mesh is read.
+        """
         return self.tile == 16 and self.lx % 4 == 0
 
     @property
     def _pitches(self) -> tuple[int, int]:
         """The pitches of rows and of planes in local memory."""
         lx = self.lx
-        row = lx if self.packs else lx | 4 if self._holds_y else lx | 1
+        row = lx if self.shares_last_slot else lx | 4 if self._holds_y else lx | 1
         return row, lx * row + (4 - lx * row) % 8

@@ -156,17 +156,18 @@ class Helmholtz(BlasRoutine):
         return [HelmholtzCase(problem, **scalars)]
 
     def spot_checks(self, problem: Problem) -> Sequence[Case]:
-        """Return cases with one element, and with an odd number of misaligned ones.
+        """Return cases with one element, and with an odd number of aligned and misaligned ones.
 
         Each is repeated with the other values of `compressed` and `mass`, which share its winner.
         """
         many = _SPOT_POINTS // Form.of(problem).points * 2 + 3
         others = {name: 1 - int(problem.options[name]) for name in _NEAR_OPTIONS}
         irregular = {"offset": 3, "gap": 1, "inc": 2, "step": -2, "copies": 3, "lost": True}
+        aligned = irregular | {"offset": 2}
         return [
             self.spot_check(problem, [elements], options, **fields)
             for options in ({}, others)
-            for elements, fields in ((1, {}), (many, irregular))
+            for elements, fields in ((1, {}), (many, irregular), (many, aligned))
         ]
 
     def special_checks(self, problem: Problem) -> Sequence[Case]:

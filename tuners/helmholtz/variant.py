@@ -68,8 +68,8 @@ class Form:
         return tuple(one.name for one in operands if one.contiguous and not one.is_output)
 
     @property
-    def streamed(self) -> tuple[str, ...]:
-        """The names of the fields, and of the fluxes' factors that elements do not share."""
+    def per_element_inputs(self) -> tuple[str, ...]:
+        """The names of the fields, of h1, and of the geometry unless it is compressed."""
         return (*self.inputs[: self.fields], "h1", *self.geometry * (not self.compressed))
 
     @property

@@ -74,6 +74,17 @@ def test_stream_k(queue, attached, variant, number, transposes):
     assert streamed >= 3
 
 
+@pytest.mark.parametrize(("transposes", "split_k"), [("NT", 1), ("NN", -1), ("TN", 2)])
+def test_complex_products_by_parts(queue, attached, transposes, split_k):
+    device = require_feature(attached, "cp_async")
+    shape = typed_problem(8, trans_a=transposes[0], trans_b=transposes[1])
+    config = drawn_for(device, shape, "staged", seed=transposes).parameters
+    candidate = Candidate.of("staged", config | {"sweep": "by_parts", "split_k": split_k})
+    for sizes, conjugated in itertools.product([(398, 530, 1263, 1), (6, 4, 3, 3)], ["", "a"]):
+        case = GEMM.spot_check(shape, sizes, {}, beta=3, conjugated=conjugated)
+        assert "gemm_staged" in check(queue, device, candidate, case)
+
+
 @pytest.mark.parametrize(("variant", "dtype"), [("wgmma", "f2"), ("mma", "f8"), ("staged", "f4")])
 def test_stream_k_gives_the_same_bits_every_time(attached, variant, dtype):
     device = require_feature(attached, GEMM.variants[variant].needs)

@@ -142,9 +142,7 @@ def test_the_probes_tell_the_chips_apart(assemble, chip):
     assert tuple(built) == CHIPS[chip].features
 
 
-@pytest.mark.parametrize(
-    ("chip", "lx", "vector"), [("sm_80", 7, 1), ("sm_90", 10, 0), ("sm_90", 6, 1)]
-)
+@pytest.mark.parametrize(("chip", "lx", "vector"), [("sm_80", 7, 1), ("sm_90", 10, 0)])
 def test_the_helmholtz_operator_assembles(assemble, chip, lx, vector):
     routine = catalog.routine("helmholtz")
     shape = problem_of("helmholtz", precision=64, lx=lx, vector=vector, compressed=vector)
@@ -152,3 +150,21 @@ def test_the_helmholtz_operator_assembles(assemble, chip, lx, vector):
     for launch in routine.plan(CHIPS[chip], shape, default).launches:
         finished = assemble(launch.kernel, chip)
         assert launch.kernel.name == "helmholtz_mma" and finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("resident", [1, 2])
+def test_the_helmholtz_operators_bulk_copies_assemble(assemble, resident):
+    shape = problem_of("helmholtz", precision=64, lx=6, vector=1, mass=1)
+    config = {"elements": 1, "warps": 3, "tile": 16, "fetch": "bulk", "resident": resident}
+    plan = catalog.routine("helmholtz").plan(CHIPS["sm_90"], shape, Candidate.of("mma", config))
+    (kernel,) = (one.kernel for one in plan.launches if "mbarrier" in one.kernel.source)
+    finished = assemble(kernel, "sm_90")
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_complex_products_by_parts_assemble(assemble):
+    shape, device = typed_problem(8), CHIPS["sm_80"]
+    config = GEMM.variants["staged"].starting_configs(device, shape)[1] | {"sweep": "by_parts"}
+    launches = GEMM.plan(device, shape, Candidate.of("staged", config)).launches
+    finished = assemble(next(x.kernel for x in launches if ".s0213" in x.kernel.source), "sm_80")
+    assert finished.returncode == 0, finished.stderr

@@ -135,7 +135,7 @@ def test_the_lines_along_each_axis_cover_the_same_points_once(lx, elements, tile
         return sorted(map(sum, itertools.product(*digits, range(0, lx * lines.step, lines.step))))
 
     first, *others = map(points, tiles.lines)
-    assert len(set(first)) == elements * lx**3 and first[-1] < tiles.room_size
+    assert len(set(first)) == elements * lx**3 and first[-1] < tiles.array_size
     assert others == [first, first]
 
 
