@@ -30,7 +30,7 @@ static cl_device_id device_at(cl_uint platform, cl_uint device) {
   cl_device_id devices[MOST_DEVICES];
   cl_uint count;
   require(clGetPlatformIDs(MOST_DEVICES, platforms, &count) || platform >= count,
-          "finding the platform");
+          "finding the platform (is an OpenCL driver installed?)");
   require(clGetDeviceIDs(platforms[platform], CL_DEVICE_TYPE_ALL, MOST_DEVICES, devices, &count) ||
               device >= count,
           "finding the device");

@@ -1,6 +1,7 @@
 """The list of commands, and the top-level `--help`, which shows them in groups."""
 
 import argparse
+import difflib
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from clgemm_tuner.cli import (
     workload,
 )
 from clgemm_tuner.cli.parsing import Parser
+from clgemm_tuner.model.errors import UsageError
 
 _MODULES = (
     tune,
@@ -54,6 +56,9 @@ _GROUPS = {
 _EPILOG = """\
 A routine's leading x is optional: `gemm` means `xgemm`. But `copy` copies a
 matrix, and `xcopy` a vector.
+An entry is the stored winner for one problem on one device. The journal
+records every trial, so that a run can resume. docs/glossary.md has the other
+terms.
 Run `clgemm-tuner COMMAND --help` to see a command's options."""
 _WIDTH = 79
 
@@ -122,4 +127,15 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     at, named = int(words[:1] == ["query"]), argparse.Namespace()
     if words[at:] and catalog.has_routine(words[at]):
         named.given_name, words[at] = words[at], catalog.routine(words[at]).name
+    elif words and not words[0].startswith("-"):
+        _require_command(words[0])
     return parser(words).parse_args(words, named)
+
+
+def _require_command(word: str) -> None:
+    """Refuse an unknown command, for which argparse would list all forty."""
+    commands = [name for names in _GROUPS.values() for name in names]
+    if word not in commands:
+        near = difflib.get_close_matches(word, [*commands, *catalog.spellings()], n=1)
+        advice = f"did you mean {near[0]}?" if near else "see `clgemm-tuner --help`"
+        raise UsageError(f"there is no command {word!r}; {advice}")

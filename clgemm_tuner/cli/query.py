@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -74,15 +75,19 @@ def _add_arguments(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> No
 def run(parsed: argparse.Namespace) -> None:
     name, flags = parsed.given_name, given(parsed, parsed.known) | parsed.items
     source = read_flags(_SOURCE_FLAGS, given(parsed, _SOURCE_FLAGS))
-    asked, device_words = source["device"], ""
+    asked, more_flags = source["device"], ""
     if not isinstance(asked, str):
         from clgemm_tuner.runtime.devices import device_flags  # loads OpenCL
 
         asked = working_device(source["platform"], asked).handle
-        device_words = device_flags(asked) * bool(parsed.known)
+        more_flags = device_flags(asked)
+    if source["database"]:
+        more_flags += f" --database {shlex.quote(str(source['database']))}"
+    if isinstance(asked, str):
+        more_flags += "  # where that device is attached"
     database = DatabaseFolder(source["database"])
     answer, routine, problem, device, sources = look_up(database, asked, name, flags)
-    command = tuning_command(routine, problem) + device_words
+    command = tuning_command(routine, problem) + printable(more_flags) * bool(parsed.known)
 
     console = output.console(parsed.json)
     shares = f"{name} runs as " if parsed.known and catalog.form_of(name) else ""

@@ -17,6 +17,7 @@ def register(commands: Any) -> None:
         summary = f"tune {routine.summary}"
         share = "all" if routine.default_fraction == 1 else f"one in {routine.default_fraction:g}"
         epilog = f"By default it tries {share} of the configurations."
+        epilog += f" Its variants are {', '.join(routine.variants)}."
         if relatives := catalog.relatives(routine.name):
             epilog += f" Its entries also serve {', '.join(relatives)}."
         parser = commands.add_parser(routine.name, help=summary, description=summary, epilog=epilog)

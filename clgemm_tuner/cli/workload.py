@@ -26,7 +26,8 @@ _OWN_FLAGS = (
         "step",
         None,
         one_of(*WORKLOAD_STEPS),
-        "run only one step: bench tunes, and logic makes 1_LogicYaml from 0_Bench",
+        "run only one of hipBLASLt's steps: bench tunes the shapes, and logic summarises the "
+        "results in the --output folder as YAML",
     ),
 )
 _HELPS = {

@@ -45,7 +45,7 @@ def prepare_search(
     if library := LIBRARY_FLAG.read(flags.get("library")):
         return prepare_clblast_search(libraries[library], flags, show_progress)
     if flags.get("output") is not None:
-        raise UsageError("output is for a library's result files; give a library, or leave it out")
+        raise UsageError("--output needs --library clblast; give that too, or leave it out")
     options = Options.read(flags, routine.default_fraction)
     problem = routine.read_problem(flags)
     cases = routine.cases(problem, **read_flags(routine.scalar_flags, flags))

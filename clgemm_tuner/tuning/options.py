@@ -97,7 +97,10 @@ LIBRARY_FLAG = Flag(
     "guided search of 100 trials",
 )
 OUTPUT_FLAG = Flag(
-    "output", None, _path, "the folder for the result files (default: the current one)"
+    "output",
+    None,
+    _path,
+    "with --library, the folder for its result files (default: the current one)",
 )
 LIBRARY_FLAGS = (LIBRARY_FLAG, OUTPUT_FLAG)
 STRATEGY_FLAGS = (
@@ -113,7 +116,7 @@ STRATEGY_FLAGS = (
         "trials",
         None,
         whole_number(1),
-        "try at most this many candidates; the strategy then defaults to guided",
+        "try at most this many candidates; without --fraction, the search is then guided",
     ),
     Flag("seed", 0, whole_number(0), "the seed for the search's random choices"),
     Flag(
@@ -130,11 +133,11 @@ TUNING_FLAGS = (
         "budget",
         None,
         duration,
-        "the time limit for the whole run, in seconds or as in 5m or 1h30m; the strategy then "
-        "defaults to guided",
+        "the time limit for the whole run, in seconds or as in 5m or 1h30m; without --fraction, "
+        "the search is then guided",
     ),
     Flag("variant", None, str, "search only this kernel variant"),
-    Flag("set", None, _pins, "give a parameter a fixed value; may be repeated"),
+    Flag("set", None, _pins, "fix one of the parameters that `query` shows; may be repeated"),
     Flag("runs", 10, whole_number(1), "the number of timed samples for each candidate"),
     Flag(
         "timeout",

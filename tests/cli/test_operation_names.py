@@ -1,6 +1,7 @@
 """Tests that an operation's name is accepted wherever a routine's is."""
 
 import json
+import shlex
 
 import pytest
 from blas_support import problem_of, start, store
@@ -64,3 +65,18 @@ def test_a_stored_kernel_keeps_a_name_that_is_also_an_operation(capsys):
     assert Database().lookup(ACME, "xasum", n=9).variant == "interleaved"
     printed(capsys, "db", "remove", "--routine", "asum")
     assert [one.problem.routine for one in DatabaseFolder().own_entries(ACME)] == ["xdot"]
+
+
+@pytest.mark.parametrize(
+    ("word", "advice"),
+    [("sgemm", "did you mean gemm?"), ("bring-up", "did you mean bringup?"), ("zzz", "--help`")],
+)
+def test_an_unknown_command_gets_short_advice(word, advice, capsys):
+    assert main([word]) == 2
+    assert capsys.readouterr().err.strip().endswith(advice)
+
+
+def test_the_command_that_a_query_prints_keeps_its_database(cpu, tmp_path, capsys):
+    assert main(["query", "xaxpy", "--database", str(tmp_path / "my winners")]) == 0
+    command = capsys.readouterr().out.partition("tune it:")[2]
+    assert shlex.split(command)[-2:] == ["--database", str(tmp_path / "my winners")]

@@ -74,9 +74,17 @@ class Gemm(BlasRoutine):
     types = GEMM_PRECISION_TYPES
     option_flags = (
         Flag("a_type", None, type_name, "the type of A and B (default: from --precision)"),
-        Flag("b_type", None, type_name, "the type of B, if A has the other fp8 type"),
+        Flag(
+            "b_type", None, type_name, "the type of B, only for e4m3 with e5m2 (default: that of A)"
+        ),
         Flag("c_type", None, type_name, "the type of C (default: that of A, or a wider one)"),
-        Flag("compute_type", None, type_name, "split, or for floats tf32, to use tensor cores"),
+        Flag(
+            "compute_type",
+            None,
+            type_name,
+            "split computes on the tensor cores of a narrower type, at full accuracy; tf32 rounds "
+            "floats for them",
+        ),
         BIAS,
         ACTIVATION,
         *SCALE_FLAGS,

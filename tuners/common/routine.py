@@ -44,8 +44,8 @@ from .intel_registers import (
 DEFAULT_PRECISION = 32
 _LAYOUT = Flag("layout", "col", one_of("col", "row"), "col for column-major, or row for row-major")
 _SCALAR_FLAGS = {
-    "alpha": Flag("alpha", 2.0, any_number, "the scalar that multiplies the input"),
-    "beta": Flag("beta", 2.0, any_number, "the scalar that multiplies the output"),
+    "alpha": Flag("alpha", 2.0, any_number, "the alpha of BLAS, in the calls that are timed"),
+    "beta": Flag("beta", 2.0, any_number, "the beta of BLAS, in the calls that are timed"),
 }
 _MEANINGS = {
     "side": "L if A is the left factor, or R if it is the right one",
@@ -285,6 +285,7 @@ class BlasRoutine(LibraryRoutine):
         codes = ", ".join(str(one.precision) for one in types if one.precision)
         names = ", ".join(one.short_name for one in types)
         parse = precision_parser(*self.types)
+        codes = codes.replace("3232, 6464", "3232 and 6464 for complex")
         return Flag("precision", DEFAULT_PRECISION, parse, f"{codes}, or a name: {names}")
 
     def _conjugated(self, problem: Problem) -> str:

@@ -54,7 +54,7 @@ FLAGS = (
         Flag(f"{x}_type", None, parse_type, "a precision, i8_r, i32_r, f8_r or bf8_r [--precision]")
         for x in "abcd"
     ),
-    Flag("compute_type", None, parse_type, "f32_r, xf32_r, f64_r or i32_r [from the types]"),
+    Flag("compute_type", None, parse_type, "f32_r, xf32_r, f64_r, i32_r or split [from the types]"),
     *(
         Flag(f"scale{x}", False, str, f"scale {x} by 0: nothing, 1: a scalar, 2: a vector")
         for x in "AB"
@@ -204,7 +204,8 @@ def _parser() -> argparse.ArgumentParser:
         prog="clgemm-bench",
         usage="%(prog)s [options]",
         description="Times D = activation(alpha op(A) op(B) + beta C + bias), "
-        "like hipblaslt-bench.",
+        "like hipblaslt-bench. A flag's description ends with its default, in brackets. "
+        "A [1] after a flag means that it may be given without a value.",
         epilog=f"Accepted, with no effect: --{', --'.join(sorted(WITHOUT_EFFECT + NOT_FOLLOWED))}. "
         f"Refused unless 0: --{', --'.join(REFUSED)}.",
         add_help=False,
