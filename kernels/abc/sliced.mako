@@ -60,7 +60,13 @@ ${shared.tile_corner(block_m, block_n)}\
   number${width} ${", ".join(f"c{i}_{j} = 0" for i in range(item_m // width))};
 % endfor
 
+## With two stages, PoCL 5 miscompiles the copies unless `uncopied` is volatile.
+% if is_cpu:
+  volatile int uncopied = k;
+  int writing = 0, reading = 0;
+% else:
   int uncopied = k, writing = 0, reading = 0;
+% endif
   #pragma nounroll
   for (int stage = 1; stage < ${stages}; stage++) {
 ${copy_slabs()}\

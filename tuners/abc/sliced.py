@@ -147,7 +147,7 @@ class Sliced(PortableGemmVariant):
         element, width, ways = element_of(problem), _width(problem), along_k(problem)
         # A narrow type is widened as it is loaded, which an asynchronous copy cannot do.
         is_async = "cp_async" in device.features and element.dtype == element.computed
-        names |= {**output.names, "width": width, "is_async": is_async}
+        names |= {**output.names, "width": width, "is_async": is_async, "is_cpu": device.is_cpu}
         seats = names["block_m"] // names["item_m"] * (names["block_n"] // names["item_n"])
         tiles, items = tile_count(names["block_m"], names["block_n"]), names["items"]
         forms = [
