@@ -146,9 +146,10 @@ def test_preloading_does_not_hide_a_librarys_xerbla(native, cpu, system_blas, tm
 
 
 def test_lapack_runs_on_it(native, attached, system_blas, tmp_path):
-    program = tmp_path / "solve"
+    program, reference = tmp_path / "solve", min(Path("/usr/lib").glob("*/lapack"), default=None)
+    if not reference:  # OpenBLAS's LAPACK calls its own BLAS
+        pytest.skip("needs the reference LAPACK")
     compile_with("cc", *STRICT, PROGRAMS / "lapack_solve.c", "-o", program, "-l:liblapack.so.3")
-    reference = next(iter(sorted(map(str, Path("/usr/lib").glob("*/lapack")))), "")
     settings = {"LD_PRELOAD": native / "libclgemm_blas.so", "LD_LIBRARY_PATH": reference}
     for least, expected in ((0, {"xgemm", "xtrsm", "xiamax", "xscal"}), (60, {"xgemm", "xtrsm"})):
         limits = {"CLGEMM_TUNER_LOG": 1, "CLGEMM_TUNER_MIN_SIZE": least}
