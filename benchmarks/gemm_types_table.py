@@ -1,10 +1,7 @@
-"""Writes and reads the tables of GEMM against cuBLAS in docs/performance.md."""
+"""Writes the tables of GEMM against cuBLAS in docs/performance.md."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
-
-_TABLE = re.compile(r"^\*\*(.+?)\*\*.*\n\n\| type \|(.*)\|\n.*\n((?:\|.*\n)+)", re.MULTILINE)
 
 
 class Cell(NamedTuple):
@@ -24,20 +21,3 @@ def as_markdown(table: Table) -> str:
     rows = [head, *([name, *map(str, cells.values())] for name, cells in table.items())]
     lines = [f"| {' | '.join(row)} |" for row in rows]
     return "\n".join([lines[0], "|---" * len(head) + "|", *lines[1:]])
-
-
-def tables_in(page: str) -> dict[str, Table]:
-    """Return the tables by device name, which is the bold text above each table."""
-    found: dict[str, Table] = {}
-    for device, head, body in _TABLE.findall(page):
-        sizes = [int(one.strip(" ³")) for one in head.split("|")]
-        rows = (line.strip("| ").split(" | ") for line in body.splitlines())
-        found[device] = {
-            name: dict(zip(sizes, map(_cell, cells), strict=True)) for name, *cells in rows
-        }
-    return found
-
-
-def _cell(text: str) -> Cell:
-    *ratios, tflops = text.replace("refused", "").split()
-    return Cell([float(one) for one in ratios], float(tflops.strip("()").replace(",", "")))
