@@ -7,7 +7,7 @@
 <%
   lx, plane = form.lx, form.lx**2
   cells = [(line, start, width) for line in range(lines) for start, width in pieces]
-  streams = [x for x in form.inputs + form.outputs if not (form.compressed and x in form.geometry)]
+  streams = [x for x in form.inputs + form.outputs if x not in form.shared_inputs]
   each_pass = -(-len(streams) // (2 * form.fields))
 %>\
 <%def name="read(array, at, width)" buffered="True">${f"LOAD_VECTOR(__private, {element.c_name}, {width}, {array} + {at})" if width > 1 else f"{array}[{at}]"}</%def>\

@@ -22,7 +22,7 @@
 
   def own(row, slot, f):
       """Return the places of a point's values, in the order of `tiles.lines`."""
-      return *(lines.cell(f, kind, 2, row, slot) for kind in (0, 1)), f"held{row.name}[{f}][{slot}]"
+      return [lines.cell(f, place, 2, row, slot) for place in range(3)]
 
   def point(row, slot):
       return f"foot{row.name} + reach{slot} * {form.lx ** tiles.lines[2].axis}"
@@ -76,7 +76,7 @@ ${load_geometry(row, row.slots)}\
 %   endfor
 % elif fetch == "cached":
   if (me == ${32 * warps - 32}) {
-%   for array in (x for x in factors if not (form.compressed and x in form.geometry)):
+%   for array in (x for x in factors if x not in form.shared_inputs):
     prefetch_doubles(${array}, present * ${form.points});
 %   endfor
   }

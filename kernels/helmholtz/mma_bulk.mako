@@ -23,10 +23,10 @@ static inline void copy_doubles(__local real* to, __global const real* from, con
   __local ulong mbarriers[2];
   const uint arrived = local_address(mbarriers);
   const int stride = get_num_groups(0) * ${elements}, input_index = warp + lane * ${warps};
-  __global const real* source = ${"".join(f"input_index == {n} ? {x} : " for n, x in enumerate(form.per_element_inputs[:-1]))}${form.per_element_inputs[-1]};
+  __global const real* source = ${"".join(f"input_index == {n} ? {x} : " for n, x in enumerate(form.bulk_inputs[:-1]))}${form.bulk_inputs[-1]};
   if (me == 0) {
     start_barrier(arrived, ${form.fields});
-    start_barrier(arrived + 8, ${len(form.per_element_inputs) - form.fields});
+    start_barrier(arrived + 8, ${len(form.bulk_inputs) - form.fields});
     ${ptx.ordered("fence.proxy.async.shared::cta;")}
   }
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -35,9 +35,9 @@ ${fetch_part(1, "source", "present")}\
 </%def>
 
 <%def name="fetch_part(part, source, count)">\
-  if (${f"input_index >= {form.fields} && input_index < {len(form.per_element_inputs)}" if part else f"input_index < {form.fields}"})
+  if (${f"input_index >= {form.fields} && input_index < {len(form.bulk_inputs)}" if part else f"input_index < {form.fields}"})
 % if part or "u0" in staged:
-    copy_doubles(staged_inputs[input_index - ${len(form.per_element_inputs) - len(staged)}], ${source}, ${count} * ${form.points}, arrived + ${8 * part});
+    copy_doubles(staged_inputs[input_index - ${len(form.bulk_inputs) - len(staged)}], ${source}, ${count} * ${form.points}, arrived + ${8 * part});
 % else:
     prefetch_doubles(${source}, ${count} * ${form.points});
 % endif
@@ -58,7 +58,7 @@ ${fetch_part(part, f"source + stride * {form.points}L", f"min(left - stride, {el
   sync_warp();  // the repeats have read their results too
 % endif
 % for array in (*form.inputs, *form.outputs, "source"):
-%   if not (form.compressed and array in form.geometry):
+%   if array not in form.shared_inputs:
   ${array} += stride * ${form.points}L;
 %   endif
 % endfor

@@ -3,9 +3,14 @@
 <%namespace name="helmholtz" file="/helmholtz/shared.mako"/>
 <%namespace name="mma" file="/common/ptx_mma.mako"/>
 
-## A point of a line of this `kind`, in one of the two arrays of a field.
-<%def name="cell(f, room, kind, row, slot)" buffered="True">\
-room[${f}][${room}][line${kind}_${row.name} + reach${slot} * ${tiles.lines[kind].step}]\
+## A point of a line of this `kind`. Each `place` holds the field for the contraction of one kind:
+## 0 and 1 are its arrays in local memory, and 2 is its registers.
+<%def name="cell(f, place, kind, row, slot)" buffered="True">\
+% if place == 2:
+held${row.name}[${f}][${slot}]\
+% else:
+room[${f}][${place}][line${kind}_${row.name} + reach${slot} * ${tiles.lines[kind].step}]\
+% endif
 </%def>
 
 ## The sum of each digit of `number` times its step.
@@ -72,7 +77,7 @@ ${32 * pair} + ${"lane" if 2 * pair + 1 < tiles.slots else "lane / 8 * 4 + lane 
       kind, turn, f = products[product]
       for row in tiles.rows:
           for slot in row.slots if row.turn == turn else ():
-              yield row, slot, cell(f, kind, kind, row, slot) if kind < 2 else f"held{row.name}[{f}][{slot}]"
+              yield row, slot, cell(f, kind, kind, row, slot)
 
   def operand(product, side, slot):
       if tiles.shares_last_slot and slot == slots[-1]:

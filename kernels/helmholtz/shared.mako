@@ -4,7 +4,7 @@
 <%namespace name="arithmetic" file="/common/arithmetic.mako"/>
 <%namespace name="shared" file="/common/shared.mako"/>
 
-<%def name="types(*widths, aligned=False)">${arithmetic.define(*widths, aligned=aligned)}</%def>
+<%def name="types(*widths)">${arithmetic.define(*widths)}</%def>
 
 ## Opens the kernel. Its arguments are its own `counts`, and then those that
 ## `tuners/helmholtz/variant.py` passes. The compiler cannot move loads of the `held_back` inputs
@@ -28,7 +28,7 @@ void helmholtz_${name}(${"".join(f"const int {count}, " for count in counts)}con
 ## After this, points and elements are counted from the element `first`.
 <%def name="start_at(first)">\
 % for array in form.inputs + form.outputs:
-  ${array} += ${array}_offset${"" if form.compressed and array in form.geometry else f" + {first} * {form.points}"};
+  ${array} += ${array}_offset${"" if array in form.shared_inputs else f" + {first} * {form.points}"};
 % endfor
 % if form.compressed:
   ind += ind_offset + ${first} * ind_inc;

@@ -134,7 +134,7 @@ class TensorCores(HelmholtzVariant):
         launch = self._launch(device, problem, config)
         if config["fetch"] != "bulk":
             return Plan((launch,))
-        offsets = (layout_value(name, "offset") for name in Form.of(problem).per_element_inputs)
+        offsets = (layout_value(name, "offset") for name in Form.of(problem).bulk_inputs)
         unaligned = self._launch(device, problem, {**config, "fetch": "cached"})
         forms = either(all_of(is_multiple(offset, 2) for offset in offsets))
         return Plan(tuple((launch if holds else unaligned).only(when) for holds, when in forms))
@@ -169,9 +169,7 @@ def _staged(form: Form, fetch: str, resident: int) -> tuple[str, ...]:
     if fetch != "bulk":
         return ()
     return (
-        form.per_element_inputs
-        if form.fields > 1 and resident == 1
-        else form.per_element_inputs[form.fields :]
+        form.bulk_inputs if form.fields > 1 and resident == 1 else form.bulk_inputs[form.fields :]
     )
 
 

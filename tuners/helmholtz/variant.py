@@ -68,9 +68,15 @@ class Form:
         return tuple(one.name for one in operands if one.contiguous and not one.is_output)
 
     @property
-    def per_element_inputs(self) -> tuple[str, ...]:
-        """The names of the fields, of h1, and of the geometry unless it is compressed."""
-        return (*self.inputs[: self.fields], "h1", *self.geometry * (not self.compressed))
+    def shared_inputs(self) -> tuple[str, ...]:
+        """The names of the inputs of which the mesh's elements share a few copies."""
+        return self.geometry if self.compressed else ()
+
+    @property
+    def bulk_inputs(self) -> tuple[str, ...]:
+        """The names of the inputs that bulk copies fetch ahead, with the fields first."""
+        names = (*self.inputs[: self.fields], "h1", *self.geometry)
+        return tuple(name for name in names if name not in self.shared_inputs)
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -79,7 +85,7 @@ class Form:
     @property
     def words(self) -> int:
         """The numbers that a call moves for each point. A compressed geometry stays cached."""
-        return len(self.inputs) + self.fields - len(self.geometry) * self.compressed
+        return len(self.inputs) + self.fields - len(self.shared_inputs)
 
     @property
     def arguments(self) -> Arguments:
