@@ -143,6 +143,12 @@ def test_the_journal_gives_a_report_its_probes_and_faults(release, files, folder
     assert history.survey.device.name in page
 
 
+def test_some_release_has_a_failed_probe_for_the_report():
+    surveys = [row["survey"] for release in RELEASES for row in rows(release, "surveys")]
+    logs = [failure["log"] for one in surveys for failure in json.loads(one)["failures"]]
+    assert any("INVALID_WORK_GROUP_SIZE" in log for log in logs)
+
+
 def samples(pattern):
     found = [path for release in RELEASES for path in release.glob(pattern)]
     assert found

@@ -91,6 +91,7 @@ def test_bulk_copies_on_a_gpu(queue, attached, lx):
     device, variant = dataclasses.replace(probed(attached.handle), compute_units=2), "mma"
     if "wgmma" not in device.features:
         pytest.skip("needs bulk copies")
+    ran = []
     for form, resident in itertools.product((lx // 2, 7 - lx // 2), (1, 2)):
         shape = shape_of(lx, form)
         listing = ROUTINE.variants[variant].space(device, shape).listing()
@@ -101,6 +102,8 @@ def test_bulk_copies_on_a_gpu(queue, attached, lx):
             for offset in (2, 3):
                 case = ROUTINE.spot_check(shape, [elements], {}, offset=offset, lost=True)
                 assert check(queue, device, Candidate.of(variant, config), case)
+            ran.append(config)
+    assert ran
 
 
 @pytest.mark.parametrize(
