@@ -133,7 +133,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 
 def _require_command(word: str) -> None:
-    """Refuse an unknown command, for which argparse would list all forty."""
+    """Refuse an unknown command, and suggest the nearest instead of listing them all."""
     commands = [name for names in _GROUPS.values() for name in names]
     if word not in commands:
         near = difflib.get_close_matches(word, [*commands, *catalog.spellings()], n=1)
